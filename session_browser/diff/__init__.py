@@ -1,0 +1,1 @@
+"""Diff, patch and three-way merge over bytes."""

@@ -1,0 +1,90 @@
+"""Line-level differences, computed by libgit2 so that they agree with git's."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from session_browser.domain.changes import Hunk
+
+BOM = b"\xef\xbb\xbf"
+CONTEXT = 3
+
+
+class Span(NamedTuple):
+    """Old lines `[old_start, old_end)` became new lines `[new_start, new_end)`."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
+
+
+def split(data: bytes) -> list[bytes]:
+    """Lines with their ends. Only LF ends a line: a lone CR or a form feed is content."""
+    if b"\r" not in data:
+        return data.splitlines(keepends=True)
+    *lines, rest = data.split(b"\n")
+    return [line + b"\n" for line in lines] + ([rest] if rest else [])
+
+
+def is_binary(data: bytes) -> bool:
+    """Git's rule: a NUL near the start."""
+    return b"\0" in data[:8000]
+
+
+def normalise(data: bytes) -> bytes:
+    """The form in which some agents record text."""
+    return data.removeprefix(BOM).replace(b"\r\n", b"\n")
+
+
+def spans(old: bytes, new: bytes) -> list[Span]:
+    if old == new:
+        return []
+    # Imported late: it costs about 100 ms, and most commands never diff.
+    from pygit2 import Patch
+    from pygit2.enums import DiffOption
+
+    found = []
+    for hunk in Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=0).hunks:
+        # An empty range is numbered by the line above it.
+        old_start = hunk.old_start - bool(hunk.old_lines)
+        new_start = hunk.new_start - bool(hunk.new_lines)
+        found.append(Span(old_start, old_start + hunk.old_lines, new_start, new_start + hunk.new_lines))
+    return found
+
+
+def diff(old: bytes, new: bytes, context: int = CONTEXT) -> list[Hunk]:
+    return group(split(old), split(new), spans(old, new), context)
+
+
+def group(old: Sequence[bytes], new: Sequence[bytes], changed: Iterable[Span], context: int) -> list[Hunk]:
+    """Join spans whose contexts touch into hunks."""
+    runs: list[list[Span]] = []
+    for span in changed:
+        if runs and span.old_start - runs[-1][-1].old_end <= 2 * context:
+            runs[-1].append(span)
+        else:
+            runs.append([span])
+    hunks = []
+    for run in runs:
+        start = at = max(0, run[0].old_start - context)
+        lines: list[bytes] = []
+        for span in run:
+            lines += [b" " + line for line in old[at : span.old_start]]
+            lines += [b"-" + line for line in old[span.old_start : span.old_end]]
+            lines += [b"+" + line for line in new[span.new_start : span.new_end]]
+            at = span.old_end
+        lines += [b" " + line for line in old[at : at + context]]
+        hunks.append(Hunk(start, start + run[0].new_start - run[0].old_start, tuple(lines)))
+    return hunks
+
+
+def count_lines(hunks: Iterable[Hunk]) -> tuple[int, int]:
+    """Lines added and removed."""
+    markers = b"".join(line[:1] for hunk in hunks for line in hunk.lines)
+    return markers.count(b"+"), markers.count(b"-")
+
+
+def untab(line: bytes) -> bytes:
+    """The line as a vague hunk would show it: each leading tab as two spaces."""
+    text = line.lstrip(b"\t")
+    return b"  " * (len(line) - len(text)) + text

@@ -1,0 +1,41 @@
+"""Expected failures. Their text is for people: what happened, and what to try. Anything else is a bug."""
+
+
+class SessionBrowserError(Exception):
+    """The base of every expected failure."""
+
+
+class NotFound(SessionBrowserError):
+    """A named thing does not exist."""
+
+
+class Invalid(SessionBrowserError):
+    """An argument cannot be used."""
+
+
+class Busy(SessionBrowserError):
+    """Another writer held a lock for longer than we wait."""
+
+
+class Closed(SessionBrowserError):
+    """The store was used after `close`."""
+
+
+class ArchiveError(SessionBrowserError):
+    """The archive cannot be opened or written: read-only, full, damaged or too new."""
+
+
+class SourceError(SessionBrowserError):
+    """An agent's file cannot be read at all."""
+
+
+class Refused(SessionBrowserError):
+    """A revert was not safe to make. No file was changed."""
+
+
+class WorkspaceMissing(Refused):
+    """The project is not where the session says; the caller has to name its folder."""
+
+
+class WriteFailed(SessionBrowserError):
+    """Writing a file failed; the message says what state things were left in."""

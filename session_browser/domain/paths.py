@@ -1,0 +1,41 @@
+"""Paths as transcripts spell them, which may be another machine's way. Nothing here touches the disk."""
+
+import posixpath
+import re
+
+_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+def is_windows(path: str) -> bool:
+    return _WINDOWS.match(path) is not None
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or is_windows(path)
+
+
+def _clean(path: str, windows: bool) -> str:
+    return posixpath.normpath(path.replace("\\", "/") if windows else path)
+
+
+def absolute(path: str, workspace: str | None) -> str:
+    """`path` with `/` separators, under `workspace` if it was relative."""
+    if workspace and not is_absolute(path):
+        path = f"{workspace.rstrip('/')}/{path}"
+    return _clean(path, is_windows(path))
+
+
+def relative(path: str, workspace: str | None) -> str:
+    """`path` relative to `workspace` if it lies inside, else absolute; always with `/` separators."""
+    full = absolute(path, workspace)
+    if not workspace:
+        return full
+    windows = is_windows(workspace)
+    root = _clean(workspace, windows).rstrip("/") + "/"
+    head = full[: len(root)]
+    inside = head == root or (windows and head.lower() == root.lower())
+    return full[len(root) :] if inside else full
+
+
+def project_name(workspace: str | None) -> str:
+    return posixpath.basename(absolute(workspace, None)) or workspace if workspace else ""

@@ -1,0 +1,95 @@
+"""What readers yield and the store takes in.
+
+Every record is an upsert: `session` is the agent's own session id, and `key` is stable across reads and
+unique within that session. Yielding a key again replaces the earlier record and keeps its place.
+Times are milliseconds since 1970 in UTC, or None where the source has none.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from session_browser.domain.changes import Change
+from session_browser.domain.messages import MessageKind, Part, Tokens
+
+
+class Relation(StrEnum):
+    SUBAGENT = "subagent"
+    FORK = "fork"
+
+
+class SessionRecord(Struct, tag="session", omit_defaults=True):
+    """Comes before the session's other records. A field left as None keeps its stored value."""
+
+    session: str
+    agent: str | None = None  # only for a source that holds other agents' sessions, such as an export
+    title: str | None = None  # with none, the first prompt serves
+    workspace: str | None = None
+    model: str | None = None
+    branch: str | None = None
+    commit: str | None = None  # what the project's HEAD was when the session began
+    parent: str | None = None  # the parent's own session id
+    relation: Relation | None = None
+
+
+class TurnRecord(Struct, tag="turn", omit_defaults=True):
+    """Comes before the turn's messages and edits. A field left as None keeps its stored value."""
+
+    session: str
+    key: str
+    time: int | None = None
+    started_by: str | None = None  # in a subagent: the key of the parent's turn or message
+    copied: bool | None = None  # repeated from the session this one was forked from
+    abandoned: bool | None = None  # the person went back and took another path
+
+
+class MessageRecord(Struct, tag="message", omit_defaults=True):
+    session: str
+    key: str
+    turn: str | None  # None before the first turn
+    role: str  # user, assistant, system or tool
+    kind: MessageKind
+    parts: list[Part]
+    time: int | None = None
+    child: str | None = None  # the session id of the subagent that this call started
+
+
+class EditRecord(Struct, tag="edit", omit_defaults=True):
+    """A change that really happened; keyed by `call` and path. Paths are absolute or workspace-relative."""
+
+    session: str
+    turn: str
+    call: str  # the key of the tool call's message, where there is one
+    change: Change
+    time: int | None = None
+
+
+class UsageRecord(Struct, tag="usage", omit_defaults=True):
+    """The tokens of one model response. Responses copied from another session get no record."""
+
+    session: str
+    key: str
+    turn: str | None
+    tokens: Tokens
+    model: str | None = None
+    time: int | None = None
+
+
+class Problem(Struct, frozen=True):
+    path: str
+    line: int | None
+    message: str
+
+
+class Checkpoint(Struct):
+    """All records so far may be committed; reading resumes from `cursor`, or starts over if it is None."""
+
+    cursor: bytes | None = None
+
+
+class Restart(Struct):
+    """Comes first when the stored cursor no longer fits the source, which is then read from its start."""
+
+
+SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRecord
+Record = SessionData | Problem | Checkpoint | Restart

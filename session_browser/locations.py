@@ -1,0 +1,22 @@
+"""Where the app's own files are."""
+
+import os
+from pathlib import Path
+
+ARCHIVE_VARIABLE = "SESSION_BROWSER_DB"
+
+
+def archive_path(given: str | None = None) -> Path:
+    """The archive named on the command line, else in the environment, else the platform's default."""
+    if chosen := given or os.environ.get(ARCHIVE_VARIABLE):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("session-browser", appauthor=False) / "archive.db"
+
+
+def resource(*parts: str) -> Path:
+    """A shipped file: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    inside = package / "resources"
+    return (inside if inside.is_dir() else package.parent / "resources").joinpath(*parts)

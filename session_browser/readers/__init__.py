@@ -1,0 +1,1 @@
+"""One module or package per agent, and the shapes they share."""

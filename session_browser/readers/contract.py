@@ -1,0 +1,60 @@
+"""What every reader provides. A reader knows one agent's files and never writes."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from session_browser.domain.records import Record
+
+
+@dataclass(frozen=True)
+class Home:
+    """A home folder to look in. The environment's overrides apply only to the user's own."""
+
+    path: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def current(cls) -> "Home":
+        return cls(Path.home(), os.environ)
+
+    def folder(self, variable: str, default: str) -> Path:
+        override = self.environment.get(variable)
+        return Path(override).expanduser() if override else self.path / default
+
+
+class Reader(ABC):
+    agent: str  # as the command line spells it
+    label: str  # as people say it
+    version: int  # raise it to have files that still exist read again
+
+    @abstractmethod
+    def roots(self, home: Home) -> list[Path]:
+        """The folders in which this agent keeps sessions, whether or not they exist."""
+
+    @abstractmethod
+    def wants(self, path: Path) -> bool:
+        """Whether a file under one of the roots is worth reading, judged by its path alone."""
+
+    @abstractmethod
+    def recognises(self, path: Path) -> bool:
+        """Whether a file is this agent's, judged by its content alone."""
+
+    @abstractmethod
+    def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
+        """Yield what is new since `cursor`, ending with a `Checkpoint`.
+
+        Reading in steps must store the same as reading at once. Damage is yielded as a `Problem`;
+        only a file that cannot be read at all raises (`SourceError` or `OSError`).
+        """
+
+    def companions(self, path: Path) -> list[Path]:
+        """Other sources of the same session, such as its subagents, for when one file is opened by name."""
+        return []
+
+    def fingerprint(self, path: Path) -> str:
+        """Changes whenever reading again could give something new."""
+        status = path.stat()
+        return f"{status.st_size}:{status.st_mtime_ns}"

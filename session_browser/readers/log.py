@@ -1,0 +1,113 @@
+"""Drives the parser of an append-only JSON-lines log, so that a later read costs only the new bytes."""
+
+import hashlib
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from session_browser.domain.messages import MessageKind, Text
+from session_browser.domain.records import Checkpoint, MessageRecord, Problem, Record, Restart
+from session_browser.readers.json_lines import Line, json_lines
+from session_browser.readers.values import Json
+
+CHECKPOINT_BYTES = 1_500_000
+_PROBE_BYTES = 4096
+_STILL_WRITING_SECONDS = 10
+# What a record of an unexpected shape can raise in a parser. It costs that record, never the session.
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+
+StateT = TypeVar("StateT", bound=Struct)
+
+
+class LogParser(ABC, Generic[StateT]):
+    """Turns lines into records. All that it remembers lives in `state`, which is saved in the cursor."""
+
+    state_type: type[StateT]
+
+    def __init__(self, path: Path, state: StateT | None) -> None:
+        self.path = path
+        self.state = state or self.state_type()
+
+    @abstractmethod
+    def feed(self, record: Json, line: Line) -> Iterable[Record]:
+        """The records that one line gives."""
+
+    @abstractmethod
+    def place(self) -> tuple[str | None, str | None]:
+        """The current session and turn, where a line that cannot be read is kept."""
+
+    def keep_raw(self, line: Line) -> list[Record]:
+        """Keep a line that we cannot interpret, if there is a session to keep it in yet."""
+        session, turn = self.place()
+        if session is None or not line.raw:
+            return []
+        raw = line.raw.strip()
+        key = "raw:" + hashlib.sha256(raw).hexdigest()[:24]
+        text = Text(raw.decode(errors="replace"))
+        return [MessageRecord(session, key, turn, "system", MessageKind.UNRECOGNISED, [text])]
+
+
+class _Cursor(Struct, array_like=True):
+    offset: int
+    number: int
+    probe: bytes
+    state: bytes
+
+
+def read_log(path: Path, cursor: bytes | None, parser_type: type[LogParser[StateT]]) -> Iterator[Record]:
+    with path.open("rb") as file, path.open("rb") as probed:
+        offset = number = 0
+        state = None
+        if cursor is not None:
+            saved = msgspec.msgpack.decode(cursor, type=_Cursor)
+            if saved.probe == _probe(probed, saved.offset):
+                offset, number = saved.offset, saved.number
+                state = msgspec.json.decode(saved.state, type=parser_type.state_type)
+            else:
+                yield Restart()
+        parser = parser_type(path, state)
+
+        def checkpoint() -> Checkpoint:
+            here = _Cursor(offset, number, _probe(probed, offset), msgspec.json.encode(parser.state))
+            return Checkpoint(msgspec.msgpack.encode(here))
+
+        due = offset + CHECKPOINT_BYTES
+        for line in json_lines(file, offset, number):
+            if line.value is None and not line.complete:
+                if time.time() - os.fstat(file.fileno()).st_mtime > _STILL_WRITING_SECONDS:
+                    yield Problem(str(path), line.number, f"the last line is cut short: {line.fault}")
+                break
+            yield from _records(parser, line)
+            # The end of a line that has none yet will arrive as a blank line with the same number.
+            offset, number = line.end, line.number - (not line.complete)
+            if offset >= due:
+                due = offset + CHECKPOINT_BYTES
+                yield checkpoint()
+        yield checkpoint()
+
+
+def _records(parser: LogParser[StateT], line: Line) -> list[Record]:
+    records: list[Record] = []
+    fault = line.fault
+    if line.value is not None:
+        try:
+            records.extend(parser.feed(line.value, line))
+        except _SHAPE_ERRORS as error:
+            fault = f"the record has an unexpected shape ({type(error).__name__}: {error})"
+    if fault:
+        records += [Problem(str(parser.path), line.number, fault), *parser.keep_raw(line)]
+    return records
+
+
+def _probe(file: BinaryIO, offset: int) -> bytes:
+    """A digest of both ends of what was read, which a rewritten or shortened file will not match."""
+    file.seek(0)
+    head = file.read(min(offset, _PROBE_BYTES))
+    file.seek(max(0, offset - _PROBE_BYTES))
+    return hashlib.sha256(head + file.read(min(offset, _PROBE_BYTES))).digest()[:16]

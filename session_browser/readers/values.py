@@ -1,0 +1,35 @@
+"""Tolerant access to JSON whose shape is not ours to promise: a wrong type reads as missing."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+Json = dict[str, Any]
+_LATEST = 253_370_764_800_000  # the year 9999, past which no date can be shown
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def as_count(value: object) -> int:
+    return value if isinstance(value, int) and 0 <= value < 2**40 else 0
+
+
+def as_time(value: object) -> int | None:
+    """Milliseconds for an ISO 8601 time, taken as UTC if it names no zone."""
+    try:
+        parsed = datetime.fromisoformat(value) if isinstance(value, str) else None
+    except ValueError:
+        return None
+    if parsed is None:
+        return None
+    milliseconds = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1000)
+    return milliseconds if 0 < milliseconds < _LATEST else None
