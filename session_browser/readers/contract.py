@@ -54,6 +54,10 @@ class Reader(ABC):
         """Other sources of the same session, such as its subagents, for when one file is opened by name."""
         return []
 
+    def is_expected_empty(self, path: Path) -> bool:
+        """Whether it is normal for this file to give no session, so that nobody need be told."""
+        return path.stat().st_size == 0
+
     def fingerprint(self, path: Path) -> str:
         """Changes whenever reading again could give something new."""
         status = path.stat()

@@ -1,0 +1,199 @@
+"""Folds a run of edits into its net effect on each file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from session_browser.diff import lines
+from session_browser.diff.merge import Splice, merged, spliced
+from session_browser.diff.sparse import SparseFile
+from session_browser.domain.changes import UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
+
+
+@dataclass
+class NetChange:
+    """One file's net change. Where records cannot be joined, a file has several, to be read in order."""
+
+    change: Change
+    members: list[int]  # indexes of the edits it came from
+    gaps: bool = False  # someone else changed the file in between, and that is left out
+    _sparse: SparseFile | None = field(default=None, repr=False)
+
+
+def is_binary(change: Change) -> bool:
+    return lines.is_binary(change.before.data) or lines.is_binary(change.after.data)
+
+
+def comparable(one: Side, other: Side) -> tuple[bytes, bytes]:
+    """Two sides' data, in normalised form if either has only that."""
+    if Content.TEXT in (one.content, other.content):
+        return lines.normalise(one.data), lines.normalise(other.data)
+    return one.data, other.data
+
+
+def same(one: Side, other: Side) -> bool:
+    if not (one.whole and other.whole):
+        return one.absent and other.absent
+    first, second = comparable(one, other)
+    return first == second
+
+
+def hunks_of(change: Change) -> list[Hunk]:
+    """The change as hunks; none if the content is binary or unknown."""
+    if not change.whole:
+        return list(change.hunks or ())
+    return [] if is_binary(change) else lines.diff(*comparable(change.before, change.after))
+
+
+def line_counts(change: Change) -> tuple[int, int] | tuple[None, None]:
+    """Lines added and removed, or None where that cannot be known."""
+    if not change.whole:
+        return (None, None) if change.hunks is None else lines.count_lines(change.hunks)
+    if is_binary(change):
+        return None, None
+    before, after = comparable(change.before, change.after)
+    if not (before and after):
+        return len(lines.split(after)), len(lines.split(before))
+    spans = lines.spans(before, after)
+    return sum(s.new_end - s.new_start for s in spans), sum(s.old_end - s.old_start for s in spans)
+
+
+def net_changes(edits: Sequence[Change]) -> list[NetChange]:
+    """The net effect of `edits`, file by file in the order first touched, without files left as they were."""
+    files: list[list[NetChange]] = []
+    by_path: dict[str, list[NetChange]] = {}
+    for index, edit in enumerate(edits):
+        runs = by_path.pop(edit.old_path, None)
+        if runs is None:
+            files.append(runs := [])
+        by_path[edit.path] = runs
+        if runs and _join(runs[-1], edit):
+            runs[-1].members.append(index)
+        else:
+            runs.append(NetChange(edit, [index]))
+    found = [_finished(net) for runs in files for net in runs]
+    return [net for net in found if not _is_nothing(net.change)]
+
+
+def _finished(net: NetChange) -> NetChange:
+    if net._sparse is not None:
+        vague = any(hunk.vague for hunk in net.change.hunks or ())
+        hunks = net._sparse.hunks()
+        if vague:  # which lines were vague is lost in the folding, so any indented one may be
+            hunks = [structs.replace(hunk, vague=_indented(hunk)) for hunk in hunks]
+        net.change, net._sparse = structs.replace(net.change, hunks=tuple(hunks)), None
+    return net
+
+
+def _indented(hunk: Hunk) -> tuple[int, ...]:
+    return tuple(index for index, line in enumerate(hunk.lines) if line[1:3] == b"  ")
+
+
+def _is_nothing(change: Change) -> bool:
+    if change.before.absent and change.after.absent:
+        return True
+    if change.kind is Kind.RENAME:
+        return False
+    modes = (change.before.mode, change.after.mode)
+    if change.whole:
+        return same(change.before, change.after) and (None in modes or modes[0] == modes[1])
+    return change.hunks == ()
+
+
+def _join(net: NetChange, edit: Change) -> bool:
+    """Fold `edit` into `net`, if the records allow it."""
+    first = net.change
+    if first.whole:
+        after, gap = _carried(first.after, edit)
+        if after is not None:
+            net.change, net.gaps = _spanning(first, edit, first.before, after), net.gaps or gap
+        return after is not None
+    if edit.whole:
+        before = _patched(edit.before, _inverse(_finished(net).change), first.normalised)
+        if before is not None:
+            net.change = _spanning(first, edit, before, edit.after)
+        return before is not None
+    return _join_hunks(net, edit)
+
+
+def _join_hunks(net: NetChange, edit: Change) -> bool:
+    first = net.change
+    if first.hunks is None or edit.hunks is None:
+        return False
+    sparse = net._sparse or SparseFile()
+    if net._sparse is None and not sparse.apply(first.hunks):
+        return False
+    if not sparse.apply(edit.hunks):
+        return False
+    net._sparse = sparse
+    net.change = structs.replace(
+        _spanning(first, edit, UNKNOWN, UNKNOWN),
+        hunks=first.hunks + edit.hunks,  # until `_finished` asks the sparse file
+        normalised=first.normalised or edit.normalised,
+    )
+    return True
+
+
+def _carried(side: Side, edit: Change) -> tuple[Side | None, bool]:
+    """`side` once `edit` is made to it, and whether the edit really started from something else."""
+    if not edit.whole:
+        return (edit.after if edit.after.known else _patched(side, edit.hunks, edit.normalised)), False
+    if same(side, edit.before):
+        return edit.after, False
+    sides = (edit.before, side, edit.after)
+    if not all(each.whole and not lines.is_binary(each.data) for each in sides):
+        return None, True
+    lossy = any(each.content is Content.TEXT for each in sides)
+    data = merged(*(lines.normalise(each.data) if lossy else each.data for each in sides))
+    return None if data is None else Side(
+        Content.TEXT if lossy else Content.BYTES, data, edit.after.mode
+    ), True
+
+
+def _inverse(change: Change) -> tuple[Hunk, ...] | None:
+    return None if change.hunks is None else tuple(map(inverted, change.hunks))
+
+
+def inverted(hunk: Hunk) -> Hunk:
+    swap = {b"+": b"-", b"-": b"+"}
+    swapped = tuple(swap.get(line[:1], b" ") + line[1:] for line in hunk.lines)
+    return Hunk(hunk.new_start, hunk.old_start, swapped, hunk.vague)
+
+
+def _patched(side: Side, hunks: Sequence[Hunk] | None, normalised: bool) -> Side | None:
+    """`side` with hunks applied exactly where they say, or at their only match if they do not say."""
+    if hunks is None or not side.whole:
+        return None
+    lossy = side.content is Content.TEXT or (normalised and lines.normalise(side.data) != side.data)
+    text = lines.split(lines.normalise(side.data) if lossy else side.data)
+    splices: list[Splice] = []
+    for hunk in hunks:
+        old = hunk.old
+        starts = range(len(text)) if hunk.old_start is None else [hunk.old_start]
+        found = [at for at in starts if text[at : at + len(old)] == old]
+        if len(found) != 1 or (splices and found[0] < splices[-1].end):
+            return None
+        splices.append(Splice(found[0], found[0] + len(old), hunk.new))
+    return Side(Content.TEXT if lossy else Content.BYTES, spliced(text, splices), side.mode)
+
+
+def _spanning(first: Change, last: Change, before: Side, after: Side) -> Change:
+    """The change from where `first` began to where `last` ended."""
+    path, original = last.path, first.old_path
+    if before.absent:
+        kind = Kind.CREATE
+    elif after.absent:
+        kind, path = Kind.DELETE, original
+    else:
+        kind = Kind.EDIT if path == original else Kind.RENAME
+    # Only the first edit can have replaced a file from before the run.
+    doubts = dict.fromkeys(first.doubts + tuple(d for d in last.doubts if d is not Doubt.OVERWRITE))
+    return Change(
+        path,
+        kind,
+        before,
+        after,
+        original_path=original if kind is Kind.RENAME else None,
+        doubts=tuple(doubts),
+    )

@@ -1,0 +1,1 @@
+"""Finds agents' files and copies their sessions into the archive."""

@@ -1,0 +1,94 @@
+"""Finds the files to read, and the reader for each."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from session_browser.domain.records import Problem
+from session_browser.readers import registry
+from session_browser.readers.contract import Home, Reader
+
+_NEVER_SEARCHED = frozenset({".git", "node_modules"})
+
+
+class Found(NamedTuple):
+    path: Path
+    reader: Reader
+
+
+class Place(NamedTuple):
+    """A folder in which an agent keeps sessions."""
+
+    label: str
+    folder: Path
+    exists: bool
+    files: int
+
+
+@dataclass
+class Discovery:
+    found: list[Found] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def search_home(self, home: Home) -> None:
+        for reader in registry.READERS:
+            for root in reader.roots(home):
+                exists = os.path.lexists(root) or self._hidden(root)
+                files = [path for path in self._walk(root) if reader.wants(path)] if exists else []
+                self.found += [Found(path, reader) for path in files]
+                self.places.append(Place(reader.label, root, exists, len(files)))
+
+    def search_path(self, path: Path) -> None:
+        """Add a file, or whatever a folder holds, going by content alone."""
+        before = len(self.found), len(self.problems)
+        is_folder = os.path.isdir(path)
+        for file in self._walk(path) if is_folder else [path]:
+            try:
+                file.stat()
+                if file.is_file() and (reader := registry.recognise(file)):
+                    companions = [] if is_folder else reader.companions(file)
+                    self.found += [Found(each, reader) for each in (file, *companions)]
+            except OSError as error:
+                self.problems.append(unreadable(file, error))
+        if before == (len(self.found), len(self.problems)):
+            what = "holds no session files" if is_folder else "is not a session file"
+            labels = ", ".join(reader.label for reader in registry.READERS)
+            self.problems.append(Problem(shown(path), None, f"{what} of a kind we can read ({labels})"))
+
+    def _hidden(self, root: Path) -> bool:
+        """Whether a folder above `root` keeps us from seeing it."""
+        try:
+            root.stat()
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return True
+
+    def _walk(self, root: Path) -> Iterator[Path]:
+        def report(error: OSError) -> None:
+            self.problems.append(unreadable(Path(error.filename), error))
+
+        for folder, folders, names in os.walk(root, onerror=report):
+            folders[:] = sorted(name for name in folders if name not in _NEVER_SEARCHED)
+            yield from (Path(folder, name) for name in sorted(names))
+
+
+def discover(paths: Iterable[Path] = (), home: Home | None = None) -> Discovery:
+    discovery = Discovery()
+    if home is not None:
+        discovery.search_home(Home(home.path.absolute(), home.environment))
+    for path in paths:
+        discovery.search_path(Path(os.path.abspath(path)))
+    discovery.found = list(dict.fromkeys(discovery.found))
+    return discovery
+
+
+def shown(path: Path | str) -> str:
+    """A file name as valid Unicode."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def unreadable(path: Path, error: OSError) -> Problem:
+    return Problem(shown(path), None, f"cannot be read: {error.strerror or error}")

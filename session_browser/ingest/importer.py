@@ -1,0 +1,101 @@
+"""One import: every file that was found, newest first, with one file's failure sparing the rest."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from session_browser.domain.errors import ArchiveError, Busy, SourceError
+from session_browser.domain.records import Problem
+from session_browser.ingest.discovery import Discovery, Found, shown, unreadable
+from session_browser.ingest.source import SourceImport, Tally
+from session_browser.store import sources
+from session_browser.store.archive import Archive
+
+log = logging.getLogger(__name__)
+
+
+class Progress(Struct, tag=True):
+    done: int  # files
+    total: int
+
+
+class Report(Struct, tag=True):
+    """Counts are of sessions."""
+
+    added: int
+    updated: int
+    unchanged: int
+    problems: list[Problem]
+    sessions: list[str]  # ids of those that the files hold, in the order they were found
+    cancelled: bool = False
+
+
+def run_import(
+    archive: Archive,
+    discovery: Discovery,
+    progress: Callable[[Progress], None] = lambda _: None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Report:
+    with archive.reading():
+        known = sources.known()
+    tally = Tally(problems=list(discovery.problems))
+    _mark_missing(archive, known, {found.path for found in discovery.found})
+    due = _changed_files(discovery.found, known, tally)
+    stopped = False
+    for done, (found, fingerprint) in enumerate(due):
+        progress(Progress(done, len(due)))
+        steps = SourceImport(archive, found, known.get(found.path), tally).steps(fingerprint)
+        try:
+            if stopped := cancelled() or any(cancelled() for _ in steps):
+                break
+        except (ArchiveError, Busy):
+            raise
+        except Exception as error:
+            tally.problems.append(_failure(found.path, error))
+    with archive.reading():
+        held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
+    updated = tally.changed - tally.added
+    unchanged = held.keys() - tally.added - updated
+    return Report(len(tally.added), len(updated), len(unchanged), tally.problems, [*held.values()], stopped)
+
+
+def _failure(path: Path, error: Exception) -> Problem:
+    if isinstance(error, OSError):
+        return unreadable(path, error)
+    if isinstance(error, SourceError):
+        return Problem(shown(path), None, str(error))
+    log.info("Reading %s failed", path, exc_info=error)
+    return Problem(shown(path), None, f"could not be imported ({type(error).__name__}: {error})")
+
+
+def _changed_files(
+    files: list[Found], known: dict[Path, sources.Known], tally: Tally
+) -> list[tuple[Found, str]]:
+    due = []
+    for found in files:
+        path, reader = found
+        try:
+            # Taken before reading, so that whatever is appended meanwhile shows as a change next time.
+            fingerprint = reader.fingerprint(path)
+            stored = known.get(path)
+            wanted = (reader.agent, reader.version, fingerprint)
+            if stored is None or (stored.agent, stored.version, stored.fingerprint) != wanted:
+                due.append((path.stat().st_mtime, found, fingerprint))
+        except OSError as error:
+            tally.problems.append(unreadable(path, error))
+    return [(found, fingerprint) for _, found, fingerprint in sorted(due, key=lambda item: -item[0])]
+
+
+def _mark_missing(archive: Archive, known: dict[Path, sources.Known], present: set[Path]) -> None:
+    flipped = [
+        source
+        for path, source in known.items()
+        if source.missing == (path in present or os.path.exists(path))
+    ]
+    if flipped:
+        with archive.writing():
+            for source in flipped:
+                sources.set_missing(source.id, not source.missing)

@@ -1,0 +1,103 @@
+"""Imports one file, committing at each of its reader's checkpoints."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from session_browser.domain.records import Checkpoint, Problem, Restart, SessionData, SessionRecord
+from session_browser.ingest.discovery import Found, shown
+from session_browser.store import mirror, sources
+from session_browser.store.archive import Archive
+
+
+@dataclass
+class Tally:
+    """Row ids of the sessions that an import has met."""
+
+    seen: set[int] = field(default_factory=set)
+    added: set[int] = field(default_factory=set)
+    changed: set[int] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class _Keys:
+    """The keys that a session has in its file, in order."""
+
+    turns: dict[str, None] = field(default_factory=dict)
+    messages: dict[str, None] = field(default_factory=dict)
+
+
+class SourceImport:
+    def __init__(self, archive: Archive, found: Found, known: sources.Known | None, tally: Tally) -> None:
+        self._archive, self._known, self._tally = archive, known, tally
+        self._path, self._reader = found
+        self._agents: dict[str, str] = {}
+        self._batches: dict[str, mirror.Batch] = defaultdict(mirror.Batch)
+        self._problems: list[Problem] = []
+        self._keys: dict[int, _Keys] = defaultdict(_Keys)
+        self._rereading = False
+        self._commits = 0
+
+    def steps(self, fingerprint: str) -> Iterator[None]:
+        """Import, pausing after each commit. Stopping at a pause is safe: the next import goes on from it."""
+        cursor = self._stored_cursor()
+        self._rereading = cursor is None and self._known is not None
+        fresh, empty, reached = cursor is None, True, False
+        for record in self._reader.read(self._path, cursor):
+            # Committing one record late lets the last checkpoint share a commit with the closing work.
+            if reached:
+                self._commit(None if self._rereading else cursor)
+                reached = False
+                yield
+            if isinstance(record, Checkpoint):
+                cursor, reached = record.cursor, True
+            elif isinstance(record, Restart):
+                self._rereading = fresh = True
+            else:
+                self._take(record)
+                empty = False
+        if fresh and empty and not self._reader.is_expected_empty(self._path):
+            self._problems.append(Problem(shown(self._path), None, "holds no session that could be read"))
+        self._commit(cursor, fingerprint)
+
+    def _stored_cursor(self) -> bytes | None:
+        known = self._known
+        if known is None or (known.agent, known.version) != (self._reader.agent, self._reader.version):
+            return None
+        with self._archive.reading():
+            return sources.cursor(known.id)
+
+    def _take(self, record: SessionData | Problem) -> None:
+        if isinstance(record, Problem):
+            self._problems.append(Problem(shown(record.path), record.line, record.message))
+            return
+        if isinstance(record, SessionRecord) and record.agent:
+            self._agents[record.session] = record.agent
+        self._batches[record.session].add(record)
+
+    def _commit(self, cursor: bytes | None, fingerprint: str | None = None) -> None:
+        """Records and cursor go in one transaction, so a kill at any point loses or repeats nothing."""
+        reader, tally = self._reader, self._tally
+        with self._archive.writing():
+            file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
+            for name, batch in self._batches.items():
+                session, added, changed = mirror.write(
+                    self._agents.get(name, reader.agent), name, batch, file_id
+                )
+                tally.seen.add(session.id)
+                tally.added.update([session.id] * added)
+                tally.changed.update([session.id] * changed)
+                if self._rereading:
+                    self._keys[session.id].turns |= dict.fromkeys(turn.key for turn in batch.turns)
+                    self._keys[session.id].messages |= dict.fromkeys(batch.messages)
+            if self._rereading and not self._commits:
+                sources.forget_problems(file_id)
+            sources.add_problems(file_id, self._problems)
+            for session_id, keys in self._keys.items() if fingerprint else ():
+                if mirror.reconcile(session_id, file_id, list(keys.turns), list(keys.messages)):
+                    tally.changed.add(session_id)
+        tally.problems += self._problems
+        self._batches.clear()
+        self._problems.clear()
+        self._commits += 1

@@ -1,0 +1,63 @@
+"""An import in a process of its own, so that parsing never competes with the window for the interpreter.
+
+It reads one `Job` from standard input and writes JSON lines. Closing its input cancels it, which also
+happens by itself when the parent dies.
+"""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from session_browser.domain.errors import SessionBrowserError
+from session_browser.ingest.discovery import discover
+from session_browser.ingest.importer import Progress, Report, run_import
+from session_browser.readers.contract import Home
+from session_browser.store.archive import Archive
+
+
+class Job(Struct):
+    """Paths are bytes, since a file name need not be valid Unicode."""
+
+    archive: bytes
+    paths: list[bytes]
+    own_home: bool
+
+
+class Failure(Struct, tag=True):
+    message: str
+
+
+Update = Progress | Report | Failure
+
+
+def _send(update: Update) -> None:
+    with suppress(OSError):  # nobody is listening any more
+        sys.stdout.buffer.write(msgspec.json.encode(update) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(5)
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    hung_up = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True)
+    hung_up.start()
+    try:
+        with Archive(Path(os.fsdecode(job.archive))) as archive:
+            paths = [Path(os.fsdecode(path)) for path in job.paths]
+            discovery = discover(paths, Home.current() if job.own_home else None)
+            report = run_import(archive, discovery, _send, lambda: not hung_up.is_alive())
+        _send(report)
+    except SessionBrowserError as error:
+        _send(Failure(str(error)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""A Markdown parser for text that we do not trust."""
+
+from markdown_it import MarkdownIt
+
+_LINK_SCHEMES = ("https://", "http://", "mailto:")
+
+
+def is_safe_link(url: str) -> bool:
+    return url.lower().startswith(_LINK_SCHEMES)
+
+
+def safe_parser() -> MarkdownIt:
+    """Raw HTML stays text and images stay unloaded. Renderers link only what `is_safe_link` allows."""
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    return parser.enable(["table", "strikethrough"]).disable("image")

@@ -1,0 +1,22 @@
+"""Every reader. Adding an agent is one more entry here."""
+
+from pathlib import Path
+
+from session_browser.readers.claude_code import ClaudeCodeReader
+from session_browser.readers.codex import CodexReader
+from session_browser.readers.contract import Reader
+from session_browser.readers.own_export import OwnExportReader
+
+READERS: tuple[Reader, ...] = (
+    OwnExportReader(),
+    ClaudeCodeReader(),
+    CodexReader(),
+)
+
+
+def label(agent: str) -> str:
+    return next((reader.label for reader in READERS if reader.agent == agent), agent)
+
+
+def recognise(path: Path) -> Reader | None:
+    return next((reader for reader in READERS if reader.recognises(path)), None)

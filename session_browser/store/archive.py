@@ -1,0 +1,188 @@
+"""Opens the archive and hands out transactions."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import peewee
+
+from session_browser.domain.errors import ArchiveError, Busy, SessionBrowserError
+from session_browser.store.binding import bound
+from session_browser.store.migrations import MIGRATIONS, Migration, migrate, schema_version
+
+LOCK_SECONDS = 10.0
+_PRAGMAS = {"foreign_keys": 1, "synchronous": "NORMAL", "journal_size_limit": 2**25}
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and try again",
+    sqlite3.SQLITE_READONLY: "is read-only, or its folder is. Make it writable or choose another with --db",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that its folder is writable, or use --db",
+    sqlite3.SQLITE_PERM: "cannot be opened: permission denied",
+    sqlite3.SQLITE_NOTADB: "is not an SQLite database. Choose another with --db",
+    sqlite3.SQLITE_CORRUPT: "is damaged. Restore a backup, or move it aside and import again",
+    sqlite3.SQLITE_IOERR: "could not be read or written: the disk may be full or failing",
+}
+
+
+class _Database(peewee.SqliteDatabase):
+    """Remembers every thread's connection, so that one thread can close them all."""
+
+    def __init__(self, path: Path, timeout: float) -> None:
+        super().__init__(str(path), pragmas=_PRAGMAS, timeout=timeout, check_same_thread=False)
+        self.connections: list[sqlite3.Connection] = []
+
+    def _initialize_connection(self, connection: sqlite3.Connection) -> None:
+        self.connections.append(connection)
+
+
+class Archive:
+    """One archive file. Constructing it touches no disk; the first transaction creates and migrates it.
+
+    Any thread may use it, and each gets a connection of its own.
+    """
+
+    def __init__(
+        self, path: Path, *, lock_seconds: float = LOCK_SECONDS, migrations: Sequence[Migration] = MIGRATIONS
+    ) -> None:
+        self.path = path.expanduser().absolute()
+        self._lock_seconds = lock_seconds
+        self._migrations = migrations
+        self._opening = threading.Lock()
+        self._db: _Database | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A consistent view, which never waits for a writer."""
+        with self._transaction("BEGIN"):
+            yield
+
+    @contextmanager
+    def writing(self, *, durable: bool = False) -> Iterator[None]:
+        """All or nothing. Any commit survives a crash of the app; a `durable` one, a power cut too."""
+        with self._transaction("BEGIN IMMEDIATE", durable):
+            yield
+
+    def copy_to(self, target: Path) -> None:
+        """Write a consistent, compact copy."""
+        with self._explained():
+            self._open().execute_sql("VACUUM INTO ?", (str(target),))
+
+    def close(self) -> None:
+        """Call once no thread is inside a transaction."""
+        with self._opening:
+            db, self._db = self._db, None
+        if db is not None:
+            _close(db)
+
+    @contextmanager
+    def _transaction(self, begin: str, durable: bool = False) -> Iterator[None]:
+        with self._explained():
+            db = self._open()
+            connection = db.connection()
+            if durable:
+                connection.execute("PRAGMA synchronous = FULL")
+            connection.execute(begin)
+            try:
+                with bound(db):
+                    yield
+                connection.commit()
+            finally:
+                connection.rollback()
+                if durable:
+                    connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _open(self) -> _Database:
+        with self._opening:
+            if self._db is None:
+                self._create_file()
+                db = _Database(self.path, self._lock_seconds)
+                try:
+                    self._prepare(db)
+                except BaseException:
+                    _close(db)
+                    raise
+                self._db = db
+            return self._db
+
+    def _create_file(self) -> None:
+        try:
+            if not self.path.exists():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)  # transcripts hold source code and secrets
+        except OSError as error:
+            raise ArchiveError(
+                f"The archive {self.path} cannot be created: {error.strerror}. Choose another with --db."
+            ) from error
+
+    def _prepare(self, db: _Database) -> None:
+        version = schema_version(db, self._migrations)
+        self._use_wal(db.connection())
+        if version == len(self._migrations):
+            return
+        if version:
+            self._keep_copy(db, version)
+        migrate(db, self._migrations)
+
+    def _use_wal(self, connection: sqlite3.Connection) -> None:
+        # Switching mode does not wait for other connections as other statements do.
+        deadline = time.monotonic() + self._lock_seconds
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _keep_copy(self, db: _Database, version: int) -> None:
+        copy = self.path.with_name(f"{self.path.name}.schema-{version}")
+        if not copy.exists():
+            partial = copy.with_name(f"{copy.name}.{os.getpid()}")
+            try:
+                partial.touch(mode=0o600)
+                db.execute_sql("VACUUM INTO ?", (str(partial),))
+                partial.replace(copy)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn a bad environment into a message, and leave our own bugs their traceback."""
+        try:
+            yield
+        except (peewee.PeeweeException, sqlite3.Error) as error:
+            if (explained := self._explain(_code(error))) is None:
+                raise
+            raise explained from error
+
+    def _explain(self, code: int | None) -> SessionBrowserError | None:
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            return Busy(
+                f"The archive {self.path} stayed locked by another program for {self._lock_seconds:g} s. "
+                "Try again when that has finished."
+            )
+        advice = _ADVICE.get(code or 0)
+        return ArchiveError(f"The archive {self.path} {advice}.") if advice else None
+
+
+def _code(error: BaseException | None) -> int | None:
+    """SQLite's primary result code, from under peewee's wrappers."""
+    while error is not None and not hasattr(error, "sqlite_errorcode"):
+        error = error.__context__
+    return None if error is None else getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _close(db: _Database) -> None:
+    for connection in db.connections:
+        connection.close()

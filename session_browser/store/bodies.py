@@ -1,0 +1,92 @@
+"""Stores the bulk of messages and edits in compressed chunks, and gets it back."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+import zstandard
+
+from session_browser.domain.changes import Change
+from session_browser.domain.errors import ArchiveError
+from session_browser.domain.messages import Part
+from session_browser.store import sql
+
+# Neighbouring bodies repeat each other, so big chunks pack well; one still unpacks in a millisecond.
+CHUNK_BYTES = 2**20
+_KEPT_CHUNKS = 4
+_encode = msgspec.msgpack.Encoder().encode
+_decode_parts = msgspec.msgpack.Decoder(list[Part]).decode
+_decode_change = msgspec.msgpack.Decoder(Change).decode
+
+
+class Slice(NamedTuple):
+    chunk_id: int
+    start: int
+    size: int
+
+
+def compress(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=3, write_checksum=True).compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    try:
+        return zstandard.decompress(data)
+    except zstandard.ZstdError as error:
+        raise ArchiveError(f"Part of the archive is damaged ({error}). Restore a backup.") from error
+
+
+def digest(data: bytes) -> int:
+    return int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest()[:8], signed=True)
+
+
+def encode(value: list[Part] | Change) -> bytes:
+    try:
+        return _encode(value)
+    except OverflowError:  # JSON allows integers that MessagePack does not
+        return msgspec.json.encode(value)
+
+
+class BodyWriter:
+    """Packs one session's bodies within one write transaction. Call `flush` at the end."""
+
+    def __init__(self, session_id: int) -> None:
+        self._session_id = session_id
+        self._pending = bytearray()
+        self._chunk_id = 0
+
+    def add(self, body: bytes) -> Slice:
+        if len(self._pending) >= CHUNK_BYTES:
+            self.flush()
+        if not self._pending:
+            self._chunk_id = sql.next_id("chunk")
+        self._pending += body
+        return Slice(self._chunk_id, len(self._pending) - len(body), len(body))
+
+    def flush(self) -> None:
+        if self._pending:
+            values = (self._chunk_id, self._session_id, compress(bytes(self._pending)))
+            sql.execute("INSERT INTO chunk (id, session_id, data) VALUES (?, ?, ?)", *values)
+            self._pending.clear()
+
+
+class BodyReader:
+    """Reads bodies, keeping the last few chunks unpacked."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, memoryview] = {}
+
+    def parts(self, chunk_id: int, start: int, size: int) -> list[Part]:
+        body = self._chunk(chunk_id)[start : start + size]
+        return msgspec.json.decode(body, type=list[Part]) if body[0] == ord("[") else _decode_parts(body)
+
+    def change(self, chunk_id: int, start: int, size: int) -> Change:
+        return _decode_change(self._chunk(chunk_id)[start : start + size])
+
+    def _chunk(self, chunk_id: int) -> memoryview:
+        if chunk_id not in self._chunks:
+            if len(self._chunks) == _KEPT_CHUNKS:
+                del self._chunks[next(iter(self._chunks))]
+            packed = sql.scalar("SELECT data FROM chunk WHERE id = ?", chunk_id)
+            self._chunks[chunk_id] = memoryview(decompress(packed or b""))
+        return self._chunks[chunk_id]

@@ -1,0 +1,90 @@
+"""Reads edits. A turn's edits include those of the subagents it started."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from session_browser.domain import paths
+from session_browser.domain.changes import Change
+from session_browser.store import sql
+from session_browser.store.bodies import BodyReader
+from session_browser.store.models import Session
+
+
+class EditInfo(NamedTuple):
+    """An edit without its content, as seen from the session that was asked about."""
+
+    id: int
+    turn_id: int  # that session's turn, even if a subagent made the edit
+    session_id: int  # who made it
+    call: str
+    time: int | None
+    path: str
+    original_path: str | None
+    kind: str
+    fidelity: str
+    added: int | None
+    removed: int | None
+    chunk_id: int
+    start: int
+    size: int
+
+
+class LoadedEdit(Struct, frozen=True):
+    info: EditInfo
+    change: Change
+
+
+def with_subagent_turns(turn_ids: Iterable[int]) -> dict[int, int]:
+    """Maps these turns, and those of subagents under them, to the given turn that each counts in."""
+    owners = {turn_id: turn_id for turn_id in turn_ids}
+    query, level = "SELECT id, parent_turn_id FROM turn WHERE parent_turn_id IN ()", list(owners)
+    while level:
+        found = {child: owners[parent] for child, parent in sql.select_in(query, among=level)}
+        level = [child for child in found if child not in owners]
+        owners |= found
+    return owners
+
+
+def of_turns(session: Session, turn_ids: Collection[int] | None = None) -> list[EditInfo]:
+    """The edits of some turns, or of all, in the order they were made."""
+    if turn_ids is None:
+        turn_ids = [row[0] for row in sql.execute("SELECT id FROM turn WHERE session_id = ?", session.id)]
+    owners = with_subagent_turns(turn_ids)
+    query = f"SELECT position, {', '.join(EditInfo._fields)} FROM edit WHERE turn_id IN ()"
+    by_maker: dict[int, list[EditInfo]] = defaultdict(list)
+    for _, edit_id, turn_id, maker, *rest in sorted(sql.select_in(query, among=owners)):
+        by_maker[maker].append(EditInfo(edit_id, owners[turn_id], maker, *rest))
+    for maker in by_maker.keys() - {session.id}:
+        theirs = sql.scalar("SELECT workspace FROM session WHERE id = ?", maker)
+        if theirs != session.workspace:
+            by_maker[maker] = [_rebased(info, theirs, session.workspace) for info in by_maker[maker]]
+    # Each session keeps its own order; only the clock can interleave a subagent with its parent.
+    return list(heapq.merge(*by_maker.values(), key=lambda info: info.time or 0))
+
+
+def _rebased(info: EditInfo, theirs: str | None, ours: str | None) -> EditInfo:
+    def moved(path: str) -> str:
+        return paths.relative(paths.absolute(path, theirs), ours)
+
+    return info._replace(
+        path=moved(info.path), original_path=info.original_path and moved(info.original_path)
+    )
+
+
+def load(infos: Iterable[EditInfo], reader: BodyReader | None = None) -> list[LoadedEdit]:
+    reader = reader or BodyReader()
+    loaded = []
+    for info in infos:
+        change = reader.change(info.chunk_id, info.start, info.size)
+        loaded.append(
+            LoadedEdit(info, structs.replace(change, path=info.path, original_path=info.original_path))
+        )
+    return loaded
+
+
+def changes(infos: Iterable[EditInfo], reader: BodyReader | None = None) -> list[Change]:
+    return [edit.change for edit in load(infos, reader)]

@@ -1,0 +1,128 @@
+"""The schema's history. Append to `MIGRATIONS`; never change one that has been released."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from peewee import SqliteDatabase
+
+from session_browser.domain.errors import ArchiveError
+
+APPLICATION_ID = 0x53425257  # "SBRW", so that another program's database is never migrated
+
+
+class Migration(NamedTuple):
+    name: str
+    script: str  # statements separated by semicolons
+
+
+_SESSIONS = """
+CREATE TABLE source (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE, agent TEXT NOT NULL,
+    version INTEGER NOT NULL, fingerprint TEXT, missing INTEGER NOT NULL, cursor BLOB);
+CREATE TABLE source_problem (
+    id INTEGER PRIMARY KEY, source_id INTEGER NOT NULL REFERENCES source ON DELETE CASCADE,
+    line INTEGER, message TEXT NOT NULL);
+CREATE INDEX source_problem_source ON source_problem (source_id);
+
+CREATE TABLE session (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, uid TEXT NOT NULL UNIQUE, agent TEXT NOT NULL,
+    source_id TEXT NOT NULL, file_id INTEGER REFERENCES source,
+    source_title TEXT, custom_title TEXT, first_prompt TEXT, workspace TEXT, location TEXT,
+    model TEXT, branch TEXT, head TEXT,
+    parent_source_id TEXT, parent_id INTEGER REFERENCES session ON DELETE SET NULL, relation TEXT,
+    archived INTEGER NOT NULL, sourceless INTEGER NOT NULL, created_at INTEGER, updated_at INTEGER,
+    turns INTEGER NOT NULL, messages INTEGER NOT NULL,
+    edits INTEGER NOT NULL, added INTEGER NOT NULL, removed INTEGER NOT NULL);
+CREATE INDEX session_source ON session (source_id);
+CREATE INDEX session_file ON session (file_id);
+CREATE INDEX session_parent ON session (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX session_parent_source ON session (parent_source_id) WHERE parent_source_id IS NOT NULL;
+
+CREATE TABLE turn (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    key TEXT NOT NULL, number INTEGER NOT NULL, file_id INTEGER, time INTEGER, title TEXT, started_by TEXT,
+    parent_turn_id INTEGER REFERENCES turn ON DELETE SET NULL,
+    copied INTEGER NOT NULL, abandoned INTEGER NOT NULL, vanished INTEGER NOT NULL,
+    UNIQUE (session_id, key));
+CREATE INDEX turn_order ON turn (session_id, number);
+CREATE INDEX turn_parent ON turn (parent_turn_id) WHERE parent_turn_id IS NOT NULL;
+
+CREATE TABLE chunk (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    data BLOB NOT NULL);
+CREATE INDEX chunk_session ON chunk (session_id);
+
+CREATE TABLE message (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    turn_id INTEGER, key TEXT NOT NULL, position INTEGER NOT NULL, role TEXT NOT NULL, kind TEXT NOT NULL,
+    time INTEGER, uncertain INTEGER NOT NULL, child TEXT,
+    chunk_id INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL, digest INTEGER NOT NULL,
+    UNIQUE (session_id, key));
+CREATE INDEX message_order ON message (session_id, position);
+CREATE INDEX message_turn ON message (turn_id);
+CREATE INDEX message_child ON message (session_id, child, position) WHERE child IS NOT NULL;
+CREATE VIRTUAL TABLE message_text USING fts5 (text, content = '', columnsize = 0);
+
+CREATE TABLE edit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    turn_id INTEGER NOT NULL REFERENCES turn ON DELETE CASCADE, call TEXT NOT NULL, path TEXT NOT NULL,
+    position INTEGER NOT NULL, original_path TEXT, kind TEXT NOT NULL, fidelity TEXT NOT NULL,
+    added INTEGER, removed INTEGER, time INTEGER,
+    chunk_id INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL, digest INTEGER NOT NULL,
+    UNIQUE (session_id, call, path));
+CREATE INDEX edit_turn ON edit (turn_id);
+CREATE INDEX edit_path ON edit (path);
+
+CREATE TABLE usage (
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, key INTEGER NOT NULL,
+    turn_id INTEGER, time INTEGER, model TEXT, input INTEGER NOT NULL, output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+    PRIMARY KEY (session_id, key)) WITHOUT ROWID;
+
+CREATE TABLE notice (id INTEGER PRIMARY KEY AUTOINCREMENT, session_uid TEXT NOT NULL UNIQUE)
+"""
+
+_JOURNAL = """
+CREATE TABLE operation (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, state TEXT NOT NULL, label TEXT NOT NULL,
+    session_uid TEXT, workspace TEXT NOT NULL, time INTEGER NOT NULL, token TEXT NOT NULL,
+    stamp TEXT NOT NULL, folders TEXT NOT NULL, undoes_id INTEGER REFERENCES operation,
+    undone INTEGER NOT NULL);
+CREATE TABLE operation_file (
+    id INTEGER PRIMARY KEY, operation_id INTEGER NOT NULL REFERENCES operation ON DELETE CASCADE,
+    path TEXT NOT NULL, before_mode INTEGER, after_mode INTEGER, before BLOB, after BLOB);
+CREATE INDEX operation_file_operation ON operation_file (operation_id);
+CREATE TABLE revert_mark (
+    id INTEGER PRIMARY KEY, operation_id INTEGER NOT NULL REFERENCES operation ON DELETE CASCADE,
+    edit_id INTEGER NOT NULL REFERENCES edit ON DELETE CASCADE, partial INTEGER NOT NULL);
+CREATE INDEX revert_mark_edit ON revert_mark (edit_id)
+"""
+
+MIGRATIONS = (Migration("sessions", _SESSIONS), Migration("revert journal", _JOURNAL))
+
+
+def schema_version(db: SqliteDatabase, migrations: Sequence[Migration]) -> int:
+    """How many migrations have run. Refuses a file that this version must not touch."""
+    # One statement, so that another process cannot create the schema between the readings.
+    query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    owner, version, objects = db.execute_sql(query).fetchone()
+    if owner != APPLICATION_ID and (owner or version or objects):
+        raise ArchiveError(
+            f"{db.database} is another program's database, not an archive. It was not changed."
+        )
+    if version > len(migrations):
+        raise ArchiveError(
+            f"The archive {db.database} was written by a newer session-browser (schema {version}; "
+            f"this one knows {len(migrations)}). It was not changed. Upgrade to open it."
+        )
+    return int(version)
+
+
+def migrate(db: SqliteDatabase, migrations: Sequence[Migration]) -> None:
+    """Run what is pending, all or nothing."""
+    with db.atomic("IMMEDIATE"):
+        for migration in migrations[schema_version(db, migrations) :]:
+            for statement in migration.script.split(";"):
+                db.execute_sql(statement)
+        db.execute_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute_sql(f"PRAGMA user_version = {len(migrations)}")

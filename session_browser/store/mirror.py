@@ -1,0 +1,106 @@
+"""Keeps imported sessions in step with what their readers yield."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from session_browser.domain.records import (
+    EditRecord,
+    MessageRecord,
+    SessionData,
+    SessionRecord,
+    TurnRecord,
+    UsageRecord,
+)
+from session_browser.store import family, sessions, sql
+from session_browser.store.models import Session
+from session_browser.store.upsert import SessionWriter
+
+_SESSION_FIELDS = {
+    "title": "source_title",
+    "workspace": "workspace",
+    "model": "model",
+    "branch": "branch",
+    "commit": "head",
+    "parent": "parent_source_id",
+    "relation": "relation",
+}
+
+
+@dataclass
+class Batch:
+    """One session's records between two commits. A repeated key keeps its place and takes the new value."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    turns: list[TurnRecord] = field(default_factory=list)
+    messages: dict[str, MessageRecord] = field(default_factory=dict)
+    edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
+    usage: dict[str, UsageRecord] = field(default_factory=dict)
+
+    def add(self, record: SessionData) -> None:
+        match record:
+            case MessageRecord():
+                self.messages[record.key] = record
+            case UsageRecord():
+                self.usage[record.key] = record
+            case EditRecord():
+                self.edits[record.call, record.change.path] = record
+            case TurnRecord():
+                self.turns.append(record)
+            case SessionRecord():
+                given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
+                self.facts |= {column: str(value) for column, value in given if value is not None}
+
+
+def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Session, bool, bool]:
+    """Store a batch. Gives the session, whether it is new, and whether anything changed."""
+    uid = sessions.imported_uid(agent, source_id)
+    existing = sessions.by_uid(uid)
+    session = existing or Session.create(uid=uid, agent=agent, source_id=source_id)
+    writer = SessionWriter(session, file_id)
+    for column, value in batch.facts.items():
+        if getattr(session, column) != value:
+            setattr(session, column, value)
+            writer.changed = True
+    for turn in batch.turns:
+        writer.put_turn(turn)
+    writer.put_content(batch.messages.values(), batch.edits.values())
+    writer.put_usage(batch.usage.values())
+    # The session follows the file that last added to it, or any that holds it once its own is gone.
+    if batch.messages and (writer.changed or session.sourceless):
+        session.file_id, session.sourceless = file_id, False
+        writer.changed = True
+    if existing is None or writer.changed:
+        session.save()
+        family.settle(session)
+    return session, existing is None, writer.changed
+
+
+def reconcile(session_id: int, file_id: int, turns: Sequence[str], messages: Sequence[str]) -> bool:
+    """After a file was read again from its start: mark the turns it lost, and take on its order."""
+    present, changed = set(turns), False
+    query = "SELECT id, key, vanished FROM turn WHERE session_id = ? AND file_id = ?"
+    for turn_id, key, vanished in sql.execute(query, session_id, file_id).fetchall():
+        if vanished != (key not in present):
+            sql.execute("UPDATE turn SET vanished = ? WHERE id = ?", not vanished, turn_id)
+            changed = True
+    changed |= _reorder("turn", "number", session_id, turns)
+    changed |= _reorder("message", "position", session_id, messages)
+    if changed:
+        family.announce(session_id)
+    return changed
+
+
+def _reorder(table: str, column: str, session_id: int, keys: Sequence[str]) -> bool:
+    """Put `keys` in this order; a row that is not among them stays behind the one it followed."""
+    query = f"SELECT key FROM {table} WHERE session_id = ? ORDER BY {column}"
+    stored = [row[0] for row in sql.execute(query, session_id)]
+    rank = {key: index for index, key in enumerate(keys)}
+    if [key for key in stored if key in rank] == list(keys):
+        return False
+    behind, order = -1, []
+    for index, key in enumerate(stored):
+        behind = rank.get(key, behind)
+        order.append((behind, index, key))
+    rows = [(position, session_id, key) for position, (_, _, key) in enumerate(sorted(order), start=1)]
+    sql.execute_many(f"UPDATE {table} SET {column} = ? WHERE session_id = ? AND key = ?", rows)
+    return True

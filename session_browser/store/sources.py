@@ -1,0 +1,77 @@
+"""Remembers which files were read, how far, and what was wrong with them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from session_browser.domain.records import Problem
+from session_browser.store import bodies, family, sql
+from session_browser.store.models import Source
+
+_KEPT_PROBLEMS = 100  # per file
+
+
+class Known(NamedTuple):
+    id: int
+    agent: str
+    version: int
+    fingerprint: str | None
+    missing: bool
+
+
+def known() -> dict[Path, Known]:
+    rows = sql.execute("SELECT path, id, agent, version, fingerprint, missing FROM source")
+    return {Path(os.fsdecode(row[0])): Known(*row[1:]) for row in rows}
+
+
+def cursor(source_id: int) -> bytes | None:
+    packed = sql.scalar("SELECT cursor FROM source WHERE id = ?", source_id)
+    return None if packed is None else bodies.decompress(packed)
+
+
+def save(path: Path, agent: str, version: int, fingerprint: str | None, position: bytes | None) -> int:
+    name = os.fsencode(path)
+    packed = None if position is None else bodies.compress(position)
+    values = {"agent": agent, "version": version, "fingerprint": fingerprint, "cursor": packed}
+    if (source_id := sql.scalar("SELECT id FROM source WHERE path = ?", name)) is None:
+        return int(Source.insert(path=name, **values).execute())
+    Source.update(**values).where(Source.id == source_id).execute()
+    return int(source_id)
+
+
+def set_missing(source_id: int, missing: bool) -> None:
+    sql.execute("UPDATE source SET missing = ? WHERE id = ?", missing, source_id)
+    for (session_id,) in sql.execute("SELECT id FROM session WHERE file_id = ?", source_id).fetchall():
+        sql.execute("UPDATE session SET sourceless = ? WHERE id = ?", missing, session_id)
+        family.announce(session_id)
+
+
+def forget_problems(source_id: int) -> None:
+    sql.execute("DELETE FROM source_problem WHERE source_id = ?", source_id)
+
+
+def add_problems(source_id: int, problems: Iterable[Problem]) -> None:
+    stored = set(sql.execute("SELECT line, message FROM source_problem WHERE source_id = ?", source_id))
+    fresh = [(source_id, p.line, p.message) for p in problems if (p.line, p.message) not in stored]
+    insert = "INSERT INTO source_problem (source_id, line, message) VALUES (?, ?, ?)"
+    sql.execute_many(insert, fresh[: max(0, _KEPT_PROBLEMS - len(stored))])
+
+
+def problems() -> list[Problem]:
+    rows = sql.execute(
+        "SELECT path, line, message FROM source_problem JOIN source ON source.id = source_id"
+        " WHERE NOT missing ORDER BY path, line"
+    )
+    return [Problem(os.fsdecode(path), line, message) for path, line, message in rows]
+
+
+def sessions_in(paths: list[Path], also: Iterable[int]) -> dict[int, str]:
+    """The row id and public id of each session in these files, in their order, then of those in `also`."""
+    query = "SELECT path, session.id, uid FROM source JOIN session ON session.file_id = source.id WHERE path IN ()"
+    order = {os.fsencode(path): index for index, path in enumerate(paths)}
+    rows = sorted(sql.select_in(query, among=order), key=lambda row: (order[row[0]], row[1]))
+    held = {session_id: uid for _, session_id, uid in rows}
+    return held | dict(
+        sql.select_in("SELECT id, uid FROM session WHERE id IN ()", among=set(also) - set(held))
+    )

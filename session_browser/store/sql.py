@@ -1,0 +1,41 @@
+"""Direct statements, for the paths where building a model per row would cost ten times the work."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from session_browser.store.binding import database
+
+T = TypeVar("T")
+_BATCH = 500
+
+
+def execute(statement: str, *values: object) -> sqlite3.Cursor:
+    connection: sqlite3.Connection = database.connection()
+    return connection.execute(statement, values)
+
+
+def execute_many(statement: str, rows: Iterable[Sequence[object]]) -> None:
+    database.connection().executemany(statement, rows)
+
+
+def scalar(statement: str, *values: object) -> Any:
+    row = execute(statement, *values).fetchone()
+    return None if row is None else row[0]
+
+
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    """Runs short enough for an `IN` list."""
+    items = list(items)
+    return (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))
+
+
+def select_in(statement: str, *values: object, among: Iterable[object]) -> Iterator[Any]:
+    """Rows of a statement whose last parameter, written `IN ()`, is a list of any length."""
+    for batch in batches(among):
+        yield from execute(statement.replace("IN ()", f"IN ({','.join('?' * len(batch))})"), *values, *batch)
+
+
+def next_id(table: str) -> int:
+    """The first id never used in a table. Only meaningful inside a write transaction."""
+    return int(scalar("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1

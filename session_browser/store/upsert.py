@@ -1,0 +1,186 @@
+"""Writes turns, messages, edits and usage into one session, changing only what differs."""
+
+from collections.abc import Collection
+from enum import IntEnum
+
+import msgspec
+
+from session_browser.diff.net import line_counts
+from session_browser.domain import paths
+from session_browser.domain.messages import Action, Effects, MessageKind, Part, ToolCall, plain_text
+from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
+from session_browser.domain.text import one_line
+from session_browser.store import bodies, sql, text_index
+from session_browser.store.models import Session
+
+
+class Uncertainty(IntEnum):
+    """What a message leaves open about the files, kept in its row so that a revert need not load bodies."""
+
+    NONE = 0
+    WATCHED_COMMAND = 1
+    UNRECORDED_COMMAND = 2
+    UNFINISHED_EDIT = 3
+
+
+def _uncertainty(part: Part) -> Uncertainty:
+    if not isinstance(part, ToolCall):
+        return Uncertainty.NONE
+    if part.action is Action.EDIT and not part.finished:
+        return Uncertainty.UNFINISHED_EDIT
+    if part.effects is Effects.UNRECORDED:
+        return Uncertainty.UNRECORDED_COMMAND
+    return Uncertainty.WATCHED_COMMAND if part.effects is Effects.WATCHED else Uncertainty.NONE
+
+
+class SessionWriter:
+    """Lives for one write transaction. It updates `session` in memory; the caller saves that."""
+
+    def __init__(self, session: Session, file_id: int | None = None) -> None:
+        self.session = session
+        self.changed = False
+        self._file_id = file_id
+        self._turn_ids: dict[str, int] = {}
+
+    def put_turn(self, record: TurnRecord) -> int:
+        query = "SELECT id, time, started_by, copied, abandoned FROM turn WHERE session_id = ? AND key = ?"
+        row = sql.execute(query, self.session.id, record.key).fetchone()
+        given = (record.time, record.started_by, record.copied, record.abandoned)
+        stored = row[1:] if row else (None, None, False, False)
+        values = tuple(old if new is None else new for old, new in zip(stored, given, strict=True))
+        if row is None:
+            self.session.turns += 1
+            turn_id = sql.execute(
+                "INSERT INTO turn (time, started_by, copied, abandoned, session_id, key, number, file_id,"
+                " vanished) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
+                *(*values, self.session.id, record.key, self.session.turns, self._file_id),
+            ).lastrowid
+        else:
+            turn_id = row[0]
+            if values != stored:
+                update = "UPDATE turn SET time = ?, started_by = ?, copied = ?, abandoned = ? WHERE id = ?"
+                sql.execute(update, *values, turn_id)
+        assert turn_id is not None
+        self.changed |= row is None or values != stored
+        self._turn_ids[record.key] = turn_id
+        return turn_id
+
+    def turn_id(self, key: str | None) -> int | None:
+        """The turn's row id. Naming a turn creates it."""
+        if key is None:
+            return None
+        return self._turn_ids.get(key) or self.put_turn(TurnRecord(self.session.source_id, key))
+
+    def put_content(self, messages: Collection[MessageRecord], edits: Collection[EditRecord]) -> None:
+        """Store both kinds together, since an edit repeats its call's text and so packs into little."""
+        packer = bodies.BodyWriter(self.session.id)
+        self._put_messages(messages, packer)
+        self._put_edits(edits, packer)
+        packer.flush()
+
+    def _put_messages(self, records: Collection[MessageRecord], packer: bodies.BodyWriter) -> None:
+        session, reader = self.session, bodies.BodyReader()
+        query = (
+            "SELECT key, id, position, digest, chunk_id, start, size FROM message"
+            " WHERE session_id = ? AND key IN ()"
+        )
+        keys = [record.key for record in records] if session.messages else []
+        stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
+        new_id, position = sql.next_id("message"), self._last_position("message")
+        rows, removed, added = [], [], []
+        for record in records:
+            body, turn_id = bodies.encode(record.parts), self.turn_id(record.turn)
+            fields = (record.role, record.kind.value, record.time, record.child)
+            digest = bodies.digest(body + repr((turn_id, fields)).encode())
+            if (old := stored.get(record.key)) is None:
+                position += 1
+                identity = (new_id, position)
+                new_id += 1
+                session.messages += 1
+            elif old[2] == digest:
+                continue
+            else:
+                identity = old[:2]
+                removed.append((old[0], reader.parts(*old[3:])))
+            uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
+            rows.append(
+                (*identity, session.id, turn_id, record.key, *fields, uncertain, digest, *packer.add(body))
+            )
+            added.append((identity[0], record.parts))
+            self._note(record, turn_id)
+        sql.execute_many(
+            "REPLACE INTO message (id, position, session_id, turn_id, key, role, kind, time, child,"
+            " uncertain, digest, chunk_id, start, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            rows,
+        )
+        text_index.update(removed, added)
+        self.changed |= bool(rows)
+
+    def _note(self, record: MessageRecord, turn_id: int | None) -> None:
+        """Keep what lists show up to date."""
+        session = self.session
+        if (time := record.time) is not None:
+            if session.created_at is None or time < session.created_at:
+                session.created_at = time
+            if session.updated_at is None or time > session.updated_at:
+                session.updated_at = time
+        if record.kind is MessageKind.PROMPT and (title := one_line(plain_text(record.parts))):
+            sql.execute("UPDATE turn SET title = ? WHERE id = ? AND title IS NULL", title, turn_id)
+            session.first_prompt = session.first_prompt or title
+
+    def _put_edits(self, records: Collection[EditRecord], packer: bodies.BodyWriter) -> None:
+        if not records:
+            return
+        session = self.session
+        query = "SELECT call, path, digest FROM edit WHERE session_id = ? AND call IN ()"
+        calls = {record.call for record in records}
+        stored = {row[:2]: row[2] for row in sql.select_in(query, session.id, among=calls)}
+        position, rows = self._last_position("edit"), []
+        for record in records:
+            change = msgspec.structs.replace(
+                record.change,
+                path=paths.relative(record.change.path, session.workspace),
+                original_path=(old := record.change.original_path) and paths.relative(old, session.workspace),
+            )
+            body, turn_id = bodies.encode(change), self.turn_id(record.turn)
+            digest = bodies.digest(body + repr((turn_id, record.time)).encode())
+            if stored.get((record.call, change.path)) != digest:
+                position += 1
+                place = (session.id, record.call, change.path, position, turn_id, record.time)
+                nature = (change.original_path, change.kind.value, change.fidelity.value)
+                rows.append((*place, *nature, *line_counts(change), digest, *packer.add(body)))
+        # Updated in place, because revert marks hang on the row.
+        mutable = (
+            "turn_id, time, original_path, kind, fidelity, added, removed, digest, chunk_id, start, size"
+        )
+        sql.execute_many(
+            f"INSERT INTO edit (session_id, call, path, position, {mutable}) VALUES ({','.join('?' * 15)})"
+            f" ON CONFLICT (session_id, call, path) DO UPDATE SET ({mutable})"
+            f" = ({', '.join('excluded.' + name for name in mutable.split(', '))})",
+            rows,
+        )
+        self.changed |= bool(rows)
+
+    def put_usage(self, records: Collection[UsageRecord]) -> None:
+        rows = {
+            bodies.digest(record.key.encode()): (
+                *(self.turn_id(record.turn), record.time, record.model),
+                *msgspec.structs.astuple(record.tokens),
+            )
+            for record in records
+        }
+        columns = "key, turn_id, time, model, input, output, cache_read, cache_write"
+        query = f"SELECT {columns} FROM usage WHERE session_id = ? AND key IN ()"
+        for row in sql.select_in(query, self.session.id, among=rows):
+            if rows[row[0]] == row[1:]:
+                del rows[row[0]]
+        sql.execute_many(
+            f"REPLACE INTO usage (session_id, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(self.session.id, key, *values) for key, values in rows.items()],
+        )
+        self.changed |= bool(rows)
+
+    def _last_position(self, table: str) -> int:
+        return int(
+            sql.scalar(f"SELECT max(position) FROM {table} WHERE session_id = ?", self.session.id) or 0
+        )
