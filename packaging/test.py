@@ -1,0 +1,17 @@
+"""Set up .venv if need be, then run the tests: python3 packaging/test.py [pytest arguments]
+
+Paths in the arguments are relative to the project's folder.
+"""
+
+import os
+import sys
+
+import bootstrap
+
+if __name__ == "__main__":
+    advice = bootstrap.provide_system(windowed=False, programs=["git"])
+    if advice:
+        sys.exit(advice)
+    bootstrap.provide_venv("test")
+    os.chdir(bootstrap.ROOT)
+    bootstrap.hand_over(bootstrap.PYTHON, "-m", "pytest", *sys.argv[1:])
