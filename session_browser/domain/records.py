@@ -30,6 +30,9 @@ class SessionRecord(Struct, tag="session", omit_defaults=True):
     commit: str | None = None  # what the project's HEAD was when the session began
     parent: str | None = None  # the parent's own session id
     relation: Relation | None = None
+    # The user's own choices, from an export. They never replace those made in the receiving archive.
+    custom_title: str | None = None
+    archived: bool | None = None
 
 
 class TurnRecord(Struct, tag="turn", omit_defaults=True):
@@ -68,7 +71,7 @@ class UsageRecord(Struct, tag="usage", omit_defaults=True):
     """The tokens of one model response. Responses copied from another session get no record."""
 
     session: str
-    key: str
+    key: str | int  # an int is the digest that the archive keeps of a key, as an export gives it back
     turn: str | None
     tokens: Tokens
     model: str | None = None

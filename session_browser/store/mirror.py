@@ -34,7 +34,9 @@ class Batch:
     turns: list[TurnRecord] = field(default_factory=list)
     messages: dict[str, MessageRecord] = field(default_factory=dict)
     edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
-    usage: dict[str, UsageRecord] = field(default_factory=dict)
+    usage: dict[str | int, UsageRecord] = field(default_factory=dict)
+    custom_title: str | None = None
+    archived: bool = False
 
     def add(self, record: SessionData) -> None:
         match record:
@@ -49,14 +51,18 @@ class Batch:
             case SessionRecord():
                 given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
                 self.facts |= {column: str(value) for column, value in given if value is not None}
+                self.custom_title = record.custom_title or self.custom_title
+                self.archived |= bool(record.archived)
 
 
 def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Session, bool, bool]:
     """Store a batch. Gives the session, whether it is new, and whether anything changed."""
     uid = sessions.imported_uid(agent, source_id)
     existing = sessions.by_uid(uid)
-    session = existing or Session.create(uid=uid, agent=agent, source_id=source_id)
+    session = existing or Session.create(uid=uid, agent=agent, source_id=source_id, archived=batch.archived)
     writer = SessionWriter(session, file_id)
+    if batch.custom_title and not session.custom_title:
+        session.custom_title, writer.changed = batch.custom_title, True
     for column, value in batch.facts.items():
         if getattr(session, column) != value:
             setattr(session, column, value)

@@ -163,7 +163,7 @@ class SessionWriter:
 
     def put_usage(self, records: Collection[UsageRecord]) -> None:
         rows = {
-            bodies.digest(record.key.encode()): (
+            (record.key if isinstance(record.key, int) else bodies.digest(record.key.encode())): (
                 *(self.turn_id(record.turn), record.time, record.model),
                 *msgspec.structs.astuple(record.tokens),
             )

@@ -1,0 +1,177 @@
+"""Reads our own JSON export back."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from session_browser.domain import document
+from session_browser.domain.changes import Change, Hunk, Side
+from session_browser.domain.errors import SourceError
+from session_browser.domain.messages import Attachment, Part, Reasoning, Text, Tokens, ToolCall
+from session_browser.domain.records import (
+    Checkpoint,
+    EditRecord,
+    MessageRecord,
+    Record,
+    SessionData,
+    SessionRecord,
+    TurnRecord,
+    UsageRecord,
+)
+from session_browser.domain.text import moment
+from session_browser.readers.contract import Home, Reader
+
+_PEEK = 4096
+_MARK = rf'"format"\s*:\s*"{document.FORMAT}"'
+_SCALAR_FIELD = r'"[^"]*"\s*:\s*(?:"[^"]*"|[\w.+-]+)'
+# The mark counts only in the outermost object, at either end: a transcript may well quote an export.
+_OPENS = re.compile(rf"\ufeff?\s*\{{\s*(?:{_SCALAR_FIELD}\s*,\s*)*{_MARK}")
+_CLOSES = re.compile(rf"{_MARK}(?:\s*,\s*{_SCALAR_FIELD})*\s*\}}\s*\Z")
+
+
+class OwnExportReader(Reader):
+    agent = "session-browser"
+    label = "session-browser JSON"
+    version = 1
+
+    def roots(self, home: Home) -> list[Path]:
+        return []
+
+    def wants(self, path: Path) -> bool:
+        return False
+
+    def recognises(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            head = file.read(_PEEK)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _PEEK))
+            tail = file.read(_PEEK)
+        encoding = _encoding(head)
+        return bool(
+            _OPENS.match(head.decode(encoding, "replace")) or _CLOSES.search(tail.decode(encoding, "replace"))
+        )
+
+    def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
+        # One checkpoint, at the end, so that a damaged file stores nothing.
+        try:
+            for session in _load(path).sessions:
+                yield from _records(session)
+        except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+            raise SourceError(f"is a damaged session-browser export ({error}). Export it again") from error
+        yield Checkpoint()
+
+
+def _encoding(head: bytes) -> str:
+    """The codec that keeps a BOM, so that it also fits a slice from the middle."""
+    found = json.detect_encoding(head)
+    if found in ("utf-16", "utf-32"):
+        return f"{found}-le" if head.startswith(b"\xff") else f"{found}-be"
+    return found.removesuffix("-sig")
+
+
+def _load(path: Path) -> document.Document:
+    data = path.read_bytes()
+    text = data.decode(_encoding(data)).removeprefix("\ufeff")
+    version = msgspec.json.decode(text, type=document.Header).version
+    if version > document.VERSION:
+        raise SourceError(
+            f"was exported by a newer session-browser (format version {version}; this one reads up to "
+            f"{document.VERSION}). Upgrade to import it"
+        )
+    if version < 1:
+        raise ValueError(f"there is no format version {version}")
+    return msgspec.json.decode(text, type=document.Document)
+
+
+def _records(session: document.Session) -> Iterator[SessionData]:
+    name = session.source_id
+    yield SessionRecord(
+        name,
+        agent=session.agent,
+        title=session.source_title,
+        workspace=session.workspace,
+        model=session.model,
+        branch=session.branch,
+        commit=session.commit,
+        parent=session.parent_source_id,
+        relation=session.relation,
+        custom_title=session.custom_title,
+        archived=session.archived,
+    )
+    turns = sorted(session.turns, key=lambda turn: turn.number)
+    for turn in turns:
+        yield TurnRecord(name, turn.key, _time(turn.time), turn.started_by, turn.copied, turn.abandoned)
+    messages: list[tuple[str | None, document.Message]] = [(None, message) for message in session.preamble]
+    messages += [(turn.key, message) for turn in turns for message in turn.messages]
+    for key, message in sorted(messages, key=lambda pair: pair[1].position):
+        parts = [_part(part) for part in message.parts]
+        time = _time(message.time)
+        yield MessageRecord(name, message.key, key, message.role, message.kind, parts, time, message.subagent)
+    edits = [(turn.key, edit) for turn in turns for edit in turn.edits]
+    for key, edit in sorted(edits, key=lambda pair: pair[1].position):
+        yield EditRecord(name, key, edit.call, _change(edit), _time(edit.time))
+    for use in session.usage:
+        digest = int.from_bytes(bytes.fromhex(use.key), signed=True)
+        tokens = Tokens(use.input_tokens, use.output_tokens, use.cache_read_tokens, use.cache_write_tokens)
+        yield UsageRecord(name, digest, use.turn, tokens, use.model, _time(use.time))
+
+
+def _time(time: datetime | None) -> int | None:
+    return None if time is None else (time.astimezone(UTC) - moment(0)) // timedelta(milliseconds=1)
+
+
+def _part(part: document.Part) -> Part:
+    match part:
+        case document.Text():
+            return Text(part.text)
+        case document.Thinking():
+            return Reasoning(part.text)
+        case document.Attachment():
+            return Attachment(part.name, part.media_type, part.data)
+        case document.ToolCall():
+            return ToolCall(
+                part.name,
+                id=part.id,
+                arguments=part.arguments,
+                result=part.result,
+                error=part.error,
+                action=part.action,
+                summary=part.summary,
+                effects=part.effects,
+                duration_ms=part.duration_ms,
+            )
+
+
+def _change(edit: document.Edit) -> Change:
+    return Change(
+        edit.path,
+        edit.kind,
+        _side(edit.before, edit.path),
+        _side(edit.after, edit.path),
+        hunks=None if edit.hunks is None else tuple(_hunk(hunk, edit.path) for hunk in edit.hunks),
+        normalised=edit.normalised,
+        original_path=edit.original_path,
+        doubts=edit.doubts,
+    )
+
+
+def _side(side: document.Side, path: str) -> Side:
+    found = Side(side.content, _bytes(side.data or ""), None if side.mode is None else int(side.mode, 8))
+    if found.whole and side.data is None:  # taken for an empty file, it would blank the real one on revert
+        raise ValueError(f"an edit of {path} has lost its content")
+    return found
+
+
+def _hunk(hunk: document.Hunk, path: str) -> Hunk:
+    lines = tuple(map(_bytes, hunk.lines))
+    if not all(line.startswith((b" ", b"-", b"+")) and b"\n" not in line[:-1] for line in lines):
+        raise ValueError(f"an edit of {path} has a malformed diff line")
+    return Hunk(hunk.old_offset, hunk.new_offset, lines, hunk.vague_lines)
+
+
+def _bytes(data: document.Data) -> bytes:
+    return data.encode() if isinstance(data, str) else data.base64
