@@ -1,0 +1,84 @@
+"""Where a session's files lie, and which session a file belongs to."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+from session_browser.domain.changes import Side
+from session_browser.readers.json_lines import decode_json, first_objects
+from session_browser.readers.values import Json, as_object, as_text
+
+MODEL_CALLS = "calls.jsonl.record"
+MAX_BACKUP_BYTES = 32 * 2**20
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"[\w@-][\w@.-]{0,199}", re.ASCII)
+_SESSION_ID = re.compile(rb'"sessionId": ?"([^"\\]+)"')
+_HEAD_LINES = 2000  # a fork opens with one snapshot per prompt, and those name no session
+_TAIL_BYTES = (2**16, 2**20, 2**25)
+
+
+def _first_id(path: Path) -> str | None:
+    ids = (as_text(record.get("sessionId")) for record in first_objects(path, _HEAD_LINES))
+    return next(filter(None, ids), None)
+
+
+def continues_another(path: Path) -> bool:
+    """Whether the file opens with another session's records, and goes on under its own name."""
+    if not _UUID.fullmatch(path.stem) or _first_id(path) in (None, path.stem):
+        return False
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for window in _TAIL_BYTES:
+            file.seek(max(0, size - window))
+            if ids := _SESSION_ID.findall(file.read(window)):
+                return path.stem.encode() in ids
+    return False
+
+
+def companions(path: Path) -> list[Path]:
+    if path.name == MODEL_CALLS or path.name.startswith("agent-"):
+        return []
+    session = path.stem if continues_another(path) else _first_id(path)
+    if session is None:
+        return []
+    found = [file for file in path.parent.glob("agent-*.jsonl") if _belongs(file, session)]
+    for name in filter(_PLAIN_NAME.fullmatch, {session, path.stem}):
+        folder = path.parent / name / "subagents"
+        found += [*folder.rglob("agent-*.jsonl"), *folder.glob(f"model-calls/{MODEL_CALLS}")]
+    return sorted(file for file in found if file.is_file())
+
+
+def _belongs(file: Path, session: str) -> bool:
+    try:
+        return file.is_file() and _first_id(file) == session
+    except OSError:
+        return False
+
+
+def has_agent_beside(transcript: Path, agent: str) -> bool:
+    return bool(_PLAIN_NAME.fullmatch(agent)) and os.path.isfile(transcript.with_name(f"agent-{agent}.jsonl"))
+
+
+def launch_details(transcript: Path) -> Json:
+    """What the client noted when it started the subagent in this file; older versions note nothing."""
+    try:
+        return as_object(decode_json(transcript.with_suffix(".meta.json").read_bytes())[0])
+    except (OSError, ValueError):
+        return {}
+
+
+def read_backup(transcript: Path, session: str, name: str) -> Side | None:
+    """A file-history copy. Both names come from the transcript, so neither may lead out of the folder."""
+    folders = transcript.absolute().parents
+    if len(folders) < 3 or not (_PLAIN_NAME.fullmatch(session) and _PLAIN_NAME.fullmatch(name)):
+        return None
+    file = folders[2] / "file-history" / session / name
+    try:
+        status = file.lstat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BACKUP_BYTES or file.parent.is_symlink():
+            return None
+        # Windows makes up permission bits.
+        return Side.of(file.read_bytes(), None if os.name == "nt" else status.st_mode & 0o777)
+    except OSError:
+        return None

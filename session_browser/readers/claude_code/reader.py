@@ -1,0 +1,58 @@
+"""Finds and recognises Claude Code's files, and hands each to its parser."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from session_browser.domain.records import Checkpoint, Record, Restart
+from session_browser.readers.claude_code import layout
+from session_browser.readers.claude_code.model_calls import ModelCallsParser
+from session_browser.readers.claude_code.transcript import TranscriptParser
+from session_browser.readers.contract import Home, Reader
+from session_browser.readers.json_lines import first_objects
+from session_browser.readers.log import read_log
+from session_browser.readers.values import Json
+
+
+class ClaudeCodeReader(Reader):
+    agent = "claude-code"
+    label = "Claude Code"
+    version = 1
+
+    def roots(self, home: Home) -> list[Path]:
+        return [home.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"]
+
+    def wants(self, path: Path) -> bool:
+        return path.suffix == ".jsonl" or path.name == layout.MODEL_CALLS
+
+    def recognises(self, path: Path) -> bool:
+        return any(map(_is_ours, first_objects(path)))
+
+    def companions(self, path: Path) -> list[Path]:
+        return layout.companions(path)
+
+    def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
+        if path.name == layout.MODEL_CALLS:
+            return read_log(path, cursor, ModelCallsParser)
+        return _read_transcript(path, cursor)
+
+
+def _read_transcript(path: Path, cursor: bytes | None) -> Iterator[Record]:
+    # A file that so far only repeated another session can take its own id, and must then be read anew.
+    mark = b"+" if layout.continues_another(path) else b"-"
+    if cursor is not None and not cursor.startswith(mark):
+        yield Restart()
+        cursor = None
+    for record in read_log(path, cursor and cursor[1:], TranscriptParser):
+        yield Checkpoint(mark + record.cursor) if type(record) is Checkpoint and record.cursor else record
+
+
+def _is_ours(record: Json) -> bool:
+    match record:
+        case {"type": "user" | "assistant", "message": dict(), "sessionId": str()}:
+            return True
+        case {"type": "attachment" | "progress" | "system", "parentUuid": _, "sessionId": str()}:
+            return True
+        case {"type": "file-history-snapshot", "snapshot": dict()} | {"type": "summary", "leafUuid": str()}:
+            return True
+        case _:
+            return False
