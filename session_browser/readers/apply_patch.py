@@ -1,0 +1,214 @@
+"""The `*** Begin Patch` format, in which several agents ask for edits.
+
+A patch is a request, not a record: it has no line numbers, its lines are matched loosely, and it
+holds no text for a file that it deletes or replaces.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+
+from session_browser.diff.lines import CONTEXT, Span, group, split
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
+
+_FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
+_KINDS = {"Add": Kind.CREATE, "Delete": Kind.DELETE, "Update": Kind.EDIT}
+_MOVE = "*** Move to: "
+_ENVELOPE = re.compile(
+    r"\s*(?:<<\S+\s+)?\*\*\* Begin Patch[ \t\r]*\n(.*\n|)[ \t]*\*\*\* End Patch\s*\w*\s*", re.S
+)
+_HERE_DOCUMENT = re.compile(
+    r"""\s*(?:cd\ +(?P<folder>[\w./-]+|'[^']*'|"[^"$`\\]*")\ *&&\ *)?
+    apply_?patch\ *<<\ *(?P<quote>['"]?)(?P<word>\w+)(?P=quote)\ *\n
+    (?P<patch>.*?\n)(?P=word)(?:\n|\Z)""",
+    re.S | re.X,
+)
+_Pair = tuple[bytes | None, bytes | None]  # a line before and after
+
+
+class Chunk(Struct):
+    lines: list[bytes]  # as in a `Hunk`
+    anchor: bytes | None = None  # a line somewhere above the chunk
+    at_end: bool = False
+
+
+class FilePatch(Struct):
+    """What a patch asks of one file. Paths are as the patch spells them."""
+
+    path: str
+    kind: Kind  # CREATE, DELETE or EDIT; an edit may also move the file
+    move_to: str | None = None
+    content: bytes = b""
+    chunks: list[Chunk] = []
+    had_crlf: bool = False
+
+    def change(self) -> Change:
+        """All that the patch alone tells, given that it was applied."""
+        if self.kind is Kind.CREATE:
+            after = Side(Content.TEXT if self.had_crlf else Content.BYTES, self.content)
+            return Change(self.path, Kind.CREATE, ABSENT, after, doubts=(Doubt.OVERWRITE,))
+        if self.kind is Kind.DELETE:
+            return Change(self.path, Kind.DELETE, UNKNOWN, ABSENT, doubts=(Doubt.MODE,))
+        changing = (chunk for chunk in self.chunks if any(line[:1] != b" " for line in chunk.lines))
+        hunks = tuple(Hunk(None, None, tuple(chunk.lines)) for chunk in changing)
+        moved = self.move_to not in (None, self.path)
+        return Change(
+            self.move_to or self.path,
+            Kind.RENAME if moved else Kind.EDIT,
+            hunks=hunks,
+            normalised=True,
+            original_path=self.path if moved else None,
+            doubts=(Doubt.LINE_ENDS, Doubt.MODE) if moved else (Doubt.LINE_ENDS,),
+        )
+
+
+def patch_paths(patch: str) -> list[str]:
+    """The files that a patch names, even if it is malformed."""
+    headings = (_FILE.match(line) for line in patch.split("\n"))
+    return list(dict.fromkeys(heading[2].strip() for heading in headings if heading))
+
+
+def patch_in_command(command: str) -> tuple[str, str] | None:
+    """The folder and the patch of a shell command that does nothing but apply one."""
+    found = _HERE_DOCUMENT.match(command)
+    if not found or command[found.end() :].strip():
+        return None
+    if not found["quote"] and re.search(r"[$`\\]", found["patch"]):
+        return None  # the shell may have expanded it
+    return (found["folder"] or ".").strip("'\""), found["patch"]
+
+
+def parse_patch(patch: str) -> list[FilePatch]:
+    """Raises ValueError for anything that is not plainly a patch."""
+    envelope = _ENVELOPE.fullmatch(patch)
+    if not envelope:
+        raise ValueError("the patch lacks its first or last line")
+    files: list[FilePatch] = []
+    bodies: list[list[str]] = []
+    for line in envelope[1].split("\n")[:-1]:
+        if heading := _FILE.match(line):
+            files.append(FilePatch(heading[2].strip(), _KINDS[heading[1]]))
+            bodies.append([])
+        elif files:
+            bodies[-1].append(line.removesuffix("\r"))
+            files[-1].had_crlf |= line.endswith("\r")
+        elif line.strip():
+            raise ValueError("the patch has text before its first file")
+    for file, body in zip(files, bodies, strict=True):
+        _fill(file, body)
+    return files
+
+
+def _fill(file: FilePatch, body: list[str]) -> None:
+    if file.kind is Kind.EDIT:
+        if body and body[0].startswith(_MOVE):
+            file.move_to = body.pop(0).removeprefix(_MOVE).strip()
+        file.chunks = _chunks(body)
+        return
+    while body and not body[-1].strip():
+        body.pop()
+    if any(file.kind is Kind.DELETE or not line.startswith("+") for line in body):
+        raise ValueError(f"the patch has a stray line for {file.path}")
+    file.content = "".join(line[1:] + "\n" for line in body).encode()
+
+
+def _chunks(body: list[str]) -> list[Chunk]:
+    chunks: list[Chunk] = []
+    for line in body:
+        if line.rstrip() == "@@" or line.startswith("@@ "):
+            chunks.append(Chunk([], line[3:].encode() or None))
+        elif line.rstrip() == "*** End of File" and chunks:
+            chunks[-1].at_end = True
+        elif line[:1] not in " +-":
+            raise ValueError("a line of the patch has no marker")
+        elif line or (chunks and not chunks[-1].at_end):
+            if not chunks:
+                chunks.append(Chunk([]))
+            chunks[-1].lines.append((line or " ").encode() + b"\n")
+    return chunks
+
+
+def place(chunks: Sequence[Chunk], text: bytes, whole: bool) -> tuple[tuple[Hunk, ...], bytes] | None:
+    """Apply chunks as Codex does, giving numbered hunks with context, and the new text.
+
+    `text` is the file, or its first lines if not `whole`. None if that does not settle where they go.
+    """
+    old = split(text)
+    pairs: list[_Pair] = []
+    appended: list[_Pair] = []
+    done = at = 0
+    for chunk in chunks:
+        if chunk.anchor is not None:
+            anchor = _seek(old, [chunk.anchor], at, whole)
+            if anchor is None:
+                return None
+            at = anchor + 1
+        if whole and all(line[:1] == b"+" for line in chunk.lines):
+            appended += [(None, line[1:]) for line in chunk.lines]
+            continue
+        found = _locate(old, chunk, at, whole)
+        if found is None:
+            return None
+        at, lines = found
+        pairs += [(line, line) for line in old[done:at]]
+        for line in lines:
+            pairs.append((None if line[:1] == b"+" else old[at], None if line[:1] == b"-" else line[1:]))
+            at += line[:1] != b"+"
+        done = at
+    pairs += [(line, line) for line in old[done:]]
+    if whole:
+        pairs = _finish(pairs, appended)
+    new = [after for _, after in pairs if after is not None]
+    return tuple(group(old, new, _spans(pairs), CONTEXT)), b"".join(new)
+
+
+def _locate(old: list[bytes], chunk: Chunk, start: int, whole: bool) -> tuple[int, list[bytes]] | None:
+    """Where a chunk begins, and its lines. A blank last line of context is dropped if it is in the way."""
+    attempts = [chunk.lines]
+    if whole and chunk.lines[-1:] == [b" \n"]:
+        attempts.append(chunk.lines[:-1])
+    for lines in attempts:
+        wanted = [line[1:-1] for line in lines if line[:1] != b"+"]
+        if wanted and (whole or not chunk.at_end):
+            first = max(start, len(old) - len(wanted)) if chunk.at_end else start
+            if (at := _seek(old, wanted, first, whole)) is not None:
+                return at, lines
+    return None
+
+
+def _seek(old: list[bytes], wanted: list[bytes], start: int, whole: bool) -> int | None:
+    # A loose match counts only if there is no exact one, which a part of the file cannot show.
+    forms: list[Callable[[bytes], bytes]] = [bytes, bytes.rstrip, bytes.strip] if whole else [bytes]
+    for form in forms:
+        have = [form(line.removesuffix(b"\n")) for line in old]
+        want = [form(line) for line in wanted]
+        for at in range(start, len(have) - len(want) + 1):
+            if have[at] == want[0] and have[at : at + len(want)] == want:
+                return at
+    return None
+
+
+def _finish(pairs: list[_Pair], appended: list[_Pair]) -> list[_Pair]:
+    """The tool appends above a blank last line, ends every line, and drops one blank last line."""
+    end = len(pairs) - (bool(pairs) and pairs[-1][0] == b"\n")
+    pairs = pairs[:end] + appended + pairs[end:]
+    pairs = [(before, after and after.removesuffix(b"\n") + b"\n") for before, after in pairs]
+    last = max((at for at, (_, after) in enumerate(pairs) if after is not None), default=None)
+    if last is not None and pairs[last][1] == b"\n":
+        pairs[last] = (pairs[last][0], None)
+    return pairs
+
+
+def _spans(pairs: list[_Pair]) -> list[Span]:
+    spans = []
+    old = new = 0
+    for same, run in groupby(pairs, lambda pair: pair[0] == pair[1]):
+        old_start, new_start = old, new
+        for before, after in run:
+            old += before is not None
+            new += after is not None
+        if not same:
+            spans.append(Span(old_start, old, new_start, new))
+    return spans
