@@ -3,6 +3,8 @@
 from session_browser.domain.messages import Attachment, Part, Tokens, json_text
 from session_browser.readers.values import Json, as_count, as_object, as_text
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
 
 def blocks(content: object) -> list[Json]:
     if isinstance(content, str):
@@ -40,9 +42,4 @@ def result_content(content: object) -> tuple[str, list[Part]]:
 def tokens(usage: object) -> Tokens | None:
     if not isinstance(usage, dict) or not usage:
         return None
-    return Tokens(
-        as_count(usage.get("input_tokens")),
-        as_count(usage.get("output_tokens")),
-        as_count(usage.get("cache_read_input_tokens")),
-        as_count(usage.get("cache_creation_input_tokens")),
-    )
+    return Tokens(*[int(as_count(usage.get(name))) for name in _COUNTS])
