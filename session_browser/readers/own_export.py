@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from session_browser.domain import document
-from session_browser.domain.changes import Change, Hunk, Side
+from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import (
@@ -163,7 +163,8 @@ def _side(side: document.Side, path: str) -> Side:
     found = Side(side.content, _bytes(side.data or ""), None if side.mode is None else int(side.mode, 8))
     if found.whole and side.data is None:  # taken for an empty file, it would blank the real one on revert
         raise ValueError(f"an edit of {path} has lost its content")
-    return found
+    # A default is recognised by identity when stored, so an equal copy would count as a change.
+    return UNKNOWN if found == UNKNOWN else found
 
 
 def _hunk(hunk: document.Hunk, path: str) -> Hunk:

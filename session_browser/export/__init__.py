@@ -1,0 +1,1 @@
+"""Writes a session out as Markdown, HTML, JSON or a patch."""

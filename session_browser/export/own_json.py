@@ -1,0 +1,186 @@
+"""Writes a session and its subagents as our JSON document."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import BinaryIO
+
+import msgspec
+
+from session_browser.domain import document
+from session_browser.domain.changes import Hunk, Side
+from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
+from session_browser.domain.records import Relation
+from session_browser.domain.text import moment
+from session_browser.store import family, messages
+from session_browser.store.bodies import BodyReader
+from session_browser.store.models import Edit, Message, Session, Turn, Usage
+
+
+def write(session: Session, out: BinaryIO) -> list[str]:
+    with _open_list(out, document.Document(document.FORMAT, document.VERSION, []), depth=0):
+        for index, member in enumerate(family.with_subagents(session.id)):
+            out.write(b"," * bool(index) + b"\n")
+            _write_session(out, _Contents(Session.get_by_id(member)))
+    out.write(b"\n")
+    return []
+
+
+def _write_session(out: BinaryIO, contents: "_Contents") -> None:
+    with _open_list(out, contents.without_turns(), depth=2):
+        for index, turn in enumerate(contents.turns()):
+            out.write(b"," * bool(index) + b"\n" + _indented(turn, depth=4))
+
+
+@contextmanager
+def _open_list(out: BinaryIO, value: msgspec.Struct, depth: int) -> Iterator[None]:
+    """Write a struct whose last field is an empty list, pausing inside that list."""
+    head, _, tail = _indented(value, depth).rpartition(b"[]")
+    out.write(head + b"[")
+    yield
+    out.write(b"\n" + b"  " * (depth + 1) + b"]" + tail)
+
+
+def _indented(value: msgspec.Struct, depth: int) -> bytes:
+    margin = b"  " * depth
+    return margin + msgspec.json.format(msgspec.json.encode(value), indent=2).replace(b"\n", b"\n" + margin)
+
+
+class _Contents:
+    """One session's rows as the document's structs.
+
+    Positions are counted afresh, because the stored ones have gaps that depend on how it was imported.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._bodies = BodyReader()
+        self._turns = messages.turns(session)
+        self._positions = {entry.id: at for at, entry in enumerate(messages.outline(session), start=1)}
+        self._edits: dict[int, list[tuple[int, Edit]]] = defaultdict(list)
+        rows = Edit.select().where(Edit.session_id == session.id).order_by(Edit.position)
+        for position, edit in enumerate(rows, start=1):
+            self._edits[edit.turn_id].append((position, edit))
+
+    def without_turns(self) -> document.Session:
+        session = self._session
+        return document.Session(
+            id=session.uid,
+            agent=session.agent,
+            source_id=session.source_id,
+            title=session.title,
+            source_title=session.source_title,
+            custom_title=session.custom_title,
+            archived=session.archived,
+            workspace=session.workspace,
+            model=session.model,
+            branch=session.branch,
+            commit=session.head,
+            parent_source_id=session.parent_source_id,
+            relation=Relation(session.relation) if session.relation else None,
+            usage=list(self._usage()),
+            preamble=self._messages(None),
+            turns=[],
+        )
+
+    def turns(self) -> Iterator[document.Turn]:
+        return map(self._turn, self._turns)
+
+    def _turn(self, turn: Turn) -> document.Turn:
+        return document.Turn(
+            number=turn.number,
+            key=turn.key,
+            time=_time(turn.time),
+            started_by=turn.started_by,
+            copied=turn.copied,
+            abandoned=turn.abandoned,
+            messages=self._messages(turn.id),
+            edits=[self._edit(position, edit) for position, edit in self._edits[turn.id]],
+        )
+
+    def _messages(self, turn_id: int | None) -> list[document.Message]:
+        return [self._message(row) for row in messages.of_turn(self._session, turn_id, self._bodies)]
+
+    def _message(self, row: Message) -> document.Message:
+        return document.Message(
+            key=row.key,
+            position=self._positions[row.id],
+            role=row.role,
+            kind=MessageKind(row.kind),
+            time=_time(row.time),
+            subagent=row.child,
+            parts=[_part(part) for part in row.parts],
+        )
+
+    def _edit(self, position: int, row: Edit) -> document.Edit:
+        change = self._bodies.change(row.chunk_id, row.start, row.size)
+        return document.Edit(
+            call=row.call,
+            position=position,
+            time=_time(row.time),
+            path=change.path,
+            original_path=change.original_path,
+            kind=change.kind,
+            before=_side(change.before),
+            after=_side(change.after),
+            hunks=None if change.hunks is None else [_hunk(hunk) for hunk in change.hunks],
+            normalised=change.normalised,
+            doubts=change.doubts,
+        )
+
+    def _usage(self) -> Iterator[document.Usage]:
+        keys: dict[int | None, str] = {turn.id: turn.key for turn in self._turns}
+        for row in Usage.select().where(Usage.session_id == self._session.id).order_by(Usage.time, Usage.key):
+            yield document.Usage(
+                key=row.key.to_bytes(8, signed=True).hex(),
+                turn=keys.get(row.turn_id),
+                time=_time(row.time),
+                model=row.model,
+                input_tokens=row.input,
+                output_tokens=row.output,
+                cache_read_tokens=row.cache_read,
+                cache_write_tokens=row.cache_write,
+            )
+
+
+def _time(milliseconds: int | None) -> datetime | None:
+    return None if milliseconds is None else moment(milliseconds)
+
+
+def _part(part: Part) -> document.Part:
+    match part:
+        case Text():
+            return document.Text(part.text)
+        case Reasoning():
+            return document.Thinking(part.text)
+        case Attachment():
+            return document.Attachment(part.name, part.media_type, part.data)
+        case ToolCall():
+            return document.ToolCall(
+                name=part.name,
+                id=part.id,
+                action=part.action,
+                summary=part.summary,
+                arguments=part.arguments,
+                result=part.result,
+                error=part.error,
+                effects=part.effects,
+                duration_ms=part.duration_ms,
+            )
+
+
+def _side(side: Side) -> document.Side:
+    mode = None if side.mode is None else f"{side.mode:03o}"
+    return document.Side(side.content, mode, _data(side.data) if side.whole else None)
+
+
+def _hunk(hunk: Hunk) -> document.Hunk:
+    return document.Hunk(hunk.old_start, hunk.new_start, [_data(line) for line in hunk.lines], hunk.vague)
+
+
+def _data(data: bytes) -> document.Data:
+    try:
+        return document.Base64(data) if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return document.Base64(data)

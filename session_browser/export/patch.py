@@ -1,0 +1,150 @@
+"""Chooses what goes into a patch so that `git apply` takes it, and says what falls short."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
+from typing import BinaryIO
+
+from msgspec import structs
+
+from session_browser.diff.lines import BOM
+from session_browser.diff.net import NetChange, net_changes
+from session_browser.domain import paths
+from session_browser.domain.changes import Change, Content, Doubt, Hunk, Kind, Side
+from session_browser.domain.text import visible
+from session_browser.export.git_diff import file_patch
+from session_browser.store import edits
+from session_browser.store.models import Session
+
+_OUTSIDE = "Left out, as a patch cannot reach outside the workspace or into .git"
+_UNKNOWN = "Left out, as the content was not recorded"
+_CUT_SHORT = "Later changes are left out, as the record of them is incomplete"
+_OTHERS_LEFT_OUT = "Something else also made changes between the agent's edits, and those are left out"
+_OTHERS_INCLUDED = (
+    "Changes made by something else between the agent's edits could not be told apart, and are included"
+)
+_MAY_NOT_FIT = "The recorded edits do not follow on from each other, so the patch may not apply"
+_UNPLACED = "No line numbers or no context were recorded, so `git apply` may need --unidiff-zero"
+_LINE_ENDS = "Line ends were not recorded exactly; on CRLF files `git apply` may need --ignore-whitespace"
+_TABS = "Tabs may have been recorded as spaces, so `git apply` may need --ignore-whitespace"
+_ENCODING = "Bytes that are not UTF-8 may have been recorded wrongly"
+_UNEXPLAINED = "Includes changes that no tool call accounts for"
+
+
+def write(session: Session, out: BinaryIO) -> list[str]:
+    patch, warnings = patch_of(edits.changes(edits.of_turns(session)))
+    out.write(patch)
+    return warnings if patch or warnings else ["The patch is empty: this session left no recorded change."]
+
+
+def patch_of(changes: Sequence[Change]) -> tuple[bytes, list[str]]:
+    """The net effect of `changes`, and one warning for each kind of shortfall, naming its files."""
+    pieces: list[Change] = []
+    shortfalls: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in _by_file(net_changes(changes)):
+        kept, reasons = _expressible([net.change for net in run])
+        if kept and any(net.gaps for net in run):
+            reasons.append(_OTHERS_LEFT_OUT)
+        reasons += [reason for change in kept for reason in _inexactness(change)]
+        for reason in reasons:
+            shortfalls[reason][visible(run[-1].change.path)] = None
+        pieces += map(_with_line_ends, kept)
+    # A file has to be gone before another takes its name.
+    taken = {change.path for change in pieces if change.kind is Kind.RENAME}
+    pieces.sort(key=lambda change: not (change.kind is Kind.DELETE and change.path in taken))
+    warnings = [f"{reason}: {', '.join(names)}" for reason, names in shortfalls.items()]
+    return b"".join(map(file_patch, pieces)), warnings
+
+
+def _by_file(nets: list[NetChange]) -> list[list[NetChange]]:
+    runs: list[list[NetChange]] = []
+    for net in nets:
+        last = runs[-1][-1] if runs else None
+        if last and last.change.path == net.change.old_path and last.members[-1] < net.members[0]:
+            runs[-1].append(net)
+        else:
+            runs.append([net])
+    return runs
+
+
+def _expressible(run: list[Change]) -> tuple[list[Change], list[str]]:
+    """One file's changes as git can take them. It is all or nothing there, so one misfit would spoil all."""
+    first, last = run[0], run[-1]
+    if not all(_is_inside(path) for change in run for path in (change.old_path, change.path)):
+        return [], [_OUTSIDE]
+    if len(run) > 1 and first.before.known and last.after.known:
+        if first.before.absent and last.after.absent:
+            return [], []
+        doubts = tuple(doubt for change in run for doubt in change.doubts)
+        ends = Change(first.path, Kind.EDIT, first.before, last.after, doubts=doubts)
+        return [_moved(ends, first.old_path, last.path)], [_OTHERS_INCLUDED]
+    if not _has_lines(first):
+        return [], [_UNKNOWN]
+    if first.kind is Kind.DELETE:
+        return [first], [_CUT_SHORT] * (len(run) > 1)
+    # Git deletes before it writes, so a deletion cannot follow another patch to the same file.
+    later = list(takewhile(lambda c: _has_lines(c) and c.kind in (Kind.EDIT, Kind.RENAME), run[1:]))
+    kept, name = [first, *later], (later or [first])[-1].path
+    reasons = [_CUT_SHORT] * (len(kept) < len(run))
+    reasons += [_MAY_NOT_FIT for one, other in pairwise(kept) if one.whole or other.whole]
+    # Git renames the file as it is on disk, ignoring earlier patches, so the rename has to come first.
+    return [_moved(first, first.old_path, name), *(_moved(change, name, name) for change in later)], reasons
+
+
+def _moved(change: Change, old: str, new: str) -> Change:
+    if change.kind is Kind.CREATE or change.before.absent:
+        return structs.replace(change, kind=Kind.CREATE, path=new, original_path=None)
+    if change.after.absent:
+        return structs.replace(change, kind=Kind.DELETE, path=old, original_path=None)
+    if old == new:
+        return structs.replace(change, kind=Kind.EDIT, path=new, original_path=None)
+    return structs.replace(change, kind=Kind.RENAME, path=new, original_path=old)
+
+
+def _is_inside(path: str) -> bool:
+    names = set(path.lower().split("/"))
+    return not (paths.is_absolute(path) or "\0" in path or names & {"", ".", "..", ".git"})
+
+
+def _has_lines(change: Change) -> bool:
+    if change.whole or change.hunks is None:
+        return change.whole
+    # Added lines with neither a position nor context could go anywhere.
+    return change.kind is Kind.CREATE or all(hunk.old or hunk.old_start is not None for hunk in change.hunks)
+
+
+def _inexactness(change: Change) -> Iterator[str]:
+    hunks = () if change.whole else change.hunks or ()
+    if change.kind in (Kind.EDIT, Kind.RENAME) and any(map(_is_unplaced, hunks)):
+        yield _UNPLACED
+    as_text = change.whole and Content.TEXT in (change.before.content, change.after.content)
+    if as_text or (hunks and change.normalised) or Doubt.LINE_ENDS in change.doubts:
+        yield _LINE_ENDS
+    if any(hunk.vague for hunk in hunks):
+        yield _TABS
+    if Doubt.ENCODING in change.doubts:
+        yield _ENCODING
+    if Doubt.UNEXPLAINED in change.doubts:
+        yield _UNEXPLAINED
+
+
+def _is_unplaced(hunk: Hunk) -> bool:
+    return hunk.old_start is None or not any(line.startswith(b" ") for line in hunk.lines)
+
+
+def _with_line_ends(change: Change) -> Change:
+    """Where only one side was recorded exactly, give its BOM and CRLF to the other."""
+    before, after = change.before, change.after
+    if (before.content, after.content) == (Content.BYTES, Content.TEXT):
+        return structs.replace(change, after=_in_form_of(before.data, after))
+    if (before.content, after.content) == (Content.TEXT, Content.BYTES):
+        return structs.replace(change, before=_in_form_of(after.data, before))
+    return change
+
+
+def _in_form_of(exact: bytes, side: Side) -> Side:
+    crlf = exact.count(b"\r\n")
+    if 0 < crlf < exact.count(b"\n"):  # mixed, so there is no telling which line had which
+        return side
+    data = side.data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") if crlf else side.data
+    return Side.of(BOM + data.removeprefix(BOM) if exact.startswith(BOM) else data, side.mode)

@@ -1,0 +1,149 @@
+"""What the Markdown and HTML exports say, apart from how each lays it out. All text is printable."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from session_browser.diff import explain
+from session_browser.diff.lines import count_lines
+from session_browser.diff.net import NetChange, hunks_of, net_changes
+from session_browser.domain.changes import Hunk, Kind
+from session_browser.domain.text import count, moment, printable, visible
+from session_browser.export.blocks import Block, Note, blocks_of, flat
+from session_browser.readers import registry
+from session_browser.store import edits, family, messages, sessions, summaries
+from session_browser.store.bodies import BodyReader
+from session_browser.store.models import Session, Turn
+from session_browser.store.summaries import Reverted
+
+UNKNOWN = "unknown"
+_REVERTED = {Reverted.WHOLLY: "reverted", Reverted.PARTLY: "partly reverted"}
+_KINDS = {Kind.CREATE: "created", Kind.EDIT: "edited", Kind.DELETE: "deleted", Kind.RENAME: "renamed"}
+
+
+class Heading(NamedTuple):
+    number: int
+    title: str
+    time: str | None
+    marks: list[str]
+    files: int
+
+
+class FileDiff(NamedTuple):
+    path: str
+    name: str  # for a rename, both paths
+    verb: str
+    hunks: list[Hunk]
+    added: int
+    removed: int
+    notes: list[str]
+
+
+class Chapter(NamedTuple):
+    heading: Heading
+    blocks: list[Block]
+    files: list[FileDiff]
+
+
+class Story:
+    """Use it within one read transaction. It holds the content of one turn at a time."""
+
+    def __init__(self, session: Session) -> None:
+        self.title = flat(session.title)
+        self._session = session
+        self._bodies = BodyReader()
+        self._turns = messages.turns(session)
+        self._summaries = summaries.by_turn(session)
+        self._subagents = self._subagents_by_turn()
+
+    def facts(self) -> list[tuple[str, str]]:
+        session = self._session
+        known = [
+            ("Agent", registry.label(session.agent)),
+            ("Model", session.model),
+            ("Started", _when(session.created_at)),
+            ("Last active", _when(session.updated_at)),
+            ("Workspace", session.workspace),
+            ("Branch", session.branch),
+            ("Session", session.source_id),
+            ("Tokens", self._tokens()),
+        ]
+        if session.parent_source_id:
+            known.append(("Subagent of" if session.is_subagent else "Forked from", session.parent_source_id))
+        return [(name, flat(value or UNKNOWN)) for name, value in known]
+
+    def headings(self) -> list[Heading]:
+        return [self._heading(turn) for turn in self._turns]
+
+    def preamble(self) -> list[Block]:
+        return self._blocks(None)
+
+    def chapters(self) -> Iterator[Chapter]:
+        for turn in self._turns:
+            changes = edits.changes(self._summaries[turn.id].edits, self._bodies)
+            files = [_file_diff(net) for net in net_changes(changes)]
+            blocks = self._blocks(turn.id)
+            if changes and not files:
+                blocks.append(Note("This turn's edits cancel out: every file ended as it began."))
+            yield Chapter(self._heading(turn), blocks, files)
+
+    def _heading(self, turn: Turn) -> Heading:
+        summary = self._summaries[turn.id]
+        marks = [
+            _REVERTED.get(summary.reverted),
+            "abandoned" if turn.abandoned else None,
+            "copied from an earlier session" if turn.copied else None,
+            "no longer in the agent's file" if turn.vanished else None,
+        ]
+        title = flat(turn.title or "")
+        return Heading(turn.number, title, _when(turn.time), [mark for mark in marks if mark], summary.files)
+
+    def _blocks(self, turn_id: int | None) -> list[Block]:
+        found = messages.of_turn(self._session, turn_id, self._bodies)
+        blocks = [block for message in found for block in blocks_of(message)]
+        for child in self._subagents[turn_id]:
+            left_out = f"A subagent's conversation ({count(child.messages, 'message')}) is left out here."
+            blocks.append(Note(f"{left_out} It can be exported as session {child.uid}."))
+        return blocks
+
+    def _subagents_by_turn(self) -> dict[int | None, list[Session]]:
+        found: dict[int | None, list[Session]] = defaultdict(list)
+        for child in map(Session.get_by_id, family.subagents(self._session.id)):
+            for turn_id in {turn.parent_turn_id for turn in messages.turns(child)}:
+                found[turn_id].append(child)
+        return found
+
+    def _tokens(self) -> str | None:
+        if (used := sessions.usage(self._session)) is None:
+            return None
+        cache = f"{used.cache_read:,} cache read, {used.cache_write:,} cache write"
+        scope = " (without subagents)" if family.subagents(self._session.id) else ""
+        return f"{used.input:,} in, {used.output:,} out, {cache}{scope}"
+
+
+def line_text(line: bytes) -> str:
+    """A hunk's line without its marker and line end. Bytes that are not UTF-8 are spelled out."""
+    text = line[1:-2] if line.endswith(b"\r\n") else line[1:].removesuffix(b"\n")
+    return visible(text.decode(errors="backslashreplace"))
+
+
+def changes_line_ends(hunk: Hunk) -> bool:
+    """Whether CRs are worth showing: where every line has one, they are only noise."""
+    return len({line.endswith(b"\r\n") for line in hunk.lines if line.endswith(b"\n")}) > 1
+
+
+def _file_diff(net: NetChange) -> FileDiff:
+    change, hunks = net.change, hunks_of(net.change)
+    notes = explain.remarks(net)
+    before, after = change.before.mode, change.after.mode
+    if before is not None and after is not None and before != after:
+        notes.append(f"Mode changed from {before:o} to {after:o}.")
+    if not hunks:
+        notes.insert(0, explain.instead_of_hunks(change))
+    name = " → ".join(dict.fromkeys((change.old_path, change.path)))
+    name = printable(name).replace("\n", "␊")
+    return FileDiff(change.path, name, _KINDS[change.kind], hunks, *count_lines(hunks), notes)
+
+
+def _when(milliseconds: int | None) -> str | None:
+    return None if milliseconds is None else f"{moment(milliseconds):%Y-%m-%d %H:%M} UTC"
