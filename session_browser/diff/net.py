@@ -107,12 +107,12 @@ def _join(net: NetChange, edit: Change) -> bool:
     if first.whole:
         after, gap = _carried(first.after, edit)
         if after is not None:
-            net.change, net.gaps = _spanning(first, edit, first.before, after), net.gaps or gap
+            net.change, net.gaps = spanning(first, edit, first.before, after), net.gaps or gap
         return after is not None
     if edit.whole:
         before = _patched(edit.before, _inverse(_finished(net).change), first.normalised)
         if before is not None:
-            net.change = _spanning(first, edit, before, edit.after)
+            net.change = spanning(first, edit, before, edit.after)
         return before is not None
     return _join_hunks(net, edit)
 
@@ -128,7 +128,7 @@ def _join_hunks(net: NetChange, edit: Change) -> bool:
         return False
     net._sparse = sparse
     net.change = structs.replace(
-        _spanning(first, edit, UNKNOWN, UNKNOWN),
+        spanning(first, edit, UNKNOWN, UNKNOWN),
         hunks=first.hunks + edit.hunks,  # until `_finished` asks the sparse file
         normalised=first.normalised or edit.normalised,
     )
@@ -178,7 +178,7 @@ def _patched(side: Side, hunks: Sequence[Hunk] | None, normalised: bool) -> Side
     return Side(Content.TEXT if lossy else Content.BYTES, spliced(text, splices), side.mode)
 
 
-def _spanning(first: Change, last: Change, before: Side, after: Side) -> Change:
+def spanning(first: Change, last: Change, before: Side, after: Side) -> Change:
     """The change from where `first` began to where `last` ended."""
     path, original = last.path, first.old_path
     if before.absent:
@@ -187,8 +187,11 @@ def _spanning(first: Change, last: Change, before: Side, after: Side) -> Change:
         kind, path = Kind.DELETE, original
     else:
         kind = Kind.EDIT if path == original else Kind.RENAME
-    # Only the first edit can have replaced a file from before the run.
-    doubts = dict.fromkeys(first.doubts + tuple(d for d in last.doubts if d is not Doubt.OVERWRITE))
+    # What a later edit may have lost cannot matter once the bytes from before the run are known.
+    settled = before.content in (Content.BYTES, Content.ABSENT)
+    kept = (d for d in last.doubts if d is Doubt.UNEXPLAINED or not (settled or d is Doubt.OVERWRITE))
+    mode = [Doubt.MODE] if Doubt.MODE in last.doubts and before.mode is None and not before.absent else []
+    doubts = dict.fromkeys([*first.doubts, *kept, *mode])
     return Change(
         path,
         kind,

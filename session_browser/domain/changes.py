@@ -82,6 +82,7 @@ class Doubt(StrEnum):
     OVERWRITE = "overwrite"  # recorded as a creation, but the agent records an overwrite the same way
     MODE = "mode"  # the tool drops the executable bit and does not record it
     ENCODING = "encoding"  # bytes that were not UTF-8 may have been replaced
+    INDENT = "indent"  # tabs were recorded as spaces
     UNEXPLAINED = "unexplained"  # seen during the turn, but no tool call accounts for it
 
 

@@ -83,6 +83,9 @@ class Problem(Struct, frozen=True):
     line: int | None
     message: str
 
+    def __str__(self) -> str:
+        return f"{self.path}{'' if self.line is None else f':{self.line}'}: {self.message}"
+
 
 class Checkpoint(Struct):
     """All records so far may be committed; reading resumes from `cursor`, or starts over if it is None."""

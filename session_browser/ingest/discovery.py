@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from session_browser.domain.records import Problem
+from session_browser.domain.text import count
 from session_browser.readers import registry
 from session_browser.readers.contract import Home, Reader
 
@@ -25,6 +26,10 @@ class Place(NamedTuple):
     folder: Path
     exists: bool
     files: int
+
+    @property
+    def finding(self) -> str:
+        return count(self.files, "file") if self.exists else "no such folder"
 
 
 @dataclass

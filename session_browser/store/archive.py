@@ -101,7 +101,7 @@ class Archive:
                 if durable:
                     connection.execute("PRAGMA synchronous = NORMAL")
 
-    def _open(self) -> _Database:
+    def _open(self) -> peewee.SqliteDatabase:
         with self._opening:
             if self._db is None:
                 self._create_file()
@@ -124,7 +124,7 @@ class Archive:
                 f"The archive {self.path} cannot be created: {error.strerror}. Choose another with --db."
             ) from error
 
-    def _prepare(self, db: _Database) -> None:
+    def _prepare(self, db: peewee.SqliteDatabase) -> None:
         version = schema_version(db, self._migrations)
         self._use_wal(db.connection())
         if version == len(self._migrations):
@@ -145,7 +145,7 @@ class Archive:
                     raise
                 time.sleep(0.01)
 
-    def _keep_copy(self, db: _Database, version: int) -> None:
+    def _keep_copy(self, db: peewee.SqliteDatabase, version: int) -> None:
         copy = self.path.with_name(f"{self.path.name}.schema-{version}")
         if not copy.exists():
             partial = copy.with_name(f"{copy.name}.{os.getpid()}")

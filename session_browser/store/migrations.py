@@ -72,6 +72,7 @@ CREATE TABLE edit (
     UNIQUE (session_id, call, path));
 CREATE INDEX edit_turn ON edit (turn_id);
 CREATE INDEX edit_path ON edit (path);
+CREATE INDEX edit_original_path ON edit (original_path) WHERE original_path IS NOT NULL;
 
 CREATE TABLE usage (
     session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, key INTEGER NOT NULL,

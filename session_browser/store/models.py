@@ -175,6 +175,14 @@ class Operation(Row):
     undoes_id = IntegerField(null=True)
     undone = BooleanField(default=False)
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind.capitalize()} {self.label}"
+
+    @property
+    def status(self) -> str:
+        return "undone" if self.undone else self.state
+
 
 class OperationFile(Row):
     id = AutoField()

@@ -68,7 +68,7 @@ def problems() -> list[Problem]:
 
 def sessions_in(paths: list[Path], also: Iterable[int]) -> dict[int, str]:
     """The row id and public id of each session in these files, in their order, then of those in `also`."""
-    query = "SELECT path, session.id, uid FROM source JOIN session ON session.file_id = source.id WHERE path IN ()"
+    query = "SELECT path, session.id, uid FROM source JOIN session ON file_id = source.id WHERE path IN ()"
     order = {os.fsencode(path): index for index, path in enumerate(paths)}
     rows = sorted(sql.select_in(query, among=order), key=lambda row: (order[row[0]], row[1]))
     held = {session_id: uid for _, session_id, uid in rows}

@@ -1,0 +1,19 @@
+"""Picks a front end, and imports only that one."""
+
+import sys
+
+
+def main(arguments: list[str] | None = None) -> int:
+    from session_browser.cli import main as cli
+    from session_browser.cli.parser import parse
+
+    options = parse(arguments)
+    if options.command is not None:
+        return cli.run(options)
+    from session_browser.ui.launch import Launch, launch
+
+    return launch(Launch(options.db, options.demo, options.open, options.turn, options.screenshot))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

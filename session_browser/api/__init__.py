@@ -1,0 +1,1 @@
+"""Async access to the archive, for any asyncio loop."""

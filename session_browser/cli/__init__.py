@@ -1,0 +1,1 @@
+"""The command line: thin callers of the operations that the window uses."""

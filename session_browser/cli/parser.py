@@ -1,0 +1,116 @@
+"""Every command and option. Nothing heavy is imported here, so that `--help` is instant."""
+
+import argparse
+from argparse import ArgumentParser, Namespace
+
+from session_browser import __version__
+
+_SESSION_HELP = "our id, the agent's own session id, or a unique prefix of either"
+_DB_HELP = "the archive (default: $SESSION_BROWSER_DB, else your user data folder)"
+
+
+def _number(text: str, least: int = 1) -> int:
+    if not (text.isascii() and text.isdigit() and least <= int(text) < 2**31):
+        raise argparse.ArgumentTypeError(f"expected a whole number from {least} up, not {text!r}")
+    return int(text)
+
+
+def _limit(text: str) -> int:
+    return _number(text, least=0)
+
+
+class _Commands:
+    def __init__(self, parser: ArgumentParser) -> None:
+        self._subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def add(self, name: str, summary: str, *, session: bool = False, json: bool = True) -> ArgumentParser:
+        command = self._subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if session:
+            command.add_argument("session", metavar="SESSION", help=_SESSION_HELP)
+        command.add_argument("--db", metavar="PATH", default=argparse.SUPPRESS, help=_DB_HELP)
+        if json:
+            command.add_argument("--json", action="store_true", help="print one JSON value")
+        return command
+
+
+def build() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="session-browser",
+        description="See what a coding agent did, and take back one turn. With no command, opens the window.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"session-browser {__version__}")
+    parser.add_argument("--db", metavar="PATH", help=_DB_HELP)
+    parser.add_argument("--demo", action="store_true", help="open a sample session in a temporary folder")
+    parser.add_argument("--open", metavar="SESSION", help="start on this session")
+    parser.add_argument("--turn", metavar="N", type=_number, help="and on this turn of it")
+    parser.add_argument("--screenshot", metavar="FILE", help="save the window as a PNG and quit")
+    commands = _Commands(parser)
+    _add_reading(commands)
+    _add_reverting(commands)
+    commands.add("doctor", "Show what was found where, and check the archive and system libraries.")
+    return parser
+
+
+def _add_reading(commands: _Commands) -> None:
+    command = commands.add("import", "Copy agents' sessions into the archive.")
+    command.add_argument("paths", metavar="PATH", nargs="*", help="files or folders (default: your home)")
+    command.add_argument("--home", metavar="DIR", help="look for every known agent under this home folder")
+
+    command = commands.add("list", "List sessions, newest first.")
+    command.add_argument("--all", action="store_true", help="include subagent and archived sessions")
+    command.add_argument("--agent", metavar="A", help="only this agent's, such as claude-code")
+    command.add_argument("--workspace", metavar="DIR", help="only those of this project")
+    command.add_argument("--limit", metavar="N", type=_limit, help="at most this many (30 without --json)")
+
+    commands.add("show", "Print one session.", session=True)
+
+    command = commands.add("diff", "Print a net change as a patch for git apply.", session=True, json=False)
+    command.add_argument("--turn", metavar="N", type=_number, help="this turn (default: the whole session)")
+    command.add_argument("--path", metavar="P", action="append", default=[], help="only this file or folder")
+
+    command = commands.add("export", "Write a session as a document or a patch.", session=True, json=False)
+    command.add_argument("--format", required=True, choices=("md", "html", "json", "patch"))
+    command.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
+    command.add_argument("--no-redact", action="store_true", help="confirm that secrets may stay in")
+
+
+def _add_reverting(commands: _Commands) -> None:
+    command = commands.add("revert", "Take back a turn's file changes, keeping later work.", session=True)
+    scope = command.add_mutually_exclusive_group(required=True)
+    scope.add_argument(
+        "--turn", metavar="N", type=_number, action="append", dest="turns", help="this turn alone; repeatable"
+    )
+    scope.add_argument("--from", metavar="N", type=_number, dest="first", help="this turn and all after it")
+    command.add_argument("--path", metavar="P", action="append", default=[], help="only this file or folder")
+    command.add_argument(
+        "--hunk", metavar="K", type=_number, action="append", default=[], help="only the Kth hunk of the diff"
+    )
+    _add_writing(command)
+
+    command = commands.add("undo", "Take back a revert, keeping work done since.")
+    command.add_argument(
+        "operation", metavar="OPERATION", type=_number, nargs="?", help="default: the latest"
+    )
+    _add_writing(command)
+
+    commands.add("history", "List reverts and undos, newest first.")
+
+
+def _add_writing(command: ArgumentParser) -> None:
+    command.add_argument("--skip", metavar="P", action="append", default=[], help="leave this file out")
+    command.add_argument("--prefer", choices=("now", "earlier"), help="settle every conflict this way")
+    command.add_argument("--allow-outside", action="store_true", help="also write outside the project")
+    command.add_argument("--workspace", metavar="DIR", help="where the project is now")
+    command.add_argument("--dry-run", action="store_true", help="show the plan and change nothing")
+    command.add_argument("--yes", action="store_true", help="do not ask first")
+
+
+def parse(arguments: list[str] | None) -> Namespace:
+    parser = build()
+    options = parser.parse_args(arguments)
+    if options.command is None and options.turn and not (options.open or options.demo):
+        parser.error("--turn needs --open or --demo")
+    if options.command is not None and (options.demo or options.open or options.screenshot):
+        parser.error("--demo, --open and --screenshot are for the window, and take no command")
+    return options

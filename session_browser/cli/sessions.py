@@ -1,0 +1,131 @@
+"""The `list` and `show` commands."""
+
+import os
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+
+from session_browser.cli import output
+from session_browser.domain import paths
+from session_browser.domain.messages import MessageKind, ToolCall, part_text
+from session_browser.domain.text import count, iso_time, one_line
+from session_browser.readers.registry import label
+from session_browser.store import messages, sessions, summaries
+from session_browser.store.archive import Archive
+from session_browser.store.bodies import BodyReader
+from session_browser.store.edits import EditInfo
+from session_browser.store.models import Message, Session, Turn
+from session_browser.store.summaries import Reverted, TurnSummary
+
+_DEFAULT_LIMIT = 30
+_EDIT_FIELDS = ("path", "kind", "original_path", "added", "removed", "fidelity")
+
+
+def run_list(archive: Archive, options: Namespace) -> int:
+    workspace = options.workspace
+    if workspace is not None and not paths.is_absolute(workspace):
+        workspace = os.path.abspath(os.path.expanduser(workspace))
+    with archive.reading():
+        found = sessions.listing(everything=options.all, agent=options.agent, workspace=workspace)
+        if options.json:
+            output.emit_json([_listed(session) for session in found[: options.limit]])
+            return output.DONE
+    shown = found[: _DEFAULT_LIMIT if options.limit is None else options.limit]
+    rows = [
+        (
+            *(s.uid[:8], output.local_time(s.updated_at), label(s.agent), one_line(s.project, 24)),
+            *(str(s.turns), f"+{s.added} -{s.removed}" if s.edits else "", one_line(s.title, 60)),
+        )
+        for s in shown
+    ]
+    if rows:
+        output.table([("ID", "UPDATED", "AGENT", "PROJECT", "TURNS", "LINES", "TITLE"), *rows])
+    if not found:
+        output.note("No sessions. `session-browser import` looks for them.")
+    elif len(found) > len(shown):
+        output.note(f"{len(found) - len(shown)} more; raise --limit to see them.")
+    return output.DONE
+
+
+def _identity(session: Session) -> dict[str, object]:
+    return {
+        "id": session.uid,
+        "agent": session.agent,
+        "source_id": session.source_id,
+        "title": session.title,
+        "workspace": session.workspace,
+        "parent_id": sessions.uid_of(session.parent_id),
+    }
+
+
+def _listed(session: Session) -> dict[str, object]:
+    counts = {"turns": session.turns, "messages": session.messages, "edits": session.edits}
+    return _identity(session) | counts | {"updated_at": iso_time(session.updated_at)}
+
+
+def run_show(archive: Archive, options: Namespace) -> int:
+    with archive.reading():
+        session = sessions.resolve(options.session)
+        if options.json:
+            output.emit_json(_shown(session))
+        else:
+            _print_session(session)
+    return output.DONE
+
+
+def _turns(session: Session) -> Iterator[tuple[Turn, list[Message], TurnSummary]]:
+    reader, by_turn = BodyReader(), summaries.by_turn(session)
+    for turn in messages.turns(session):
+        yield turn, messages.of_turn(session, turn.id, reader), by_turn[turn.id]
+
+
+def _shown(session: Session) -> dict[str, object]:
+    tokens = sessions.usage(session)
+    names = ("input", "output", "cache_read", "cache_write")
+    turns = [
+        {
+            "number": turn.number,
+            "prompt": messages.prompt_of(said),
+            "reverted": summary.reverted is Reverted.WHOLLY,
+            "partly_reverted": summary.reverted is Reverted.PARTLY,
+            "messages": [
+                {"role": m.role, "kind": m.kind, "text": "\n".join(map(part_text, m.parts))} for m in said
+            ],
+            "edits": [{name: getattr(edit, name) for name in _EDIT_FIELDS} for edit in summary.edits],
+        }
+        for turn, said, summary in _turns(session)
+    ]
+    usage = {f"{name}_tokens": getattr(tokens, name, None) for name in names}
+    return _identity(session) | {"usage": usage, "turns": turns}
+
+
+def _print_session(session: Session) -> None:
+    output.say(one_line(session.title))
+    facts = [label(session.agent), session.workspace, count(session.turns, "turn"), f"id {session.uid}"]
+    output.say(" · ".join(filter(None, facts)))
+    for message in messages.of_turn(session, None):
+        _print_message(message)
+    for turn, said, summary in _turns(session):
+        mark = {Reverted.NO: "", Reverted.PARTLY: " (partly reverted)", Reverted.WHOLLY: " (reverted)"}
+        output.say(f"\nTurn {turn.number}{mark[summary.reverted]}")
+        for message in said:
+            _print_message(message)
+        for edit in summary.edits:
+            output.say(f"  {_edit_line(edit)}")
+
+
+def _print_message(message: Message) -> None:
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            outcome = " (failed)" if part.failed else "" if part.finished else " (no result)"
+            output.say(f"  [{part.name}] {one_line(part.summary, 100)}{outcome}")
+        elif message.kind in (MessageKind.PROMPT, MessageKind.TEXT):
+            output.say(textwrap.indent(part_text(part), "> " if message.kind == MessageKind.PROMPT else "  "))
+        else:
+            output.say(f"  [{message.kind}] {one_line(part_text(part), 100)}")
+
+
+def _edit_line(edit: EditInfo) -> str:
+    name = f"{edit.original_path} -> {edit.path}" if edit.original_path else edit.path
+    lines = "lines unknown" if edit.added is None else f"+{edit.added} -{edit.removed}"
+    return f"{edit.kind} {name} ({lines})"

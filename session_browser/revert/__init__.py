@@ -1,0 +1,1 @@
+"""Takes changes back: plan without side effects, apply all or nothing, undo, recover."""

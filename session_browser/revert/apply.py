@@ -1,0 +1,97 @@
+"""Carries out a plan, all or nothing."""
+
+import json
+import os
+import secrets
+import time
+from contextlib import suppress
+
+from session_browser.domain.errors import Refused, SessionBrowserError, WriteFailed
+from session_browser.revert import marker, recovery
+from session_browser.revert.plan import Plan
+from session_browser.store import journal, sessions
+from session_browser.store.archive import Archive
+from session_browser.store.journal import OperationState
+from session_browser.store.models import Operation
+from session_browser.workspace import swap as swapping
+from session_browser.workspace.files import Workspace, cause
+from session_browser.workspace.lock import locked
+from session_browser.workspace.swap import Swap
+
+LOCK_SECONDS = 5.0
+
+
+def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
+    """The journal's entry, or None if there was nothing to write. Refuses a blocked or stale plan."""
+    if blocked := plan.blocked:
+        raise Refused(f"{blocked[0].path}: {blocked[0].reason}. Nothing was changed.")
+    if not plan.writes:
+        return None
+    workspace = Workspace(plan.workspace)
+    try:
+        with locked(workspace.root, LOCK_SECONDS):
+            recovery.recover_locked(archive, workspace)
+            for file in plan.writes:
+                swapping.recheck(workspace, file)
+            folders = swapping.missing_folders(workspace, plan.writes)
+            operation = _record_intent(archive, plan, folders)
+            _write(archive, operation, Swap(workspace, operation.token, plan.writes, folders))
+            swapping.remove_empty(workspace, plan.spare_folders)
+    except OSError as error:
+        raise WriteFailed(f"Could not start: {cause(error)}. Nothing was changed.") from error
+    return operation
+
+
+def _record_intent(archive: Archive, plan: Plan, folders: list[str]) -> Operation:
+    token = secrets.token_hex(6)
+    with archive.writing(durable=True):
+        marker.create(archive, token)
+        operation = Operation(
+            kind="revert" if plan.undoes is None else "undo",
+            label=plan.subject,
+            session_uid=plan.session_uid,
+            workspace=plan.workspace,
+            time=int(time.time() * 1000),
+            token=token,
+            stamp=marker.stamp(archive, token),
+            folders=json.dumps(folders),
+            undoes_id=plan.undoes,
+        )
+        journal.begin(operation, plan.writes, plan.marks)
+        session = sessions.by_uid(plan.session_uid or "")
+        if session is not None and not os.path.isdir(session.folder or ""):
+            sessions.relocate(session, plan.workspace)
+    return operation
+
+
+def _write(archive: Archive, operation: Operation, swap: Swap) -> None:
+    try:
+        swap.prepare()
+        swap.commit()
+    except BaseException as error:
+        outcome = _roll_back(archive, operation, swap)
+        if isinstance(error, OSError):
+            raise WriteFailed(
+                f"Could not write in {operation.workspace}: {cause(error)}. {outcome}"
+            ) from error
+        raise
+    try:
+        swap.clean()
+        recovery.close(archive, operation, OperationState.DONE)
+    except (OSError, SessionBrowserError) as error:
+        raise WriteFailed(
+            f"Every file was written, but closing the journal failed ({error}). The next start finishes that."
+        ) from error
+
+
+def _roll_back(archive: Archive, operation: Operation, swap: Swap) -> str:
+    try:
+        swap.roll_back()
+    except OSError as error:
+        raise WriteFailed(
+            f"Writing in {operation.workspace} failed, and so did going back ({cause(error)}). "
+            "The journal holds every byte, and the next start puts the files back."
+        ) from error
+    with suppress(SessionBrowserError):  # recovery closes it later
+        recovery.close(archive, operation, OperationState.ROLLED_BACK)
+    return "The project is as it was."

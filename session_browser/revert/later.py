@@ -1,0 +1,84 @@
+"""What recorded turns, of any session, did to a file after the change being reverted."""
+
+from collections.abc import Collection, Sequence
+
+from session_browser.diff.lines import normalise
+from session_browser.diff.net import hunks_of
+from session_browser.domain import paths
+from session_browser.domain.changes import Change, Kind
+from session_browser.domain.text import one_line
+from session_browser.revert.plan import Culprit
+from session_browser.revert.steps import Step
+from session_browser.store import edits, file_history, journal
+from session_browser.store.file_history import Touch
+from session_browser.store.models import Session
+from session_browser.workspace.files import Workspace
+
+
+class LaterWork:
+    """Leaves out edits that are already reverted, and those in `planned`, which are about to be."""
+
+    def __init__(self, workspace: Workspace, session: Session | None, planned: Collection[int]) -> None:
+        self._workspace, self._session, self._planned = workspace, session, set(planned)
+        self._touches: dict[str, list[Touch]] = {}
+
+    def changes(self, step: Step) -> Sequence[Change]:
+        return edits.changes(touch.info for touch in self._after(step, step.change.path))
+
+    def culprits(self, step: Step, suspect_lines: set[bytes] | None) -> list[Culprit]:
+        """Later turns that added or removed one of these lines; with None, all that touched the file."""
+        touches = [touch for name in self._names(step) for touch in self._after(step, name)]
+        suspects = {normalise(line).strip() for line in suspect_lines or ()}
+        suspects = suspects - {b""} or suspects
+        return [
+            self._culprit(touch)
+            for touch, change in zip(touches, edits.changes(touch.info for touch in touches), strict=True)
+            if suspect_lines is None or _changes_any(change, suspects)
+        ]
+
+    def present_name(self, step: Step) -> str:
+        """What the step's file is called after later renames."""
+        name = step.change.path
+        if "\0" in name or (self._workspace.root / name).exists():
+            return name
+        seen: set[int] = set()
+        while rename := next((t for t in self._after(step, name) if self._moves(t, name, seen)), None):
+            seen.add(rename.info.id)
+            name = rename.info.path
+        return name
+
+    def _moves(self, touch: Touch, name: str, seen: set[int]) -> bool:
+        same_project = self._session is not None and touch.session.workspace == self._session.workspace
+        info = touch.info
+        return (
+            same_project and info.kind == Kind.RENAME and info.original_path == name and info.id not in seen
+        )
+
+    def _names(self, step: Step) -> list[str]:
+        return list(dict.fromkeys((step.change.path, step.change.old_path, self.present_name(step))))
+
+    def _after(self, step: Step, name: str) -> list[Touch]:
+        if name not in self._touches:
+            recorded = paths.absolute(name, self._session.workspace) if self._session else None
+            self._touches[name] = file_history.touches(self._workspace.root / name, recorded)
+        touches = self._touches[name]
+        own = [index for index, touch in enumerate(touches) if touch.info.id in step.edit_ids]
+        later = (
+            touches[own[-1] + 1 :] if own else [t for t in touches if (t.info.time or 0) >= (step.time or 0)]
+        )
+        gone = {
+            mark.edit_id for mark in journal.marks([touch.info.id for touch in later]) if not mark.partial
+        }
+        return [touch for touch in later if touch.info.id not in gone | self._planned]
+
+    def _culprit(self, touch: Touch) -> Culprit:
+        name = f"turn {touch.turn.number}"
+        if self._session is None or touch.session.id != self._session.id:
+            name += f" of “{one_line(touch.session.title, 40)}”"
+        return Culprit(touch.turn.id, name, touch.turn.title)
+
+
+def _changes_any(change: Change, suspects: set[bytes]) -> bool:
+    hunks = hunks_of(change)
+    changed = {normalise(line[1:]).strip() for hunk in hunks for line in hunk.lines if line[:1] != b" "}
+    return bool(changed & suspects) or (not hunks and change.kind is not Kind.RENAME)

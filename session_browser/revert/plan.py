@@ -1,0 +1,129 @@
+"""What a person asks to have taken back, and what that would do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from session_browser.domain.files import FileState, Replacement
+
+
+class Choice(StrEnum):
+    NOW = "now"
+    EARLIER = "earlier"
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """How the person has settled what a first plan could not."""
+
+    skipped: frozenset[str] = frozenset()
+    choices: Mapping[str, Choice] = field(default_factory=dict)  # by conflict id
+    prefer: Choice | None = None  # for conflicts that `choices` does not name
+    also: tuple[int, ...] = ()  # row ids of further turns, of any session, to revert whole
+    allow_outside: bool = False
+
+
+@dataclass(frozen=True)
+class RevertRequest:
+    session: str
+    turns: tuple[int, ...]  # numbers
+    paths: tuple[str, ...] = ()  # none means all
+    hunks: tuple[int, ...] = ()  # counted from 1 through the net diff of those turns and paths
+    workspace: str | None = None
+    decisions: Decisions = Decisions()
+
+
+@dataclass(frozen=True)
+class UndoRequest:
+    operation: int | None = None  # the latest revert by default
+    workspace: str | None = None
+    decisions: Decisions = Decisions()
+
+
+class Outcome(StrEnum):
+    RESTORED = "restored"
+    RECREATED = "recreated"
+    DELETED = "deleted"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+    CONFLICT = "conflict"
+    UNKNOWN = "unknown"
+    UNSAFE = "unsafe"
+
+    @property
+    def blocks(self) -> bool:
+        return self in (Outcome.CONFLICT, Outcome.UNKNOWN, Outcome.UNSAFE)
+
+    @property
+    def writes(self) -> bool:
+        return self in (Outcome.RESTORED, Outcome.RECREATED, Outcome.DELETED)
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Two versions of some lines, or of the whole file if `line` is None. None stands for no file."""
+
+    id: str
+    line: int | None
+    now: bytes | None
+    earlier: bytes | None
+    earlier_label: str
+    choice: Choice | None
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """A later turn that a conflict comes from."""
+
+    turn_id: int
+    name: str  # such as "turn 5", with the session's title if that is another
+    prompt: str | None
+
+
+@dataclass
+class FilePlan:
+    path: str
+    outcome: Outcome = Outcome.UNCHANGED
+    reason: str | None = None
+    now: FileState | None = None
+    then: FileState | None = None  # with undecided conflicts left as they are now
+    recorded_as: set[str] = field(default_factory=set)  # the names to put in `Decisions.skipped`
+    conflicts: list[Conflict] = field(default_factory=list)
+    culprits: list[Culprit] = field(default_factory=list)
+
+    @property
+    def replacement(self) -> Replacement:
+        return Replacement(self.path, self.now, self.then)
+
+
+@dataclass
+class Plan:
+    subject: str  # such as "turn 3"
+    workspace: str
+    session_uid: str | None
+    files: list[FilePlan]
+    warnings: list[str]
+    marks: dict[int, bool] = field(default_factory=dict)  # edit id: whether only a part of it goes
+    undoes: int | None = None
+    spare_folders: list[str] = field(default_factory=list)  # to remove afterwards, if empty
+
+    @property
+    def blocked(self) -> list[FilePlan]:
+        return [file for file in self.files if file.outcome.blocks]
+
+    @property
+    def writes(self) -> list[Replacement]:
+        return [file.replacement for file in self.files if file.outcome.writes]
+
+    @property
+    def why_nothing(self) -> str:
+        """What to say of a plan that writes no file."""
+        if not self.files:
+            return f"No file edits are recorded in {self.subject}, so there is nothing to write."
+        if all(file.outcome is Outcome.UNCHANGED and not file.conflicts for file in self.files):
+            return f"Already {'reverted' if self.undoes is None else 'undone'}: there is nothing to write."
+        return "With these choices there is nothing to write."
+
+    @property
+    def title(self) -> str:
+        return f"{'Revert' if self.undoes is None else 'Undo'} {self.subject}"

@@ -1,0 +1,257 @@
+"""Reverses steps, newest first, on a copy in memory of the files as they are now."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import structs
+
+from session_browser.diff import lines
+from session_browser.diff.locate import Finding
+from session_browser.diff.net import is_binary, same
+from session_browser.diff.reverse import Reversal, reverse
+from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
+from session_browser.domain.files import FileState
+from session_browser.revert import warnings
+from session_browser.revert.plan import Choice, Conflict, Culprit, Decisions, FilePlan, Outcome
+from session_browser.revert.steps import Step, joined, with_other_names
+from session_browser.workspace.committed import Committed, version_before
+from session_browser.workspace.files import UnsafePath, Workspace, cause
+
+
+class Later(Protocol):
+    """What the archive knows of a file after a step."""
+
+    def changes(self, step: Step) -> Sequence[Change]: ...
+
+    def culprits(self, step: Step, suspect_lines: set[bytes] | None) -> list[Culprit]: ...
+
+    def present_name(self, step: Step) -> str: ...
+
+
+class Planner:
+    def __init__(self, workspace: Workspace, decisions: Decisions, later: Later, head: str | None = None):
+        self._workspace, self._decisions, self._later, self._head = workspace, decisions, later, head
+        self._files: dict[str, FilePlan] = {}
+        self._contents: dict[str, set[bytes]] = defaultdict(set)  # all that each file has held since
+        self._doubts: dict[str, dict[Doubt, None]] = defaultdict(dict)
+        self._kept_some = False
+        self.warnings: list[str] = []
+        self.marks: dict[int, bool] = {}
+
+    def plan(self, steps: Sequence[Step]) -> list[FilePlan]:
+        skipped = with_other_names(self._decisions.skipped, (step.change for step in steps))
+        for step in steps:
+            self._contents[step.change.path].add(step.change.after.data)
+        for step in reversed(joined(steps)):
+            if (path := step.change.path) in skipped:
+                self._files[path] = FilePlan(path, Outcome.SKIPPED, "left out", recorded_as={path})
+                continue
+            self._kept_some = False
+            self._reverse(step)
+            for edit_id in step.edit_ids:
+                self.marks[edit_id] = step.partial or self._kept_some
+        files = sorted(self._files.values(), key=lambda file: file.path)
+        for file in files:
+            self._conclude(file)
+        return files
+
+    def _reverse(self, step: Step) -> None:
+        change = step.change
+        if change.before.absent and change.after.absent:
+            return
+        name = change.path
+        if not change.after.absent and (moved := self._later.present_name(step)) != name:
+            name = moved
+        file = self._file(name, change.path)
+        if file.outcome in (Outcome.UNSAFE, Outcome.UNKNOWN):
+            return
+        self._doubts[file.path] |= dict.fromkeys(change.doubts)
+        if change.kind is not Kind.EDIT and self._workspace.is_link(name):
+            self._block(file, Outcome.CONFLICT, "is a symbolic link now")
+        elif change.kind is Kind.RENAME:
+            self._move_back(step, file)
+        else:
+            self._take_back(step, file)
+
+    def _file(self, name: str, recorded: str) -> FilePlan:
+        file = FilePlan(name)
+        try:
+            file.path = self._workspace.resolve(name, allow_outside=self._decisions.allow_outside)
+            if file.path not in self._files:
+                file.now = file.then = self._workspace.read(file.path)
+        except UnsafePath as error:
+            self._block(file, Outcome.UNSAFE, str(error))
+        except OSError as error:
+            self._block(file, Outcome.UNSAFE, f"cannot be read: {cause(error)}")
+        file = self._files.setdefault(file.path, file)
+        file.recorded_as.add(recorded)
+        return file
+
+    def _move_back(self, step: Step, file: FilePlan) -> None:
+        origin = self._file(step.change.old_path, step.change.path)
+        if origin is not file and origin.then is not None and file.then is None:
+            file = origin  # already back under its old name
+        elif origin is not file and origin.then is not None:
+            self._block(origin, Outcome.CONFLICT, f"exists again, so {file.path} cannot move back to it")
+            origin.culprits += self._later.culprits(step, None)
+            return
+        self._take_back(step, file)
+        if origin is not file and not (file.outcome.blocks or origin.outcome.blocks):
+            origin.then, file.then = file.then, None
+            origin.reason, file.reason = f"moved back from {file.path}", f"moved back to {origin.path}"
+            self._doubts[origin.path] |= self._doubts.pop(file.path)
+
+    def _take_back(self, step: Step, file: FilePlan) -> None:
+        change, current = step.change, file.then
+        if current is not None:
+            self._contents[change.path].add(current.data)
+        if change.before.absent and current is None:
+            return
+        if Doubt.OVERWRITE in change.doubts and (committed := self._committed(step, file)):
+            self.warnings.append(warnings.committed_instead(file.path, committed.commit))
+            self._doubts[file.path].pop(Doubt.OVERWRITE, None)
+            file.reason = f"the committed version, from {committed.commit}"
+            change = structs.replace(change, before=Side.of(committed.data), kind=Kind.EDIT)
+        if not change.before.known and change.hunks is None:
+            self._unknown(step, file)
+        elif current is None or not _has_lines(change, current):
+            self._whole_file(step, change, file)
+        elif change.whole or change.hunks is not None:
+            self._lines(step, change, file, current)
+        else:
+            self._offer(step, file, _state(change.before, current), "changed in a way that was not recorded")
+
+    def _unknown(self, step: Step, file: FilePlan) -> None:
+        reason = "its earlier content was not recorded"
+        if committed := self._committed(step, file):
+            earlier = _state(Side.of(committed.data), file.then)
+            self._offer(step, file, earlier, reason, f"Committed version ({committed.commit})")
+        else:
+            self._block(file, Outcome.UNKNOWN, reason)
+
+    def _committed(self, step: Step, file: FilePlan) -> Committed | None:
+        later = self._contents[step.change.path]
+        return version_before(self._workspace.root / file.path, step.time, self._head, later)
+
+    def _whole_file(self, step: Step, change: Change, file: FilePlan) -> None:
+        """A creation, a deletion or a binary file, which goes back only if it is as the step left it."""
+        current = file.then
+        here = Side.of(current.data if current else None)
+        if same(here, change.after) and change.before.known:
+            file.then = _state(change.before, current, change.after)
+            if current is None and change.before.mode is None:
+                self._doubts[file.path][Doubt.MODE] = None
+            if change.before.content is Content.TEXT:
+                self._doubts[file.path][Doubt.LINE_ENDS] = None
+        elif not same(here, change.before):
+            reason = _whole_file_reason(change, current)
+            file.culprits += self._later.culprits(step, None)
+            if change.before.known:
+                self._offer(step, file, _state(change.before, current), reason)
+            else:
+                self._block(file, Outcome.CONFLICT, reason)
+
+    def _lines(self, step: Step, change: Change, file: FilePlan, current: FileState) -> None:
+        reversal = reverse(change, current.data)
+        if not reversal.clean and not change.whole:
+            reversal = reverse(change, current.data, self._later.changes(step))
+        self._doubts[file.path] |= dict.fromkeys(reversal.doubts)
+        taken = []
+        for splice in reversal.splices:
+            if splice.conflict:
+                now = reversal.lines[splice.start : splice.end]
+                file.culprits += self._later.culprits(step, set(now) ^ set(splice.lines))
+                reason = f"line {splice.start + 1} has been changed again since"
+                sides = (b"".join(now), b"".join(splice.lines))
+                if self._ask(step, file, splice.start + 1, sides, reason) is not Choice.EARLIER:
+                    continue
+                # The earlier text may have ended the file, where it is now followed by more.
+                if splice.lines and not splice.lines[-1].endswith(b"\n") and splice.end < len(reversal.lines):
+                    splice.lines[-1] += b"\n"
+            taken.append(splice)
+        self._report_unplaced(step, file, reversal)
+        file.then = FileState(reversal.result(taken), _mode(change.before, current, change.after))
+
+    def _report_unplaced(self, step: Step, file: FilePlan, reversal: Reversal) -> None:
+        for place in reversal.unplaced:
+            if place.finding is Finding.AMBIGUOUS:
+                reason = "only the changed lines were recorded, and their place in the file is not certain"
+            else:
+                reason = "the lines that this edit wrote are no longer there"
+            file.culprits += self._later.culprits(step, set(place.hunk.new))
+            self._block(file, Outcome.CONFLICT, reason)
+
+    def _offer(
+        self, step: Step, file: FilePlan, earlier: FileState | None, reason: str, label: str = "Earlier"
+    ) -> None:
+        sides = (file.then.data if file.then else None, earlier.data if earlier else None)
+        if self._ask(step, file, None, sides, reason, label) is Choice.EARLIER:
+            file.then = earlier
+
+    def _ask(
+        self,
+        step: Step,
+        file: FilePlan,
+        line: int | None,
+        sides: tuple[bytes | None, bytes | None],
+        reason: str,
+        label: str = "Earlier",
+    ) -> Choice | None:
+        # The id covers both texts, so a choice never carries over to text that the person has not seen.
+        twins = sum((other.now, other.earlier) == sides for other in file.conflicts)
+        name = hashlib.sha256(repr((file.path, step.edit_ids, sides, twins)).encode()).hexdigest()[:12]
+        choice = self._decisions.choices.get(name, self._decisions.prefer)
+        file.conflicts.append(Conflict(name, line, *sides, label, choice))
+        if choice is None:
+            self._block(file, Outcome.CONFLICT, reason)
+        self._kept_some |= choice is Choice.NOW
+        return choice
+
+    @staticmethod
+    def _block(file: FilePlan, outcome: Outcome, reason: str) -> None:
+        if not file.outcome.blocks or outcome is not Outcome.CONFLICT:
+            file.outcome, file.reason = outcome, reason
+
+    def _conclude(self, file: FilePlan) -> None:
+        file.culprits = list(dict.fromkeys(file.culprits))
+        if file.outcome is Outcome.CONFLICT and file.culprits:
+            file.reason = f"{file.reason}; see {', '.join(culprit.name for culprit in file.culprits[:3])}"
+        if file.outcome is Outcome.SKIPPED:
+            self.warnings.append(f"{file.path} is left out and keeps its changes.")
+        elif file.outcome is Outcome.UNCHANGED and file.now == file.then:
+            file.reason = "kept as it is now" if file.conflicts else "already as it was before"
+        elif file.outcome is Outcome.UNCHANGED:
+            file.outcome = Outcome.RESTORED if file.now else Outcome.RECREATED
+            file.outcome = file.outcome if file.then else Outcome.DELETED
+            self.warnings += warnings.about_file(file, self._doubts[file.path], self._workspace)
+
+
+def _has_lines(change: Change, current: FileState) -> bool:
+    """Whether the change can be taken out line by line."""
+    if change.before.absent or change.after.absent or is_binary(change):
+        return False
+    return not (change.whole and lines.is_binary(current.data))
+
+
+def _mode(before: Side, current: FileState | None, after: Side | None) -> int | None:
+    """The mode goes back only if the step changed it and nobody has since."""
+    if current is None:
+        return before.mode
+    changed_by_step = after is not None and after.mode == current.mode and before.mode is not None
+    return before.mode if changed_by_step else current.mode
+
+
+def _state(side: Side, current: FileState | None, after: Side | None = None) -> FileState | None:
+    return None if side.absent else FileState(side.data, _mode(side, current, after))
+
+
+def _whole_file_reason(change: Change, current: FileState | None) -> str:
+    if current is None:
+        return "has been deleted since"
+    if change.before.absent:
+        return "would be deleted, but has been changed since it was created"
+    if change.after.absent:
+        return "exists again, with other content"
+    return "is binary and has been changed since"

@@ -1,0 +1,49 @@
+"""Plans taking back an operation, as one more operation that keeps the work done since."""
+
+import json
+
+from session_browser.domain.errors import NotFound
+from session_browser.revert.later import LaterWork
+from session_browser.revert.plan import FilePlan, Plan, UndoRequest
+from session_browser.revert.planner import Planner
+from session_browser.revert.steps import Step
+from session_browser.store import journal, sessions
+from session_browser.store.archive import Archive
+from session_browser.store.journal import OperationState
+from session_browser.store.models import Operation
+from session_browser.workspace.files import Workspace
+
+
+def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
+    with archive.reading():
+        operation = _operation(request.operation)
+        workspace = Workspace(request.workspace or operation.workspace)
+        session = sessions.by_uid(operation.session_uid or "")
+        planner = Planner(workspace, request.decisions, LaterWork(workspace, session, ()))
+        if operation.undone:
+            files = [FilePlan(path, reason="already undone") for path in journal.paths(operation.id)]
+        else:
+            files = planner.plan(
+                [Step(f.as_change(), time=operation.time) for f in journal.files(operation.id)]
+            )
+    subject = f"the {operation.kind} of {operation.label}"
+    return Plan(
+        subject,
+        str(workspace.root),
+        operation.session_uid,
+        files,
+        planner.warnings,
+        undoes=operation.id,
+        spare_folders=json.loads(operation.folders),
+    )
+
+
+def _operation(number: int | None) -> Operation:
+    operation = journal.latest_revert() if number is None else journal.get(number)
+    if operation is None:
+        raise NotFound(
+            "There is no revert to undo." if number is None else f"There is no operation {number}."
+        )
+    if operation.state != OperationState.DONE:
+        raise NotFound(f"Operation {operation.id} is {operation.state}, so there is nothing to undo.")
+    return operation

@@ -1,0 +1,65 @@
+"""Finds the edits of one file across every session."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from session_browser.domain import paths
+from session_browser.store import edits, sql
+from session_browser.store.edits import EditInfo
+from session_browser.store.models import Session, Turn
+
+
+class Touch(NamedTuple):
+    """An edit, with the session and turn that it counts in."""
+
+    info: EditInfo
+    session: Session
+    turn: Turn
+
+
+def touches(file: Path, moved_from: str | None = None) -> list[Touch]:
+    """Edits that wrote, deleted or renamed the file, oldest first; those copied into a fork count once.
+
+    `moved_from` is where the file was in the sessions' own terms, if its project has moved since.
+    """
+    places = {paths.absolute(str(file), None), *filter(None, [moved_from])}
+    names = places | {
+        place.split("/", depth)[-1] for place in places for depth in range(place.count("/") + 1)
+    }
+    rows: set[tuple[int, int, int, str]] = set()
+    for column in ("path", "original_path"):
+        rows.update(
+            sql.select_in(
+                f"SELECT id, session_id, turn_id, {column} FROM edit WHERE {column} IN ()", among=names
+            )
+        )
+    folders = {session_id: _folders(session_id) for session_id in {row[1] for row in rows}}
+    wanted: dict[int, set[int]] = {}
+    for edit_id, session_id, turn_id, name in rows:
+        if any(paths.absolute(name, folder) in places for folder in folders[session_id]):
+            wanted.setdefault(_owning_turn(turn_id), set()).add(edit_id)
+    found: list[Touch] = []
+    owners: dict[int, Session] = {}
+    for turn in map(Turn.get_by_id, wanted):
+        if turn.session_id not in owners:
+            owners[turn.session_id] = Session.get_by_id(turn.session_id)
+        session = owners[turn.session_id]
+        found += [
+            Touch(i, session, turn) for i in edits.of_turns(session, [turn.id]) if i.id in wanted[turn.id]
+        ]
+    originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
+    found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]
+    return sorted(found, key=lambda t: (t.info.time or t.turn.time or 0, t.session.id, t.turn.number))
+
+
+def _folders(session_id: int) -> set[str | None]:
+    """Every spelling of the session's project, links resolved too."""
+    given = sql.execute("SELECT workspace, location FROM session WHERE id = ?", session_id).fetchone()
+    return {*given} | {os.path.realpath(folder) for folder in given if folder and "\0" not in folder}
+
+
+def _owning_turn(turn_id: int) -> int:
+    while (parent := sql.scalar("SELECT parent_turn_id FROM turn WHERE id = ?", turn_id)) is not None:
+        turn_id = parent
+    return turn_id

@@ -1,0 +1,1 @@
+"""The only code that writes in a user's project."""
