@@ -19,8 +19,10 @@ _REPLACEMENT = re.compile(r"(-+)(\+*)")
 def file_html(file: FileDiff) -> Iterator[str]:
     yield f'<details class="file" open><summary><span class="path">{escape(file.name)}</span>'
     yield f'<span class="verb">{file.verb}</span>'
-    if file.hunks:
-        yield f'<span class="plus">+{file.added:,}</span><span class="minus">−{file.removed:,}</span>'
+    if file.added:
+        yield f'<span class="plus">+{file.added:,}</span>'
+    if file.removed:
+        yield f'<span class="minus">−{file.removed:,}</span>'
     yield "</summary>\n"
     yield from (f'<p class="remark">{escape(note)}</p>\n' for note in file.notes)
     if file.hunks:

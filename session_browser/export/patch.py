@@ -27,6 +27,7 @@ _MAY_NOT_FIT = "The recorded edits do not follow on from each other, so the patc
 _UNPLACED = "No line numbers or no context were recorded, so `git apply` may need --unidiff-zero"
 _LINE_ENDS = "Line ends were not recorded exactly; on CRLF files `git apply` may need --ignore-whitespace"
 _TABS = "Tabs may have been recorded as spaces, so `git apply` may need --ignore-whitespace"
+_OVERWRITE = "Recorded as new; if the agent replaced an existing file, `git apply` needs --exclude for it"
 _ENCODING = "Bytes that are not UTF-8 may have been recorded wrongly"
 _UNEXPLAINED = "Includes changes that no tool call accounts for"
 
@@ -75,7 +76,8 @@ def _expressible(run: list[Change]) -> tuple[list[Change], list[str]]:
     if len(run) > 1 and first.before.known and last.after.known:
         if first.before.absent and last.after.absent:
             return [], []
-        doubts = tuple(doubt for change in run for doubt in change.doubts)
+        later_doubts = (d for change in run[1:] for d in change.doubts if d is not Doubt.OVERWRITE)
+        doubts = (*first.doubts, *later_doubts)
         ends = Change(first.path, Kind.EDIT, first.before, last.after, doubts=doubts)
         return [_moved(ends, first.old_path, last.path)], [_OTHERS_INCLUDED]
     if not _has_lines(first):
@@ -122,6 +124,8 @@ def _inexactness(change: Change) -> Iterator[str]:
         yield _LINE_ENDS
     if any(hunk.vague for hunk in hunks):
         yield _TABS
+    if change.kind is Kind.CREATE and Doubt.OVERWRITE in change.doubts:
+        yield _OVERWRITE
     if Doubt.ENCODING in change.doubts:
         yield _ENCODING
     if Doubt.UNEXPLAINED in change.doubts:

@@ -64,9 +64,10 @@ class Story:
             ("Started", _when(session.created_at)),
             ("Last active", _when(session.updated_at)),
             ("Workspace", session.workspace),
-            ("Branch", session.branch),
             ("Session", session.source_id),
-            ("Tokens", self._tokens()),
+            ("Branch", session.branch),
+            ("Commit", session.head),
+            *self._tokens(),
         ]
         if session.parent_source_id:
             known.append(("Subagent of" if session.is_subagent else "Forked from", session.parent_source_id))
@@ -113,12 +114,14 @@ class Story:
                 found[turn_id].append(child)
         return found
 
-    def _tokens(self) -> str | None:
+    def _tokens(self) -> list[tuple[str, str | None]]:
         if (used := sessions.usage(self._session)) is None:
-            return None
-        cache = f"{used.cache_read:,} cache read, {used.cache_write:,} cache write"
+            return [("Tokens", None)]
         scope = " (without subagents)" if family.subagents(self._session.id) else ""
-        return f"{used.input:,} in, {used.output:,} out, {cache}{scope}"
+        return [
+            ("Tokens", f"{used.input:,} in, {used.output:,} out{scope}"),
+            ("Cached", f"{used.cache_read:,} read, {used.cache_write:,} written"),
+        ]
 
 
 def line_text(line: bytes) -> str:

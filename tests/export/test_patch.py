@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Hunk, Kind, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
 from session_browser.export.patch import patch_of
 from tests.export.building import changed, renamed
 
@@ -123,6 +123,11 @@ def test_text_recorded_without_its_crlf_takes_it_from_the_exact_side(tmp_path):
     files, warnings = applied(tmp_path, {"x": b"a\r\nb\r\n"}, [change])
     assert files == {"x": b"a\r\nB\r\n"}
     assert "Line ends" in warnings
+
+
+def test_a_new_file_that_may_have_replaced_another_is_pointed_out():
+    _, warnings = patch_of([changed("x", None, b"a\n", doubts=(Doubt.OVERWRITE,))])
+    assert "--exclude" in warnings[0]
 
 
 def test_the_option_suggested_for_inexact_whitespace_works(tmp_path):
