@@ -54,7 +54,7 @@ def listing(
     """Newest first. Subagents and archived sessions come only with `everything`."""
     query = Session.select().order_by(Session.updated_at.desc(), Session.id.desc())
     if agent is not None:
-        query = query.where(Session.agent == agent)
+        query = query.where(Session.agent == agent.encode(errors="replace").decode())
     wanted = None if workspace is None else paths.absolute(workspace, None)
     return [
         session
@@ -83,3 +83,8 @@ def relocate(session: Session, folder: str) -> None:
     Session.update(location=folder).where(same).execute()
     for moved in Session.select(Session.uid).where(same):
         feed.announce(moved.uid)
+
+
+def children(session: Session) -> list[Session]:
+    """Its subagents and forks, oldest first."""
+    return list(Session.select().where(Session.parent_id == session.id).order_by(Session.created_at, Session.id))

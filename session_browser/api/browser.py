@@ -1,0 +1,82 @@
+"""Everything that the window asks of the archive, as coroutines."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from session_browser.api import views
+from session_browser.api.engine import Engine
+from session_browser.api.feed import Feed
+from session_browser.api.importing import ImportProcess
+from session_browser.export.formats import export_to_file
+from session_browser.ingest.discovery import Place, discover
+from session_browser.readers.contract import Home
+from session_browser.revert.apply import apply_plan
+from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
+from session_browser.revert.recovery import recover
+from session_browser.revert.scope import plan_revert
+from session_browser.revert.undo import plan_undo
+from session_browser.store import sessions
+from session_browser.store.archive import Archive
+from session_browser.store.edits import EditInfo
+from session_browser.store.models import Message, Operation, Session
+
+
+class Browser:
+    def __init__(self, path: Path) -> None:
+        self._engine = Engine(Archive(path))
+        self.feed = Feed(self._engine)
+
+    async def close(self) -> None:
+        await self._engine.close()
+
+    async def recover(self) -> list[str]:
+        return await self._engine.operate(recover)
+
+    async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
+        return await self._engine.read(
+            lambda: sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
+        )
+
+    async def session_view(self, name: str) -> views.SessionView:
+        return await self._engine.read(lambda: views.session_view(name))
+
+    async def messages(self, ids: Collection[int]) -> list[Message]:
+        return await self._engine.read(lambda: views.message_page(ids))
+
+    async def net_diff(self, session: Session, turn_ids: Collection[int] | None) -> views.DiffView:
+        return await self._engine.read(lambda: views.net_diff(session, turn_ids), long=True)
+
+    async def edit_diff(self, edit: EditInfo) -> views.DiffView:
+        return await self._engine.read(lambda: views.edit_diff(edit), long=True)
+
+    async def places(self) -> list[Place]:
+        return await self._engine.work(lambda _: discover(home=Home.current()).places)
+
+    def importer(self, paths: Sequence[Path] = ()) -> ImportProcess:
+        """An import of these paths, or with none of the user's home."""
+        return ImportProcess(self._engine.archive.path, paths, own_home=not paths)
+
+    async def plan(self, request: RevertRequest | UndoRequest) -> tuple[Plan, list[views.FileDiff]]:
+        """The plan, and what it would change on disk."""
+
+        def job(archive: Archive) -> tuple[Plan, list[views.FileDiff]]:
+            plan = (
+                plan_undo(archive, request)
+                if isinstance(request, UndoRequest)
+                else plan_revert(archive, request)
+            )
+            changing = (file.replacement.as_change() for file in plan.files if file.now != file.then)
+            return plan, views.separate_diffs(changing)
+
+        return await self._engine.work(job)
+
+    async def apply(self, plan: Plan) -> Operation | None:
+        try:
+            return await self._engine.operate(lambda archive: apply_plan(archive, plan))
+        finally:
+            self.feed.wake()
+
+    async def export(self, session: Session, format_name: str, path: Path) -> list[str]:
+        return await self._engine.work(
+            lambda archive: export_to_file(archive, session.uid, format_name, path)
+        )

@@ -1,0 +1,108 @@
+"""Fully loaded answers for the window, so that painting never has to query."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from session_browser.diff import explain
+from session_browser.diff.lines import count_lines
+from session_browser.diff.net import NetChange, hunks_of, net_changes
+from session_browser.domain.changes import Change, Hunk
+from session_browser.domain.messages import Text
+from session_browser.markup.code import lexer_for_path, lexer_named
+from session_browser.store import edits, messages, sessions, summaries
+from session_browser.store.edits import EditInfo
+from session_browser.store.messages import Entry
+from session_browser.store.models import Message, Session, Turn
+from session_browser.store.summaries import TurnSummary
+from session_browser.store.upsert import Uncertainty
+
+_FENCE = re.compile(r"```([\w+#-]+)")
+
+
+@dataclass
+class SessionView:
+    session: Session
+    parent: Session | None
+    children: dict[str, Session]  # by the agent's own id
+    turns: list[Turn]
+    summaries: dict[int, TurnSummary]  # by turn id
+    entries: list[Entry]
+    edits_by_call: dict[str, list[EditInfo]]
+    edits_by_maker: dict[tuple[int, int], list[EditInfo]]  # by turn id and subagent
+
+
+def session_view(name: str) -> SessionView:
+    session = sessions.resolve(name)
+    by_turn = summaries.by_turn(session)
+    by_call: dict[str, list[EditInfo]] = defaultdict(list)
+    by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
+    for edit in (edit for summary in by_turn.values() for edit in summary.edits):
+        (
+            by_call[edit.call] if edit.session_id == session.id else by_maker[edit.turn_id, edit.session_id]
+        ).append(edit)
+    return SessionView(
+        session,
+        sessions.by_uid(sessions.uid_of(session.parent_id) or ""),
+        {child.source_id: child for child in sessions.children(session)},
+        messages.turns(session),
+        by_turn,
+        messages.outline(session),
+        dict(by_call),
+        dict(by_maker),
+    )
+
+
+def message_page(ids: Collection[int]) -> list[Message]:
+    loaded = messages.by_ids(ids)
+    for part in (part for message in loaded for part in message.parts if isinstance(part, Text)):
+        for language in _FENCE.findall(part.text)[:20]:
+            lexer_named(language)  # loaded here, off the window's thread
+    return loaded
+
+
+@dataclass
+class FileDiff:
+    change: Change
+    hunks: list[Hunk]
+    notes: list[str]
+    added: int
+    removed: int
+    first_hunk: int  # its number within the diff of this path alone
+
+
+@dataclass
+class DiffView:
+    files: list[FileDiff] = field(default_factory=list)
+    commands: int = 0  # that ran with unrecorded effects
+    edits: int = 0
+
+
+def file_diffs(nets: Iterable[NetChange]) -> list[FileDiff]:
+    files = []
+    seen: dict[str, int] = defaultdict(int)
+    for net in nets:
+        change, hunks = net.change, hunks_of(net.change)
+        notes = explain.remarks(net) + ([] if hunks else [explain.instead_of_hunks(change)])
+        files.append(FileDiff(change, hunks, notes, *count_lines(hunks), seen[change.path] + 1))
+        seen[change.path] += len(hunks)
+        lexer_for_path(change.path)  # loaded here, off the window's thread
+    return files
+
+
+def separate_diffs(changes: Iterable[Change]) -> list[FileDiff]:
+    return file_diffs(NetChange(change, []) for change in changes)
+
+
+def net_diff(session: Session, turn_ids: Collection[int] | None) -> DiffView:
+    """Of some turns, or with None of the whole session."""
+    if turn_ids is None:
+        turn_ids = [turn.id for turn in messages.turns(session)]
+    changes = edits.changes(edits.of_turns(session, turn_ids))
+    commands = messages.uncertainties(edits.with_subagent_turns(turn_ids))[Uncertainty.UNRECORDED_COMMAND]
+    return DiffView(file_diffs(net_changes(changes)), commands, len(changes))
+
+
+def edit_diff(edit: EditInfo) -> DiffView:
+    return DiffView(separate_diffs(edits.changes([edit])), edits=1)

@@ -1,0 +1,75 @@
+"""Every command of the window, with its shortcut and its place in the menus."""
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
+
+from session_browser.export.formats import FORMATS
+from session_browser.ui.theme import APPEARANCES
+
+
+class Actions:
+    def __init__(self, bar: QMenuBar, owner: QWidget) -> None:
+        self._owner = owner
+        self._file(bar.addMenu("&File"))
+        self._edit(bar.addMenu("&Edit"))
+        self._view(bar.addMenu("&View"))
+        self._session(bar.addMenu("&Session"))
+        self._help(bar.addMenu("&Help"))
+        self.on_file = [self.revert_file]
+        self.for_turn = [self.copy, self._separator(), self.revert_turns, self.rewind]
+        self.for_diff = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind]
+
+    def _add(self, menu: QMenu, text: str, keys: str = "", *, checkable: bool = False) -> QAction:
+        action = QAction(text, self._owner, checkable=checkable)
+        action.setShortcut(QKeySequence(keys))
+        menu.addAction(action)
+        return action
+
+    def _separator(self) -> QAction:
+        action = QAction(self._owner)
+        action.setSeparator(True)
+        return action
+
+    def _file(self, menu: QMenu) -> None:
+        self.open_files = self._add(menu, "&Open Session File…", "Ctrl+O")
+        self.open_folder = self._add(menu, "Open &Folder…", "Ctrl+Shift+O")
+        self.refresh = self._add(menu, "&Look for New Sessions", "F5")
+        menu.addSeparator()
+        self.export_menu = menu.addMenu("&Export")
+        self.exports = {
+            name: self._add(self.export_menu, f"{each.label}…", "Ctrl+E" if name == "md" else "")
+            for name, each in FORMATS.items()
+        }
+        menu.addSeparator()
+        self.quit = self._add(menu, "&Quit", "Ctrl+Q")
+
+    def _edit(self, menu: QMenu) -> None:
+        self.undo = self._add(menu, "&Undo Last Revert…", "Ctrl+Z")
+        menu.addSeparator()
+        self.copy = self._add(menu, "&Copy", "Ctrl+C")
+        self.filter = self._add(menu, "&Filter Sessions", "Ctrl+L")
+
+    def _view(self, menu: QMenu) -> None:
+        self.next_turn = self._add(menu, "&Next Turn", "Ctrl+Down")
+        self.previous_turn = self._add(menu, "&Previous Turn", "Ctrl+Up")
+        self.next_change = self._add(menu, "Next &Change", "Alt+Down")
+        self.previous_change = self._add(menu, "Previous C&hange", "Alt+Up")
+        menu.addSeparator()
+        self.turn_diff = self._add(menu, "Diff of the &Turn", "Ctrl+1")
+        self.session_diff = self._add(menu, "Diff of the &Whole Session", "Ctrl+2")
+        self.side_by_side = self._add(menu, "&Side by Side", "Ctrl+D", checkable=True)
+        menu.addSeparator()
+        appearance, group = menu.addMenu("&Appearance"), QActionGroup(self._owner)
+        self.appearances = {
+            name: group.addAction(self._add(appearance, f"&{name.capitalize()}", checkable=True))
+            for name in APPEARANCES
+        }
+
+    def _session(self, menu: QMenu) -> None:
+        self.revert_turns = self._add(menu, "&Revert Turn…", "Ctrl+R")
+        self.rewind = self._add(menu, "Re&wind Files to Before This Turn…", "Ctrl+Shift+R")
+        self.revert_file = self._add(menu, "Revert This &File…", "Ctrl+Shift+F")
+        self.revert_hunk = self._add(menu, "Revert This &Hunk…", "Ctrl+Shift+H")
+
+    def _help(self, menu: QMenu) -> None:
+        self.sample = self._add(menu, "Open the &Sample")

@@ -1,0 +1,35 @@
+"""Times as people say them, in the local zone."""
+
+from datetime import date, datetime
+
+from session_browser.domain.text import moment
+
+
+def local(milliseconds: int) -> datetime:
+    return moment(milliseconds).astimezone()
+
+
+def day_name(milliseconds: int | None) -> str:
+    if milliseconds is None:
+        return "Undated"
+    day, today = local(milliseconds).date(), date.today()
+    age = (today - day).days
+    if age in (0, 1):
+        return ("Today", "Yesterday")[age]
+    return f"{day:%A}, {day.day} {day:%B}" + ("" if day.year == today.year else f" {day.year}")
+
+
+def clock(milliseconds: int | None) -> str:
+    return "" if milliseconds is None else f"{local(milliseconds):%H:%M}"
+
+
+def day_and_clock(milliseconds: int | None) -> str:
+    if milliseconds is None:
+        return ""
+    at = local(milliseconds)
+    return f"{at.day} {at:%b %Y, %H:%M}"
+
+
+def duration(milliseconds: int) -> str:
+    seconds = milliseconds / 1000
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds) // 60} min {int(seconds) % 60} s"

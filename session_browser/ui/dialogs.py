@@ -1,0 +1,88 @@
+"""Awaitable dialogs. `exec()` would run a second event loop inside a coroutine and break the other tasks."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
+
+from session_browser.domain.text import printable
+from session_browser.ui.theme import font
+from session_browser.ui.widgets import Label, button, column, row
+
+DialogT = TypeVar("DialogT", bound=QDialog)
+
+
+@contextmanager
+def disposing(dialog: DialogT) -> Iterator[DialogT]:
+    try:
+        yield dialog
+    finally:
+        dialog.hide()
+        dialog.deleteLater()
+
+
+async def accepted(dialog: QDialog) -> bool:
+    closed: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+
+    def finish(result: int) -> None:
+        if not closed.done():
+            closed.set_result(result)
+
+    dialog.finished.connect(finish)
+    dialog.open()
+    return await closed == QDialog.DialogCode.Accepted
+
+
+class Question(QDialog):
+    """A heading, an explanation, and buttons of which the default does nothing."""
+
+    def __init__(self, parent: QWidget, title: str, text: str, verb: str | None, *extra: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(printable(title))
+        self.setMinimumWidth(460)
+        dismiss = button("Cancel" if verb else "Close", self.reject)
+        buttons = row(
+            None, dismiss, *([button(verb, self.accept, "primary")] if verb else []), margins=(0, 8, 0, 0)
+        )
+        heading = Label(title, size=16, bold=True, wrap=True)
+        self.setLayout(column(heading, Label(text, wrap=True), *extra, buttons, margins=(22, 20, 22, 18)))
+        dismiss.setDefault(True)
+        dismiss.setFocus()
+
+
+async def ask(parent: QWidget, title: str, text: str, verb: str) -> bool:
+    with disposing(Question(parent, title, text, verb)) as dialog:
+        return await accepted(dialog)
+
+
+async def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
+    with disposing(Question(parent, title, text, None, *([text_box(details)] if details else []))) as dialog:
+        if details:
+            dialog.resize(720, 420)
+        await accepted(dialog)
+
+
+def text_box(text: str) -> QPlainTextEdit:
+    box = QPlainTextEdit(printable(text))
+    box.setReadOnly(True)
+    box.setTabChangesFocus(True)
+    box.setFont(font(12, mono=True))
+    return box
+
+
+async def choose_paths(parent: QWidget, title: str, *, folder: bool = False) -> list[Path]:
+    with disposing(QFileDialog(parent, title)) as dialog:
+        dialog.setFileMode(QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFiles)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly, folder)
+        return [Path(name) for name in dialog.selectedFiles()] if await accepted(dialog) else []
+
+
+async def choose_target(parent: QWidget, title: str, suggestion: Path) -> Path | None:
+    with disposing(QFileDialog(parent, title, str(suggestion.parent))) as dialog:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suggestion.suffix.lstrip("."))
+        dialog.selectFile(suggestion.name)
+        return Path(dialog.selectedFiles()[0]) if await accepted(dialog) else None

@@ -1,0 +1,128 @@
+"""Lays out and paints one line of code, wrapped to its column."""
+
+from PySide6.QtCore import QPoint, QPointF, QRect, Qt
+from PySide6.QtGui import QColor, QPainter, QTextCharFormat, QTextLayout, QTextOption
+
+from session_browser.markup.code import Run
+from session_browser.markup.words import changed_words
+from session_browser.ui.diff.rows import MAX_COLUMNS, Line, line_text
+from session_browser.ui.theme import font, theme, width_of
+
+LINE_HEIGHT = 19
+SIGN_WIDTH = 16
+_HANG = 14  # how far a wrapped line's continuation is set in
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+def _ending(raw: bytes) -> str:
+    return "CRLF" if raw.endswith(b"\r\n") else "LF" if raw.endswith(b"\n") else "no newline"
+
+
+def _remark(line: Line, cut: int) -> str:
+    """What cannot be seen in the text itself."""
+    if cut > 0:
+        return f"… {cut:,} more characters"
+    ending = _ending(line.raw)
+    differs = line.partner is not None and _ending(line.partner.raw) not in (ending, "no newline")
+    return f"[{ending}]" if differs or ending == "no newline" else ""
+
+
+class CodeCell:
+    def __init__(
+        self, line: Line, numbers: tuple[int | None, ...], number_width: int, left: int, width: int
+    ) -> None:
+        self.line, self._numbers, self._number_width = line, numbers, number_width
+        self.left, self.width = left, width
+        self._text_left = left + len(numbers) * number_width + SIGN_WIDTH
+        whole = line_text(line.raw[1:])
+        self.text = whole[:MAX_COLUMNS]
+        self._remark = _remark(line, len(whole) - MAX_COLUMNS)
+        self._layout = QTextLayout(
+            f"{self.text} {self._remark}".replace("\u2028", "\ufffd"), font(12, mono=True)
+        )
+        self.coloured = False
+        self._formats = self._fixed_formats()
+        self.height = self._wrap()
+
+    def _wrap(self) -> int:
+        width = max(40, self.left + self.width - self._text_left - 4)
+        option = QTextOption()
+        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        option.setTabStopDistance(width_of("    ", font(12, mono=True)))
+        layout = self._layout
+        layout.setTextOption(option)
+        layout.setFormats(self._formats)
+        indent = self.text[: len(self.text) - len(self.text.lstrip())].expandtabs(4)
+        hang = min(width // 2, width_of(indent, font(12, mono=True)) + _HANG)
+        layout.beginLayout()
+        y = 0
+        while (part := layout.createLine()).isValid():
+            part.setLineWidth(width - (hang if y else 0))
+            part.setPosition(QPointF(hang if y else 0, y + (LINE_HEIGHT - part.height()) / 2))
+            y += LINE_HEIGHT
+        layout.endLayout()
+        return y
+
+    def _fixed_formats(self) -> list[QTextLayout.FormatRange]:
+        line, c = self.line, theme.colours
+        formats = [self._range(len(self.text), len(self.text) + len(self._remark) + 1, ink=c.muted)]
+        if line.partner is not None:
+            other = line_text(line.partner.raw[1:])
+            if line.marker == "+":
+                words, tint = changed_words(other, self.text)[1], c.added_word
+            else:
+                words, tint = changed_words(self.text, other)[0], c.removed_word
+            formats += [self._range(start, end, fill=tint) for start, end in words]
+        return formats
+
+    def colour(self, runs: list[Run]) -> None:
+        syntax = theme.colours.syntax
+        self._formats += [self._range(at, at + length, ink=syntax[name]) for at, length, name in runs]
+        self.coloured = True
+        self._wrap()
+
+    def _range(
+        self, start: int, end: int, ink: QColor | None = None, fill: QColor | None = None
+    ) -> QTextLayout.FormatRange:
+        result, style = QTextLayout.FormatRange(), QTextCharFormat()
+        if ink is not None:
+            style.setForeground(ink)
+        if fill is not None:
+            style.setBackground(fill)
+        result.start = self._units(start)
+        result.length, result.format = self._units(end) - result.start, style
+        return result
+
+    def _units(self, position: int) -> int:
+        """Qt counts a character outside the basic plane as two."""
+        return (
+            position if self.text.isascii() else position + sum(ord(c) > 0xFFFF for c in self.text[:position])
+        )
+
+    def position_at(self, point: QPoint) -> int:
+        part = self._layout.lineAt(max(0, min(point.y() // LINE_HEIGHT, self._layout.lineCount() - 1)))
+        units = part.xToCursor(point.x() - self._text_left)
+        return len(self.text.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore"))
+
+    def paint(self, painter: QPainter, top: int, height: int, selected: tuple[int, int] | None) -> None:
+        c, marker = theme.colours, self.line.marker
+        fill, ink = {"+": (c.added_line, c.added), "-": (c.removed_line, c.removed)}.get(
+            marker, (None, c.muted)
+        )
+        if fill is not None:
+            painter.fillRect(self.left, top, self.width, height, fill)
+        painter.setFont(font(11, mono=True))
+        painter.setPen(ink)
+        for index, number in enumerate(self._numbers):
+            if number is not None:
+                box = QRect(self.left + index * self._number_width, top, self._number_width - 2, LINE_HEIGHT)
+                painter.drawText(box, _RIGHT, str(number + 1))
+        sign = QRect(self._text_left - SIGN_WIDTH, top, SIGN_WIDTH, LINE_HEIGHT)
+        painter.drawText(sign, Qt.AlignmentFlag.AlignCenter, marker.replace("-", "−"))
+        painter.setPen(c.text)
+        marks = (
+            [self._range(selected[0], min(selected[1], len(self.text) + 1), fill=c.selection)]
+            if selected
+            else []
+        )
+        self._layout.draw(painter, QPointF(self._text_left, top), marks)

@@ -1,0 +1,156 @@
+"""The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
+
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
+
+from session_browser.api.browser import Browser
+from session_browser.api.views import DiffView
+from session_browser.domain.text import count
+from session_browser.store.summaries import Reverted
+from session_browser.ui.actions import Actions
+from session_browser.ui.diff.files import FileList
+from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.scope import Extent, Scope
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.widgets import (
+    HEADER_HEIGHT,
+    ElidedLabel,
+    IconButton,
+    IconLabel,
+    Label,
+    Placeholder,
+    Segments,
+    button,
+    column,
+    panel,
+    row,
+)
+
+_MARKS = {Reverted.NO: "", Reverted.PARTLY: "Partly reverted", Reverted.WHOLLY: "Reverted"}
+
+
+class DiffPane(QFrame):
+    extent_chosen = Signal(int)
+
+    def __init__(self, browser: Browser, tasks: Tasks, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("pane")
+        self.setMinimumWidth(340)
+        self._browser, self._tasks, self._actions = browser, tasks, actions
+        self._shown: tuple[object, ...] = ()
+        self.diff, self.files = DiffWidget(), FileList()
+        self.segments, self.placeholder = Segments("This edit", "Turn", "Session"), Placeholder()
+        self._files_panel = panel("header", column(self.files, margins=(0, 6, 0, 6)))
+        self._content = panel("", column(self._files_panel, self.diff, spacing=0))
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.placeholder)
+        self._stack.addWidget(self._content)
+        self.commands = Label(tone="muted", size=12, wrap=True)
+        self._commands = panel(
+            "footer", row(IconLabel("info", "muted"), self.commands, margins=(16, 8, 12, 8))
+        )
+        self.setLayout(column(self._header(), self._stack, self._commands, self._footer(), spacing=0))
+        self.segments.chosen.connect(self.extent_chosen)
+        self.files.chosen.connect(self.diff.show_file)
+        self.diff.file_reached.connect(self.files.follow)
+        self.diff.hunk_revert_requested.connect(actions.revert_hunk.trigger)
+        self.diff.menu_requested.connect(self._popup)
+        actions.next_change.triggered.connect(lambda: self.diff.step(1))
+        actions.previous_change.triggered.connect(lambda: self.diff.step(-1))
+        actions.side_by_side.toggled.connect(self.diff.set_split)
+        self.show_scope(None)
+
+    def _header(self) -> QFrame:
+        actions = self._actions
+        tools = (
+            IconButton("up", "Previous change", actions.previous_change),
+            IconButton("down", "Next change", actions.next_change),
+            IconButton("split", "Side by side", actions.side_by_side),
+        )
+        header = panel("header", row(self.segments, None, *tools, margins=(16, 0, 12, 0), spacing=2))
+        header.setFixedHeight(HEADER_HEIGHT)
+        return header
+
+    def _footer(self) -> QFrame:
+        self.totals, self.mark = ElidedLabel(tone="muted", size=12), Label(tone="warning", size=12, bold=True)
+        self.revert = button("Revert turn…", self._actions.revert_turns.trigger, "primary")
+        more = IconButton("down", "More ways to revert")
+        more.clicked.connect(lambda: self._popup(more.mapToGlobal(more.rect().bottomLeft())))
+        return panel(
+            "footer", row(self.totals, self.mark, None, self.revert, more, margins=(16, 9, 10, 9), spacing=6)
+        )
+
+    def _popup(self, at: QPoint) -> None:
+        menu = QMenu(self)
+        menu.addActions(self._actions.for_diff)
+        menu.aboutToHide.connect(menu.deleteLater)
+        menu.popup(at)
+
+    def show_scope(self, scope: Scope | None) -> None:
+        edit_button, turn_button, _ = self.segments.buttons
+        self.segments.setEnabled(scope is not None)
+        edit_button.setVisible(scope is not None and scope.edit is not None)
+        turn_button.setText(scope.turns_name.capitalize() if scope else "Turn")
+        self.segments.buttons[scope.extent if scope else Extent.TURNS].setChecked(True)
+        self.mark.setText(_MARKS[scope.reverted] if scope and scope.extent is not Extent.SESSION else "")
+        self.revert.setText(self._actions.revert_turns.text().replace("&", "").capitalize())
+        self.revert.setEnabled(self._actions.revert_turns.isEnabled())
+        if scope is None:
+            self._tasks.cancel("diff")
+            self._shown = ()
+            self._display(DiffView(), "", "")
+            return
+        place = (
+            scope.view.session.id,
+            scope.extent,
+            scope.edit if scope.extent is Extent.EDIT else scope.numbers,
+        )
+        # A session that grows elsewhere must not disturb the diff being read.
+        wanted = (place, scope.edits, scope.view.session.messages if not self.diff.files else 0)
+        if wanted[:2] != self._shown[:2] or (not self.diff.files and wanted != self._shown):
+            same_place, self._shown = self._shown[:1] == (place,), wanted
+            self._tasks.latest("diff", self._load(scope, same_place))
+
+    async def _load(self, scope: Scope, same_place: bool) -> None:
+        self._offer_parts(False)
+        if not same_place and len(scope.edits) > 200:
+            self._display(
+                DiffView(), "Comparing…", f"Folding {count(len(scope.edits), 'edit')} into one diff."
+            )
+        if scope.extent is Extent.EDIT and scope.edit is not None:
+            view = await self._browser.edit_diff(scope.edit)
+        else:
+            view = await self._browser.net_diff(
+                scope.view.session, None if scope.extent is Extent.SESSION else scope.turn_ids
+            )
+        subject = "this session" if scope.extent is Extent.SESSION else scope.turns_name
+        title = f"No net change in {subject}" if view.edits else f"No edits recorded in {subject}"
+        hint = (
+            "Its edits cancel each other out."
+            if view.edits
+            else "Turns that changed files show their counts."
+        )
+        self.diff.revertible = scope.extent is not Extent.EDIT
+        self._display(view, title, hint if scope.view.session.edits else "", same_place)
+
+    def _display(self, view: DiffView, title: str, hint: str, keep_place: bool = False) -> None:
+        files = view.files
+        self.placeholder.say(title, hint)
+        self._stack.setCurrentWidget(self._content if files else self.placeholder)
+        self.files.show_files(files)
+        self._files_panel.setVisible(len(files) > 1)
+        self.diff.show_files(files, keep_place=keep_place)
+        added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+        names = {file.change.path for file in files}
+        self.totals.setText(f"{count(len(names), 'file')}, +{added:,} −{removed:,}" if files else "")
+        self.commands.setText(
+            f"{count(view.commands, 'command')} ran, and may have changed files in ways not recorded."
+        )
+        self._commands.setVisible(view.commands > 0)
+        self._offer_parts(bool(files))
+
+    def _offer_parts(self, available: bool) -> None:
+        actions = self._actions
+        for action in (actions.next_change, actions.previous_change, *actions.on_file):
+            action.setEnabled(available)
+        actions.revert_hunk.setEnabled(available and self.diff.revertible)

@@ -1,0 +1,26 @@
+"""Checks that a window can open before Qt is loaded, since Qt aborts the process where it cannot."""
+
+import os
+import sys
+from typing import NamedTuple
+
+from session_browser import system
+
+
+class Launch(NamedTuple):
+    db: str | None
+    demo: bool
+    session: str | None
+    turn: int | None
+    screenshot: str | None
+
+
+def launch(options: Launch) -> int:
+    if obstacle := system.window_obstacle(offscreen=options.screenshot is not None):
+        print(obstacle, file=sys.stderr)
+        return 1
+    if options.screenshot is not None:
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    from session_browser.ui.application import run
+
+    return run(options)

@@ -1,0 +1,94 @@
+"""Keeps the three panes on the same session and turn, and in step with the archive."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from session_browser.api.browser import Browser
+from session_browser.domain.errors import NotFound
+from session_browser.domain.text import count
+from session_browser.store.edits import EditInfo
+from session_browser.ui.scope import Extent, Scope
+from session_browser.ui.sessions.pane import SessionPane
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.timeline.pane import TimelinePane
+
+
+class Navigation(QObject):
+    scope_changed = Signal()
+
+    def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane, timeline: TimelinePane) -> None:
+        super().__init__(sessions)
+        self._browser, self._tasks = browser, tasks
+        self._sessions, self._pane, self._timeline = sessions, timeline, timeline.timeline
+        self.scope: Scope | None = None
+        self._stale = False
+        sessions.list.chosen.connect(self.open)
+        self._timeline.session_requested.connect(self.open)
+        self._timeline.turn_clicked.connect(self._turn_clicked)
+        self._timeline.edit_clicked.connect(self._edit_clicked)
+
+    def open(self, name: str, turn: int | None = None) -> None:
+        self._tasks.cancel("reload")
+        self._tasks.latest("session", self._open(name, turn))
+
+    async def _open(self, name: str, number: int | None) -> None:
+        self._stale = False
+        view = await self._browser.session_view(name)
+        await self._pane.show_session(view)
+        if view.session.id not in self._sessions.model.sessions:
+            self._sessions.update_sessions([view.session])
+        self._sessions.list.mark(view.session)
+        self._set(scope := Scope.opening(view, number))
+        if self._stale:
+            self._tasks.start(self._reload(), "reload")
+        if number is not None:
+            if not 1 <= number <= len(view.turns):
+                raise NotFound(
+                    f"There is no turn {number}: this session has {count(len(view.turns), 'turn')}."
+                )
+            self._scroll_to(scope.turns[0].id)
+
+    def sessions_changed(self, uids: set[str]) -> None:
+        if self._tasks.is_running("session"):
+            self._stale = True
+        elif self.scope is not None and self.scope.view.session.uid in uids:
+            self._stale = True
+            self._tasks.once("reload", self._reload())
+
+    async def _reload(self) -> None:
+        while self._stale and self.scope is not None:
+            self._stale = False
+            view = await self._browser.session_view(self.scope.view.session.uid)
+            await self._pane.show_session(view)
+            self._set(self.scope.refreshed(view))
+
+    def step_turn(self, direction: int) -> None:
+        if self.scope is not None and (turn := self.scope.neighbour(direction)) is not None:
+            self._set(self.scope.with_turn(turn.id))
+            self._scroll_to(turn.id)
+
+    def set_extent(self, extent: int) -> None:
+        if self.scope is not None:
+            self._set(replace(self.scope, extent=Extent(extent)))
+
+    def _scroll_to(self, turn_id: int) -> None:
+        row = self._pane.model.turn_rows[turn_id]
+        self._timeline.scroll_to(row, 11 if row else 0)  # just past the rule between turns
+
+    def _turn_clicked(self, turn_id: int, modifiers: Qt.KeyboardModifier) -> None:
+        if self.scope is not None:
+            toggle = bool(modifiers & Qt.KeyboardModifier.ControlModifier)
+            extend = bool(modifiers & Qt.KeyboardModifier.ShiftModifier)
+            self._set(self.scope.with_turn(turn_id, toggle=toggle, extend=extend))
+
+    def _edit_clicked(self, edit: EditInfo) -> None:
+        if self.scope is not None:
+            self._set(self.scope.with_edit(edit))
+
+    def _set(self, scope: Scope) -> None:
+        self.scope = scope
+        self._timeline.marked_turns = set(scope.turn_ids)
+        self._timeline.marked_edit = scope.edit if scope.extent is Extent.EDIT else None
+        self._timeline.viewport().update()
+        self.scope_changed.emit()

@@ -1,0 +1,1 @@
+"""Previewing, applying and undoing reverts."""

@@ -1,0 +1,82 @@
+"""The story of a revert or an undo: plan, ask, apply, report."""
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QWidget
+
+from session_browser.api.browser import Browser
+from session_browser.domain.errors import WorkspaceMissing, WriteFailed
+from session_browser.domain.text import count
+from session_browser.revert.plan import Decisions, Plan, RevertRequest, UndoRequest
+from session_browser.store.models import Operation
+from session_browser.ui import dialogs
+from session_browser.ui.revert.preview import Planned, Preview
+from session_browser.ui.status import Status
+from session_browser.ui.tasks import Tasks
+from session_browser.workspace.swap import Stale
+
+Request = RevertRequest | UndoRequest
+
+
+class RevertFlow:
+    def __init__(self, window: QWidget, browser: Browser, tasks: Tasks, status: Status) -> None:
+        self._window, self._browser, self._tasks, self._status = window, browser, tasks, status
+
+    def start(self, request: Request, *, ask: bool = True) -> None:
+        """Without `ask`, a plan that holds no conflict or doubt is applied at once."""
+        self._tasks.once("revert", self._run(request, ask))
+
+    async def _run(self, request: Request, ask: bool) -> None:
+        remark = ""
+        while located := await self._plan(request):
+            request, planned = located
+            plan = planned[0]
+            if not (plan.writes or plan.blocked or plan.warnings):
+                self._status.say(plan.why_nothing)
+                return
+            if ask or plan.blocked or plan.warnings:
+                if (confirmed := await self._confirm(request, planned, remark)) is None:
+                    return
+                request, plan = confirmed
+            try:
+                self._report(plan, await self._browser.apply(plan))
+            except Stale as error:
+                ask, remark = True, f"{error.path} changed while you were looking. This is a new plan."
+                continue
+            except WriteFailed as error:
+                await dialogs.tell(self._window, f"{plan.title} failed", str(error))
+            return
+
+    async def _plan(self, request: Request) -> tuple[Request, Planned] | None:
+        while True:
+            try:
+                return request, await self._browser.plan(request)
+            except WorkspaceMissing as error:
+                text = f"{error} If it has moved, choose its folder. You will see a preview before anything changes."
+            if not await dialogs.ask(self._window, "Where is this project now?", text, "Choose folder…"):
+                return None
+            if not (chosen := await dialogs.choose_paths(self._window, "The project’s folder", folder=True)):
+                return None
+            request = replace(request, workspace=str(chosen[0]))
+
+    async def _confirm(self, request: Request, planned: Planned, remark: str) -> tuple[Request, Plan] | None:
+        async def replan(decisions: Decisions) -> Planned:
+            return await self._browser.plan(replace(request, decisions=decisions))
+
+        with dialogs.disposing(
+            Preview(self._window, self._tasks, planned, request.decisions, replan, remark)
+        ) as preview:
+            if not await dialogs.accepted(preview):
+                return None
+            return replace(request, decisions=preview.decisions), preview.plan
+
+    def _report(self, plan: Plan, operation: Operation | None) -> None:
+        if operation is None:
+            self._status.say(plan.why_nothing)
+            return
+        text = f"{'Reverted' if plan.undoes is None else 'Undid'} {plan.subject} ({count(len(plan.writes), 'file')})"
+        back = (
+            "Undo" if plan.undoes is None else "Redo",
+            lambda: self.start(UndoRequest(operation.id), ask=False),
+        )
+        self._status.say(text, back)

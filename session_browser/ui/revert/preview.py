@@ -1,0 +1,134 @@
+"""Shows exactly what a revert would do to the disk, and lets the person settle what it cannot."""
+
+from collections.abc import Awaitable, Callable
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QApplication, QDialog, QPushButton, QScrollArea, QSizePolicy, QWidget
+
+from session_browser.api.views import FileDiff
+from session_browser.domain.text import count, printable
+from session_browser.revert.plan import Decisions, Outcome, Plan
+from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.revert.cards import FileCard, needs_card
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.widgets import ElidedLabel, IconLabel, Label, button, clear, column, panel, row
+
+Planned = tuple[Plan, list[FileDiff]]
+_SHOWN_CARDS = 40
+
+
+class _Notes(QScrollArea):
+    """As tall as its content, up to a share of the dialog."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items = column()
+        self.setWidget(panel("clear", self.items))
+        self.setWidgetResizable(True)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        wanted = (
+            max(self.items.heightForWidth(self.window().width() - 56), 0) or self.items.sizeHint().height()
+        )
+        return QSize(400, min(wanted, int(self.window().height() * 0.52)))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)
+
+
+class Preview(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        tasks: Tasks,
+        planned: Planned,
+        decisions: Decisions,
+        replan: Callable[[Decisions], Awaitable[Planned]],
+        remark: str = "",
+    ) -> None:
+        super().__init__(parent)
+        self._tasks, self._replan, self._remark = tasks, replan, remark
+        self.decisions = decisions
+        self.heading, self._where = ElidedLabel(size=17, bold=True), ElidedLabel(tone="muted")
+        self._notes, self.diff = _Notes(), DiffWidget()
+        self._caption, self.summary = Label(tone="muted", size=12, bold=True), ElidedLabel(tone="muted")
+        self.cancel, self.confirm = button("Cancel", self.reject), button("", self.accept, "primary")
+        self._start_over = button("Start over", lambda: self._decide(Decisions()), "link")
+        frame = panel("frame", column(self.diff))
+        layout = column(
+            column(self.heading, self._where, spacing=2),
+            self._notes,
+            column(self._caption, frame, spacing=6),
+            row(self.summary, None, self._start_over, self.cancel, self.confirm),
+            margins=(22, 18, 22, 16),
+            spacing=12,
+        )
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.resize(min(940, parent.width() - 60), min(760, parent.height() - 40))
+        self._show(planned)
+        self.cancel.setDefault(True)
+        self.cancel.setFocus()
+
+    def done(self, result: int) -> None:
+        self._tasks.cancel("replan")
+        super().done(result)
+
+    def _decide(self, decisions: Decisions) -> None:
+        self.confirm.setEnabled(False)  # until the plan on show is the one that would be applied
+        self._tasks.latest("replan", self._plan_again(decisions))
+
+    async def _plan_again(self, decisions: Decisions) -> None:
+        planned = await self._replan(decisions)
+        focused = QApplication.focusWidget()
+        name = focused.objectName() if focused else ""
+        self.decisions = decisions
+        self._show(planned)
+        same = [each for each in self.findChildren(QPushButton, name) if name and each.isVisible()]
+        (same[-1] if same else self.cancel).setFocus()
+
+    def _show(self, planned: Planned) -> None:
+        self.plan, diffs = plan, _ = planned
+        self.setWindowTitle(printable(plan.title))
+        self.heading.setText(plan.title)
+        self._where.setText(f"In {plan.workspace}. Later work stays, and you can undo this.")
+        self._show_notes(plan)
+        self.diff.show_files(diffs)
+        self._caption.setText(
+            "What will change on disk"
+            if diffs
+            else "Nothing would change on disk yet"
+            if plan.blocked
+            else plan.why_nothing
+        )
+        deleted = [file.path for file in plan.files if file.outcome is Outcome.DELETED]
+        if plan.blocked:
+            self.summary.setText(f"Nothing is written until you settle {count(len(plan.blocked), 'file')}.")
+        else:
+            self.summary.setText(f"Deletes {', '.join(deleted)}" if deleted else "")
+        files = count(len(plan.writes) + len(plan.blocked), "file")
+        self.confirm.setText(f"Revert {files}" if plan.undoes is None else f"Undo in {files}")
+        self.confirm.setEnabled(bool(plan.writes) and not plan.blocked)
+        self._start_over.setVisible(self.decisions != Decisions())
+
+    def _show_notes(self, plan: Plan) -> None:
+        items = self._notes.items
+        clear(items)
+        shown: list[QWidget] = [
+            FileCard(file, self.decisions, self._decide, plan.undoes is not None)
+            for file in sorted(filter(needs_card, plan.files), key=lambda each: not each.outcome.blocks)[
+                :_SHOWN_CARDS
+            ]
+        ]
+        if warnings := [*filter(None, [self._remark]), *plan.warnings]:
+            lines = (
+                row(IconLabel("warning", "warning"), Label(text, tone="warning", wrap=True))
+                for text in warnings
+            )
+            shown.append(panel("warnings", column(*lines, margins=(12, 10, 12, 10), spacing=6)))
+        for widget in shown:
+            items.addWidget(widget)
+            widget.show()
+        self._notes.setVisible(bool(shown))
+        self._notes.updateGeometry()

@@ -1,0 +1,88 @@
+"""A list whose rows are painted by hand, over a Qt item model."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
+
+from session_browser.ui.painting import rounded
+from session_browser.ui.theme import theme
+
+Index = QModelIndex | QPersistentModelIndex
+ItemT = TypeVar("ItemT")
+ROOT = QModelIndex()
+
+
+class ListModel(QAbstractListModel, Generic[ItemT]):
+    """Holds fully loaded items."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items: Sequence[ItemT] = []
+
+    def describe(self, item: ItemT) -> str:
+        """The row in words, for screen readers and type-ahead."""
+        return str(item)
+
+    def replace(self, items: Sequence[ItemT]) -> None:
+        self.beginResetModel()
+        self.items = items
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self.items)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if index.isValid() and role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole):
+            return self.describe(self.items[index.row()])
+        return None
+
+
+class RowList(QTableView):
+    """A one-column table, because unlike a list view it never asks every row for its size."""
+
+    def __init__(self, model: QAbstractListModel, row_height: int, description: str) -> None:
+        super().__init__()
+        self.setObjectName("rows")
+        self.setAccessibleName(description)
+        self.setModel(model)
+        self.setItemDelegate(_Delegate(self))
+        self.setShowGrid(False)
+        self.setMouseTracking(True)
+        self.setTabKeyNavigation(False)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(1)
+        self.verticalHeader().setDefaultSectionSize(row_height)
+
+    def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
+        raise NotImplementedError
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: RowList) -> None:
+        super().__init__(view)
+        self._view = view
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        painter.save()
+        rect, state = option.rect.adjusted(8, 1, -8, -1), option.state
+        if state & QStyle.StateFlag.State_Selected:
+            rounded(painter, rect, theme.colours.accent_soft)
+        elif state & QStyle.StateFlag.State_MouseOver and state & QStyle.StateFlag.State_Enabled:
+            rounded(painter, rect, theme.colours.hover)
+        self._view.paint_row(painter, index.row(), rect.adjusted(9, 0, -9, 0))
+        painter.restore()

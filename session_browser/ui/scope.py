@@ -1,0 +1,83 @@
+"""What the person is looking at, which is also what a revert acts on."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from session_browser.api.views import SessionView
+from session_browser.store.edits import EditInfo
+from session_browser.store.models import Turn
+from session_browser.store.summaries import Reverted
+
+
+class Extent(IntEnum):
+    EDIT = 0
+    TURNS = 1
+    SESSION = 2
+
+
+@dataclass(frozen=True)
+class Scope:
+    view: SessionView
+    turn_ids: frozenset[int] = frozenset()
+    extent: Extent = Extent.TURNS
+    edit: EditInfo | None = None
+
+    @classmethod
+    def opening(cls, view: SessionView, number: int | None = None) -> "Scope":
+        """The given turn, else the first that changed a file, else the first."""
+        wanted = [turn for turn in view.turns if turn.number == number]
+        wanted = wanted or [turn for turn in view.turns if view.summaries[turn.id].edits] or view.turns
+        return cls(view, frozenset(turn.id for turn in wanted[:1]))
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for turn in self.view.turns if turn.id in self.turn_ids]
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """Of the turns whose diff is shown."""
+        return tuple(
+            turn.number for turn in (self.view.turns if self.extent is Extent.SESSION else self.turns)
+        )
+
+    @property
+    def turns_name(self) -> str:
+        turns = self.turns
+        return f"{len(turns)} turns" if len(turns) > 1 else f"turn {turns[0].number}" if turns else "turn"
+
+    @property
+    def edits(self) -> list[EditInfo]:
+        turn_ids = self.view.summaries if self.extent is Extent.SESSION else sorted(self.turn_ids)
+        return [edit for turn_id in turn_ids for edit in self.view.summaries[turn_id].edits]
+
+    @property
+    def reverted(self) -> Reverted:
+        summaries = [self.view.summaries[turn_id] for turn_id in self.turn_ids]
+        states = {summary.reverted for summary in summaries if summary.edits} or {Reverted.NO}
+        return states.pop() if len(states) == 1 else Reverted.PARTLY
+
+    def with_turn(self, turn_id: int, *, toggle: bool = False, extend: bool = False) -> "Scope":
+        chosen = {turn_id}
+        if toggle:
+            chosen = set(self.turn_ids ^ chosen) or chosen
+        elif extend:
+            ends = [at for at, turn in enumerate(self.view.turns) if turn.id in self.turn_ids | chosen]
+            chosen = {turn.id for turn in self.view.turns[ends[0] : ends[-1] + 1]}
+        return Scope(self.view, frozenset(chosen))
+
+    def with_edit(self, edit: EditInfo) -> "Scope":
+        return Scope(self.view, frozenset({edit.turn_id}), Extent.EDIT, edit)
+
+    def refreshed(self, view: SessionView) -> "Scope":
+        """The same place in a newer reading of the session."""
+        kept = self.turn_ids & {turn.id for turn in view.turns}
+        if not kept:
+            return Scope.opening(view)
+        if self.edit is not None and self.edit not in view.summaries[self.edit.turn_id].edits:
+            return Scope(view, kept)
+        return replace(self, view=view, turn_ids=kept)
+
+    def neighbour(self, direction: int) -> Turn | None:
+        numbers = [turn.number for turn in self.turns]
+        at = (max(numbers) if direction > 0 else min(numbers)) - 1 + direction if numbers else 0
+        return self.view.turns[at] if 0 <= at < len(self.view.turns) else None

@@ -1,0 +1,61 @@
+"""The left pane: filters above the session list."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from session_browser.domain.paths import project_name
+from session_browser.domain.text import one_line
+from session_browser.readers.registry import label
+from session_browser.store.models import Session
+from session_browser.ui.sessions.model import Filter, SessionModel
+from session_browser.ui.sessions.view import SessionList
+from session_browser.ui.widgets import Choices, Label, column, row
+
+
+class SessionPane(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("sidebar")
+        self.setMinimumWidth(220)
+        self.model = SessionModel()
+        self.list = SessionList(self.model)
+        self.text = QLineEdit()
+        self.text.setPlaceholderText("Filter by title")
+        self.text.setAccessibleName("Filter sessions by title")
+        self.agents, self.projects = Choices("Agent"), Choices("Project")
+        self._nothing = Label("No session matches these filters.", tone="muted", wrap=True)
+        self._nothing.hide()
+        filters = column(
+            self.text, row(self.agents, self.projects, spacing=6), margins=(10, 12, 10, 2), spacing=6
+        )
+        self.setLayout(column(filters, row(self._nothing, margins=(16, 4, 16, 0)), self.list, spacing=0))
+        for changed in (
+            self.text.textChanged,
+            self.agents.currentIndexChanged,
+            self.projects.currentIndexChanged,
+        ):
+            changed.connect(self._filter)
+
+    def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
+        self.model.update(loaded, asked)
+        tops = [session for session in self.model.sessions.values() if not session.is_subagent]
+        agents = sorted({(label(session.agent), session.agent) for session in tops})
+        names = {folder: project_name(folder) for folder in {session.workspace for session in tops} if folder}
+        uses = Counter(names.values())
+        projects = [
+            (one_line(name if uses[name] == 1 else f"{name} ({at})"), at) for at, name in names.items()
+        ]
+        self.agents.offer([("All agents", None), *agents])
+        self.projects.offer([("All projects", None), *sorted(projects, key=lambda each: each[0].casefold())])
+        self.projects.view().setMinimumWidth(min(480, self.projects.view().sizeHintForColumn(0) + 24))
+
+    def first(self) -> Session | None:
+        return next((item.session for item in self.model.items if not isinstance(item, str)), None)
+
+    def _filter(self) -> None:
+        self.model.set_filter(
+            Filter(self.text.text(), self.agents.currentData(), self.projects.currentData())
+        )
+        self._nothing.setVisible(bool(self.model.sessions) and not self.model.items)

@@ -1,0 +1,115 @@
+"""Colours and fonts. Painters read `theme.colours` each time, so a change of scheme only needs a repaint."""
+
+import json
+from dataclasses import dataclass, fields
+from functools import cache
+from string import Template
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetrics, QPalette
+from PySide6.QtWidgets import QApplication
+
+from session_browser.locations import resource
+
+APPEARANCES = ("system", "light", "dark")
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: QColor
+    surface: QColor
+    raised: QColor
+    border: QColor
+    hover: QColor
+    text: QColor
+    muted: QColor
+    faint: QColor
+    accent: QColor
+    on_accent: QColor
+    accent_soft: QColor
+    prompt: QColor
+    selection: QColor
+    added: QColor
+    added_line: QColor
+    added_word: QColor
+    removed: QColor
+    removed_line: QColor
+    removed_word: QColor
+    warning: QColor
+    warning_soft: QColor
+    syntax: dict[str, QColor]
+
+    @classmethod
+    def load(cls, scheme: str) -> "Colours":
+        values = json.loads(resource("themes.json").read_bytes())[scheme]
+        syntax = {name: QColor(value) for name, value in values.pop("syntax").items()}
+        return cls(syntax=syntax, **{name: QColor(value) for name, value in values.items()})
+
+
+class Theme(QObject):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.colours = Colours.load("light")
+        self.appearance = "system"
+        self.scheme = ""
+
+    def install(self, appearance: str) -> None:
+        if not self.scheme:
+            for file in resource("fonts").glob("*tf"):
+                QFontDatabase.addApplicationFont(str(file))
+            QApplication.setStyle("Fusion")
+            QApplication.setFont(font())
+            QApplication.styleHints().colorSchemeChanged.connect(self.follow)
+        self.appearance = appearance if appearance in APPEARANCES else "system"
+        self.follow(QApplication.styleHints().colorScheme())
+
+    def follow(self, system: Qt.ColorScheme) -> None:
+        scheme = self.appearance
+        if scheme == "system":
+            scheme = "dark" if system == Qt.ColorScheme.Dark else "light"
+        if scheme != self.scheme:
+            self.scheme, self.colours = scheme, Colours.load(scheme)
+            self._apply()
+            self.changed.emit()
+
+    def _apply(self) -> None:
+        c, role = self.colours, QPalette.ColorRole
+        palette = QPalette(c.surface, c.window)
+        for colour, roles in (
+            (c.text, (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText)),
+            (c.surface, (role.Base,)),
+            (c.raised, (role.AlternateBase, role.ToolTipBase)),
+            (c.muted, (role.PlaceholderText,)),
+            (c.selection, (role.Highlight,)),
+            (c.accent, (role.Link, role.Accent)),
+        ):
+            for each in roles:
+                palette.setColor(each, colour)
+        for each in (role.WindowText, role.Text, role.ButtonText):
+            palette.setColor(QPalette.ColorGroup.Disabled, each, c.faint)
+        names = {f.name: getattr(c, f.name).name() for f in fields(c) if f.name != "syntax"}
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setPalette(palette)
+        application.setStyleSheet(Template(resource("window.qss").read_text("utf-8")).substitute(names))
+
+
+theme = Theme()
+
+
+@cache
+def font(size: int = 13, *, bold: bool = False, mono: bool = False) -> QFont:
+    """Shared between callers, so never change the result."""
+    result = QFont("JetBrains Mono" if mono else "Inter")
+    result.setPixelSize(size)
+    result.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    result.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+    # A diff must show the characters that are there, not an arrow or a sign made from two of them.
+    result.setFeature(QFont.Tag("calt"), 0)
+    return result
+
+
+def width_of(text: str, face: QFont) -> int:
+    return QFontMetrics(face).horizontalAdvance(text)

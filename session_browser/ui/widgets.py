@@ -1,0 +1,207 @@
+"""Small shared widgets. Every label is plain text, since Qt would otherwise guess that some is HTML."""
+
+import html
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QButtonGroup,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from session_browser.domain.text import printable
+from session_browser.ui.icons import draw_icon, icon
+from session_browser.ui.theme import font, theme
+
+Margins = tuple[int, int, int, int]
+Item = QWidget | QLayout | None  # None stretches
+BoxT = TypeVar("BoxT", bound=QBoxLayout)
+HEADER_HEIGHT = 58
+
+
+def _filled(box: BoxT, items: tuple[Item, ...], margins: Margins, spacing: int) -> BoxT:
+    box.setContentsMargins(*margins)
+    box.setSpacing(spacing)
+    for item in items:
+        if item is None:
+            box.addStretch()
+        elif isinstance(item, QLayout):
+            box.addLayout(item)
+        else:
+            box.addWidget(item)
+    return box
+
+
+def row(*items: Item, margins: Margins = (0, 0, 0, 0), spacing: int = 8) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, margins, spacing)
+
+
+def column(*items: Item, margins: Margins = (0, 0, 0, 0), spacing: int = 8) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, margins, spacing)
+
+
+def panel(name: str, layout: QLayout) -> QFrame:
+    """`name` picks its look from the style sheet."""
+    frame = QFrame()
+    frame.setObjectName(name)
+    frame.setLayout(layout)
+    return frame
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.hide()
+            widget.deleteLater()
+
+
+def tip(text: str) -> str:
+    """A tooltip that shows `text` literally."""
+    return f"<p style='white-space:pre-wrap'>{html.escape(printable(text))}</p>"
+
+
+def literal(text: str) -> str:
+    """Text for a button or menu, where an ampersand would mark a shortcut."""
+    return printable(text).replace("&", "&&")
+
+
+class Label(QLabel):
+    def __init__(
+        self, text: str = "", *, tone: str = "", size: int = 13, bold: bool = False, wrap: bool = False
+    ):
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("tone", tone)
+        self.setFont(font(size, bold=bold))
+        self.setWordWrap(wrap)
+        if wrap:
+            self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(printable(text))
+
+
+class ElidedLabel(Label):
+    """One line that gives way to its neighbours."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        self.setToolTip("" if shown == self.text() else tip(self.text()))
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+class IconLabel(QWidget):
+    def __init__(self, name: str, colour: str) -> None:
+        super().__init__()
+        self._name, self._colour = name, colour
+        self.setFixedWidth(14)
+        self.setMinimumHeight(16)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            draw_icon(painter, self._name, getattr(theme.colours, self._colour), 0, 8)
+
+
+def button(text: str, pressed: Callable[[], object], tone: str = "") -> QPushButton:
+    result = QPushButton(literal(text))
+    result.setProperty("tone", tone)
+    result.setAutoDefault(False)
+    result.clicked.connect(lambda: pressed())
+    return result
+
+
+class IconButton(QToolButton):
+    def __init__(self, name: str, description: str, action: QAction | None = None) -> None:
+        super().__init__()
+        self._name, self._action = name, action
+        self.setAccessibleName(description)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        keys = action.shortcut().toString() if action else ""
+        self.setToolTip(f"{description} ({keys})" if keys else description)
+        if action is not None:
+            self.setCheckable(action.isCheckable())
+            self.clicked.connect(action.trigger)
+            action.changed.connect(self._follow)
+        theme.changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        self.setIcon(icon(self._name))
+        if self._action is not None:
+            self.setEnabled(self._action.isEnabled())
+            self.setChecked(self._action.isChecked())
+
+
+class Choices(QComboBox):
+    def __init__(self, description: str) -> None:
+        super().__init__()
+        self.setAccessibleName(description)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setMaxVisibleItems(20)
+
+    def offer(self, choices: list[tuple[str, object]]) -> None:
+        """Replace the entries quietly, keeping the chosen one where it remains."""
+        if choices == [(self.itemText(at), self.itemData(at)) for at in range(self.count())]:
+            return
+        chosen = self.currentData()
+        self.blockSignals(True)
+        self.clear()
+        for text, value in choices:
+            self.addItem(text, value)
+        self.setCurrentIndex(max(0, self.findData(chosen)))
+        self.blockSignals(False)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            draw_icon(painter, "down", theme.colours.muted, self.width() - 19, self.height() / 2, 12)
+
+
+class Segments(QFrame):
+    chosen = Signal(int)
+
+    def __init__(self, *texts: str) -> None:
+        super().__init__()
+        self.setObjectName("segments")
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.buttons = [QToolButton() for _ in texts]
+        group = QButtonGroup(self)
+        for index, (each, text) in enumerate(zip(self.buttons, texts, strict=True)):
+            each.setText(text)
+            each.setCheckable(True)
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            group.addButton(each, index)
+        group.idClicked.connect(self.chosen)
+        self.setLayout(row(*self.buttons, margins=(2, 2, 2, 2), spacing=0))
+
+
+class Placeholder(QWidget):
+    """Stands in for a pane's content: says why there is none, and what to do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.title, self.detail = Label(size=15, bold=True, wrap=True), Label(tone="muted", wrap=True)
+        for label in (self.title, self.detail):
+            label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        self.setLayout(column(None, self.title, self.detail, None, margins=(32, 0, 32, 40), spacing=6))
+
+    def say(self, title: str, detail: str = "") -> None:
+        self.title.setText(title)
+        self.detail.setText(detail)

@@ -1,0 +1,212 @@
+"""The main window: builds the panes, wires the commands, and follows the archive."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QAction, QCloseEvent
+from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget
+
+from session_browser.api.browser import Browser
+from session_browser.domain.errors import SessionBrowserError
+from session_browser.ui import dialogs
+from session_browser.ui.actions import Actions
+from session_browser.ui.diff.pane import DiffPane
+from session_browser.ui.navigation import Navigation
+from session_browser.ui.preferences import Preferences
+from session_browser.ui.revert.commands import RevertCommands
+from session_browser.ui.revert.flow import RevertFlow
+from session_browser.ui.scope import Extent
+from session_browser.ui.sessions.pane import SessionPane
+from session_browser.ui.status import Status
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.theme import theme
+from session_browser.ui.timeline.pane import TimelinePane
+from session_browser.ui.transfers import Transfers
+from session_browser.ui.welcome import Welcome
+
+
+class MainWindow(QMainWindow):
+    sample_requested = Signal()
+
+    def __init__(self, browser: Browser, preferences: Preferences, *, own_home: bool = True) -> None:
+        """Without `own_home`, as for the sample, it never looks at the user's agents."""
+        super().__init__()
+        self.setWindowTitle("Session Browser")
+        self.closed = asyncio.Event()
+        self.failure: str | None = None  # the latest error shown
+        self._browser, self._preferences, self._own_home = browser, preferences, own_home
+        self.status, self.tasks = Status(), Tasks(self._report)
+        self.commands = Actions(self.menuBar(), self)
+        self.sessions = SessionPane()
+        self.conversation = TimelinePane(browser, self.tasks)
+        self.changes = DiffPane(browser, self.tasks, self.commands)
+        self.welcome = Welcome(self.commands)
+        self.navigation = Navigation(browser, self.tasks, self.sessions, self.conversation)
+        self._transfers = Transfers(self, browser, self.tasks, self.status)
+        self._flow = RevertFlow(self, browser, self.tasks, self.status)
+        self._reverts = RevertCommands(self.commands, self.navigation, self.changes.diff, self._flow)
+        self._lay_out()
+        self._wire()
+        self._restore()
+
+    def _lay_out(self) -> None:
+        self.splitter, self._pages = QSplitter(), QStackedWidget()
+        self.splitter.setHandleWidth(1)
+        self.splitter.setChildrenCollapsible(False)
+        for index, pane in enumerate((self.sessions, self.conversation, self.changes)):
+            self.splitter.addWidget(pane)
+            self.splitter.setStretchFactor(index, min(index, 1))
+        self._pages.addWidget(self.splitter)
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(self._pages)
+        self.setStatusBar(self.status)
+        self.sessions.list.setFocus()
+
+    def _wire(self) -> None:
+        commands, navigation = self.commands, self.navigation
+        handlers: dict[QAction, Callable[[], object]] = {
+            commands.open_files: partial(self._open, folder=False),
+            commands.open_folder: partial(self._open, folder=True),
+            commands.refresh: lambda: self.tasks.once("import", self._import_home(quietly=False)),
+            commands.quit: self.close,
+            commands.copy: self._copy,
+            commands.filter: self.sessions.text.setFocus,
+            commands.next_turn: partial(navigation.step_turn, 1),
+            commands.previous_turn: partial(navigation.step_turn, -1),
+            commands.turn_diff: partial(navigation.set_extent, Extent.TURNS),
+            commands.session_diff: partial(navigation.set_extent, Extent.SESSION),
+            commands.sample: self.sample_requested.emit,
+            **{action: partial(self._export, name) for name, action in commands.exports.items()},
+            **{action: partial(theme.install, name) for name, action in commands.appearances.items()},
+        }
+        for action, handler in handlers.items():
+            action.triggered.connect(lambda _=False, handler=handler: handler())
+        for action in (commands.refresh, commands.sample):
+            action.setEnabled(self._own_home)
+        navigation.scope_changed.connect(self._scope_changed)
+        self.changes.extent_chosen.connect(navigation.set_extent)
+        self.conversation.timeline.menu_requested.connect(self._turn_menu)
+        self._scope_changed()
+
+    def _restore(self) -> None:
+        saved = self._preferences
+        if not self.restoreGeometry(saved.state("geometry")):
+            room = self.screen().availableSize()
+            self.resize(min(1440, max(room.width() - 40, 1000)), min(900, max(room.height() - 60, 640)))
+        if not self.splitter.restoreState(saved.state("panes")):
+            self.splitter.setSizes([280, 560, 600])
+        self.commands.side_by_side.setChecked(saved.text("diff") == "side by side")
+        self.commands.appearances[theme.appearance].setChecked(True)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        scope = self.navigation.scope
+        self._preferences.save(
+            geometry=self.saveGeometry(),
+            panes=self.splitter.saveState(),
+            diff="side by side" if self.commands.side_by_side.isChecked() else "unified",
+            appearance=theme.appearance,
+            session=scope.view.session.uid if scope else "",
+        )
+        self.closed.set()
+
+    def start(self, session: str | None = None, turn: int | None = None) -> None:
+        self.tasks.start(self._begin(session, turn))
+
+    async def shut_down(self) -> None:
+        await self.tasks.close()
+        await self._browser.close()
+
+    @property
+    def settled(self) -> bool:
+        """Whether everything asked for so far is on show."""
+        return not (self.tasks.busy(besides=("feed",)) or self.changes.diff.colouring.busy)
+
+    async def _begin(self, name: str | None, turn: int | None) -> None:
+        try:
+            recovered = await self._browser.recover()
+        except SessionBrowserError as error:
+            self.welcome.say("The archive cannot be opened", str(error))
+            self._pages.setCurrentWidget(self.welcome)
+            self.menuBar().setEnabled(False)
+            raise
+        if recovered:
+            self.tasks.start(
+                dialogs.tell(self, "An operation was interrupted", "\n\n".join(recovered)), "feed"
+            )
+        listed = asyncio.Event()
+        self.tasks.start(self._follow(listed, opens_first=name is None), "feed")
+        await listed.wait()
+        known = self.sessions.model.sessions.values()
+        waits = name is not None and not any(
+            s.uid.startswith(name) or s.source_id.startswith(name) for s in known
+        )
+        if name is not None and not waits:
+            self.navigation.open(name, turn)
+        if self._own_home and waits:
+            await self._import_home(quietly=True)
+        elif self._own_home:
+            self.tasks.once("import", self._import_home(quietly=True))
+        if name is not None and waits:
+            self.navigation.open(name, turn)
+
+    async def _follow(self, listed: asyncio.Event, opens_first: bool) -> None:
+        async with aclosing(self._browser.feed.changes()) as feed:
+            async for uids in feed:
+                await self._list(uids)
+                if opens_first:
+                    self._open_something()
+                listed.set()
+
+    async def _list(self, uids: set[str] | None) -> None:
+        self.sessions.update_sessions(await self._browser.sessions(uids), uids or ())
+        self._pages.setCurrentWidget(self.splitter if self.sessions.model.sessions else self.welcome)
+        self.navigation.sessions_changed(uids or set())
+
+    def _open_something(self) -> None:
+        first = self.sessions.first()
+        if first is not None and self.navigation.scope is None and not self.tasks.is_running("session"):
+            last = self._preferences.text("session")
+            self.navigation.open(last if self.sessions.model.row_of(last) is not None else first.uid)
+
+    async def _import_home(self, quietly: bool) -> None:
+        try:
+            await self._transfers.import_sessions(quietly=quietly)
+        finally:
+            if not self.closed.is_set():
+                await self._browser.feed.caught_up()
+                if not self.sessions.model.sessions:
+                    self.welcome.show_places(await self._browser.places())
+
+    def _scope_changed(self) -> None:
+        scope = self.navigation.scope
+        self._reverts.update()
+        self.changes.show_scope(scope)
+        for action in self.commands.exports.values():
+            action.setEnabled(scope is not None)
+        if scope is None:
+            self.conversation.say(
+                "Choose a session", "Its turns appear here, and their changes on the right."
+            )
+
+    def _open(self, folder: bool) -> None:
+        self.tasks.once("open", self._transfers.open_chosen(folder, self.navigation.open))
+
+    def _export(self, format_name: str) -> None:
+        if (scope := self.navigation.scope) is not None:
+            self.tasks.once("export", self._transfers.export(scope.view.session, format_name))
+
+    def _copy(self) -> None:
+        (self.changes.diff if self.focusWidget() is self.changes.diff else self.conversation.timeline).copy()
+
+    def _turn_menu(self, at: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addActions(self.commands.for_turn)
+        menu.popup(at)
+
+    def _report(self, text: str) -> None:
+        self.failure = text
+        self.status.say(text, trouble=True)
