@@ -1,12 +1,22 @@
 """What every reader provides. A reader knows one agent's files and never writes."""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from session_browser.domain.records import Record
+
+CUT_SHORT = "the last line is cut short"  # opens the message of a problem that an append can mend
+_STILL_WRITING_SECONDS = 10
+_BOOKKEEPING_BYTES = 2**14
+
+
+def recently_written(path: Path) -> bool:
+    """Whether a half-written end is more likely work in progress than damage."""
+    return abs(time.time() - path.stat().st_mtime) <= _STILL_WRITING_SECONDS
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,7 @@ class Home:
 
     def folder(self, variable: str, default: str) -> Path:
         override = self.environment.get(variable)
-        return Path(override).expanduser() if override else self.path / default
+        return Path(os.path.expanduser(override)) if override else self.path / default
 
 
 class Reader(ABC):
@@ -56,9 +66,19 @@ class Reader(ABC):
 
     def is_expected_empty(self, path: Path) -> bool:
         """Whether it is normal for this file to give no session, so that nobody need be told."""
-        return path.stat().st_size == 0
+        # Agents leave small files of their own with no conversation: a warm-up, a session never used.
+        size = path.stat().st_size
+        return size == 0 or (size <= _BOOKKEEPING_BYTES and self.recognises(path))
 
     def fingerprint(self, path: Path) -> str:
         """Changes whenever reading again could give something new."""
         status = path.stat()
-        return f"{status.st_size}:{status.st_mtime_ns}"
+        # A half line is held back in silence at first, and reported if it is never finished.
+        unfinished = status.st_size > 0 and recently_written(path) and not _ends_a_line(path, status.st_size)
+        return f"{status.st_size}:{status.st_mtime_ns}{'+' * unfinished}"
+
+
+def _ends_a_line(path: Path, size: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(size - 1)
+        return file.read(1) == b"\n"

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,12 @@ MAX_DEPTH = 200
 _BLOCK = 2**20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
+
+Opener = Callable[[Path], BinaryIO]
+
+
+def open_plain(path: Path) -> BinaryIO:
+    return path.open("rb")
 
 
 class Line(Struct, gc=False):
@@ -131,9 +137,9 @@ def _parse(line: Line) -> Line:
     return line
 
 
-def first_objects(path: Path, limit: int = 50) -> Iterator[Json]:
+def first_objects(path: Path, limit: int = 50, opener: Opener = open_plain) -> Iterator[Json]:
     """The readable records among a file's first lines, for recognising it."""
-    with path.open("rb") as file:
+    with opener(path) as file:
         for line in islice(json_lines(file), limit):
             if line.value is not None:
                 yield line.value

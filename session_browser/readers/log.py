@@ -1,8 +1,6 @@
 """Drives the parser of an append-only JSON-lines log, so that a later read costs only the new bytes."""
 
 import hashlib
-import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,12 +11,12 @@ from msgspec import Struct
 
 from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.records import Checkpoint, MessageRecord, Problem, Record, Restart
-from session_browser.readers.json_lines import Line, json_lines
+from session_browser.readers.contract import CUT_SHORT, recently_written
+from session_browser.readers.json_lines import Line, Opener, json_lines, open_plain
 from session_browser.readers.values import Json
 
 CHECKPOINT_BYTES = 1_500_000
 _PROBE_BYTES = 4096
-_STILL_WRITING_SECONDS = 10
 # What a record of an unexpected shape can raise in a parser. It costs that record, never the session.
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
@@ -60,15 +58,15 @@ class _Cursor(Struct, array_like=True):
     state: bytes
 
 
-def read_log(path: Path, cursor: bytes | None, parser_type: type[LogParser[StateT]]) -> Iterator[Record]:
-    with path.open("rb") as file, path.open("rb") as probed:
+def read_log(
+    path: Path, cursor: bytes | None, parser_type: type[LogParser[StateT]], opener: Opener = open_plain
+) -> Iterator[Record]:
+    with opener(path) as file, opener(path) as probed:
         offset = number = 0
         state = None
         if cursor is not None:
-            saved = msgspec.msgpack.decode(cursor, type=_Cursor)
-            if saved.probe == _probe(probed, saved.offset):
-                offset, number = saved.offset, saved.number
-                state = msgspec.json.decode(saved.state, type=parser_type.state_type)
+            if resumed := _resume(probed, cursor, parser_type.state_type):
+                offset, number, state = resumed
             else:
                 yield Restart()
         parser = parser_type(path, state)
@@ -80,8 +78,8 @@ def read_log(path: Path, cursor: bytes | None, parser_type: type[LogParser[State
         due = offset + CHECKPOINT_BYTES
         for line in json_lines(file, offset, number):
             if line.value is None and not line.complete:
-                if time.time() - os.fstat(file.fileno()).st_mtime > _STILL_WRITING_SECONDS:
-                    yield Problem(str(path), line.number, f"the last line is cut short: {line.fault}")
+                if not recently_written(path):
+                    yield Problem(str(path), line.number, f"{CUT_SHORT}: {line.fault}")
                 break
             yield from _records(parser, line)
             # The end of a line that has none yet will arrive as a blank line with the same number.
@@ -90,6 +88,16 @@ def read_log(path: Path, cursor: bytes | None, parser_type: type[LogParser[State
                 due = offset + CHECKPOINT_BYTES
                 yield checkpoint()
         yield checkpoint()
+
+
+def _resume(file: BinaryIO, cursor: bytes, state_type: type[StateT]) -> tuple[int, int, StateT] | None:
+    """The offset, line number and state to go on from, unless the cursor no longer fits."""
+    try:
+        saved = msgspec.msgpack.decode(cursor, type=_Cursor)
+        state = msgspec.json.decode(saved.state, type=state_type)
+    except msgspec.DecodeError:
+        return None
+    return (saved.offset, saved.number, state) if saved.probe == _probe(file, saved.offset) else None
 
 
 def _records(parser: LogParser[StateT], line: Line) -> list[Record]:

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO
 
 import zstandard
 
@@ -14,22 +14,11 @@ class DamagedError(Exception):
     """The rest of the file cannot be decompressed."""
 
 
-def plain(path: Path) -> Path:
-    """`path`, or if it is compressed a stand-in with just what reading a log needs."""
+def open_log(path: Path) -> BinaryIO:
+    """The file's lines, whether or not it is compressed."""
     with path.open("rb") as file:
-        return cast(Path, _Compressed(path)) if file.read(len(_MAGIC)) == _MAGIC else path
-
-
-class _Compressed:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.name = path.name
-
-    def __str__(self) -> str:
-        return str(self._path)
-
-    def open(self, _mode: str) -> io.BufferedReader:
-        return io.BufferedReader(_Stream(self._path))
+        compressed = file.read(len(_MAGIC)) == _MAGIC
+    return io.BufferedReader(_Stream(path)) if compressed else path.open("rb")
 
 
 class _Stream(io.RawIOBase):
@@ -77,9 +66,6 @@ class _Stream(io.RawIOBase):
 
     def seekable(self) -> bool:
         return True
-
-    def fileno(self) -> int:
-        return self._file.fileno()
 
     def close(self) -> None:
         self._file.close()

@@ -106,6 +106,7 @@ class CodexParser(LogParser[State]):
     def feed(self, record: Json, line: Line) -> Iterator[Record]:
         state = self.state
         header, time = read_header(record), as_time(record.get("timestamp"))
+        state.clock, state.tick = (time, 0) if time and time > state.clock else (state.clock, state.tick + 1)
         if not state.header.thread:
             yield self._begin(header, record, line)
         if "ordinal" in record and as_count(record["ordinal"]) < state.header.first_own_ordinal:

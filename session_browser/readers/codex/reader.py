@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from session_browser.domain.records import Checkpoint, Problem, Record, SessionRecord
-from session_browser.readers.codex.compressed import DamagedError, plain
+from session_browser.readers.codex.compressed import DamagedError, open_log
 from session_browser.readers.codex.header import Header, ids_in_name, is_bare_header, read_header
 from session_browser.readers.codex.parser import CodexParser
 from session_browser.readers.codex.titles import given_title
@@ -39,7 +39,7 @@ class CodexReader(Reader):
         header = _header(path)
         title = _title(path, header.thread) if header else None
         try:
-            for record in read_log(plain(path), cursor, CodexParser):
+            for record in read_log(path, cursor, CodexParser, open_log):
                 if header and title and isinstance(record, Checkpoint):
                     yield SessionRecord(header.thread, title=title)
                 yield record
@@ -83,7 +83,7 @@ def _title(path: Path, thread: str | None) -> str | None:
 
 def _opening(path: Path, lines: int = 10) -> Iterator[Json]:
     try:
-        yield from first_objects(plain(path), lines)
+        yield from first_objects(path, lines, open_log)
     except (OSError, DamagedError):
         return
 

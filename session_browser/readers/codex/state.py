@@ -44,6 +44,8 @@ class Reply(Struct):
 class State(Struct):
     header: Header = field(default_factory=lambda: Header(""))
     origin: str = ""  # tells this file's keys from those of the thread's other files
+    clock: int = 0  # the latest time that any record has had
+    tick: int = 0  # how many records have come since it moved
     inherits: bool = False  # its token totals may start above zero
     bare: bool = False  # the earliest layout
     cwd: str | None = None

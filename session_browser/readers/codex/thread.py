@@ -18,7 +18,8 @@ class Thread:
         self.time = time
         self.session = state.header.thread
         # Not the ordinal or the call id: a thread's files can share the one, and providers reuse the other.
-        self.key = f"{state.origin}:{line.number}"
+        # Nor the line number, which would pass to another record when a line above is taken out.
+        self.key = f"{state.origin}:{state.clock:x}:{state.tick}"
 
     def message(
         self, role: str, kind: MessageKind, parts: list[Part], key: str | None = None
