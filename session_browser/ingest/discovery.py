@@ -42,7 +42,8 @@ class Discovery:
         for reader in registry.READERS:
             for root in reader.roots(home):
                 exists = os.path.lexists(root) or self._hidden(root)
-                files = [path for path in self._walk(root) if reader.wants(path)] if exists else []
+                wanted = filter(reader.wants, self._walk(root) if exists else ())
+                files = [path for path in wanted if not _is_special(path)]
                 self.found += [Found(path, reader) for path in files]
                 self.places.append(Place(reader.label, root, exists, len(files)))
 
@@ -59,9 +60,7 @@ class Discovery:
             except OSError as error:
                 self.problems.append(unreadable(file, error))
         if before == (len(self.found), len(self.problems)):
-            what = "holds no session files" if is_folder else "is not a session file"
-            labels = ", ".join(reader.label for reader in registry.READERS)
-            self.problems.append(Problem(shown(path), None, f"{what} of a kind we can read ({labels})"))
+            self.problems.append(Problem(shown(path), None, _why_nothing(path, is_folder)))
 
     def _hidden(self, root: Path) -> bool:
         """Whether a folder above `root` keeps us from seeing it."""
@@ -80,7 +79,25 @@ class Discovery:
             yield from (Path(folder, name) for name in sorted(names))
 
 
+def _is_special(path: Path) -> bool:
+    """A pipe or a device, which could keep a reader waiting for ever."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _why_nothing(path: Path, is_folder: bool) -> str:
+    if not is_folder and _is_special(path):
+        return "is a pipe or a device. Save its content to a file, and import that"
+    if not is_folder and os.path.isfile(path) and not os.path.getsize(path):
+        return "is empty"
+    what = "holds no session files" if is_folder else "is not a session file"
+    return f"{what} of a kind we can read ({', '.join(reader.label for reader in registry.READERS)})"
+
+
 def discover(paths: Iterable[Path] = (), home: Home | None = None) -> Discovery:
+    """Search `paths` only while this process has no archive open.
+
+    A folder may hold the archive, and closing a file drops every POSIX lock that the process has on it.
+    """
     discovery = Discovery()
     if home is not None:
         discovery.search_home(Home(home.path.absolute(), home.environment))

@@ -1,7 +1,6 @@
 """One import: every file that was found, newest first, with one file's failure sparing the rest."""
 
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -89,11 +88,18 @@ def _changed_files(
     return [(found, fingerprint) for _, found, fingerprint in sorted(due, key=lambda item: -item[0])]
 
 
+def _is_gone(path: Path) -> bool:
+    """A file that we are merely kept from seeing is not gone."""
+    try:
+        path.stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
 def _mark_missing(archive: Archive, known: dict[Path, sources.Known], present: set[Path]) -> None:
     flipped = [
-        source
-        for path, source in known.items()
-        if source.missing == (path in present or os.path.exists(path))
+        source for path, source in known.items() if source.missing != (path not in present and _is_gone(path))
     ]
     if flipped:
         with archive.writing():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from session_browser.domain.records import Checkpoint, Problem, Restart, SessionData, SessionRecord
 from session_browser.ingest.discovery import Found, shown
+from session_browser.readers.contract import CUT_SHORT
 from session_browser.store import mirror, sources
 from session_browser.store.archive import Archive
 
@@ -19,6 +20,12 @@ class Tally:
     changed: set[int] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
 
+    def add(self, other: "Tally") -> None:
+        self.seen |= other.seen
+        self.added |= other.added
+        self.changed |= other.changed
+        self.problems += other.problems
+
 
 @dataclass
 class _Keys:
@@ -26,6 +33,12 @@ class _Keys:
 
     turns: dict[str, None] = field(default_factory=dict)
     messages: dict[str, None] = field(default_factory=dict)
+    edits: dict[tuple[str, str], None] = field(default_factory=dict)
+
+    def add(self, batch: mirror.Batch) -> None:
+        self.turns |= dict.fromkeys(turn.key for turn in batch.turns)
+        self.messages |= dict.fromkeys(batch.messages)
+        self.edits |= dict.fromkeys(batch.edits)
 
 
 class SourceImport:
@@ -78,7 +91,7 @@ class SourceImport:
 
     def _commit(self, cursor: bytes | None, fingerprint: str | None = None) -> None:
         """Records and cursor go in one transaction, so a kill at any point loses or repeats nothing."""
-        reader, tally = self._reader, self._tally
+        reader, tally = self._reader, Tally(problems=self._problems)
         with self._archive.writing():
             file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
             for name, batch in self._batches.items():
@@ -89,15 +102,17 @@ class SourceImport:
                 tally.added.update([session.id] * added)
                 tally.changed.update([session.id] * changed)
                 if self._rereading:
-                    self._keys[session.id].turns |= dict.fromkeys(turn.key for turn in batch.turns)
-                    self._keys[session.id].messages |= dict.fromkeys(batch.messages)
+                    self._keys[session.id].add(batch)
             if self._rereading and not self._commits:
                 sources.forget_problems(file_id)
+            elif not self._commits:
+                sources.forget_passing_problems(file_id, CUT_SHORT)
             sources.add_problems(file_id, self._problems)
-            for session_id, keys in self._keys.items() if fingerprint else ():
-                if mirror.reconcile(session_id, file_id, list(keys.turns), list(keys.messages)):
+            for session_id in sources.sessions_of(file_id) if self._rereading and fingerprint else ():
+                keys = self._keys[session_id]
+                if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                     tally.changed.add(session_id)
-        tally.problems += self._problems
+        self._tally.add(tally)  # only now, since a commit that failed stored nothing
         self._batches.clear()
         self._problems.clear()
         self._commits += 1

@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -37,16 +36,21 @@ Update = Progress | Report | Failure
 
 
 def _send(update: Update) -> None:
-    with suppress(OSError):  # nobody is listening any more
+    try:
         sys.stdout.buffer.write(msgspec.json.encode(update) + b"\n")
         sys.stdout.buffer.flush()
+    except OSError:  # nobody is listening any more, and the flush on exit must not fail too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    line = sys.stdin.buffer.readline()
+    if not line:  # cancelled before it began
+        return
+    job = msgspec.json.decode(line, type=Job)
     hung_up = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True)
     hung_up.start()
     try:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -48,7 +48,7 @@ class Archive:
     def __init__(
         self, path: Path, *, lock_seconds: float = LOCK_SECONDS, migrations: Sequence[Migration] = MIGRATIONS
     ) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         self._lock_seconds = lock_seconds
         self._migrations = migrations
         self._opening = threading.Lock()
@@ -119,6 +119,8 @@ class Archive:
             if not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self.path.touch(mode=0o600)  # transcripts hold source code and secrets
+            elif self.path.stat().st_size == 1:  # SQLite takes this for an empty file, and overwrites it
+                raise ArchiveError(f"The archive {self.path} {_ADVICE[sqlite3.SQLITE_NOTADB]}.")
         except OSError as error:
             raise ArchiveError(
                 f"The archive {self.path} cannot be created: {error.strerror}. Choose another with --db."
@@ -150,11 +152,18 @@ class Archive:
         if not copy.exists():
             partial = copy.with_name(f"{copy.name}.{os.getpid()}")
             try:
+                partial.unlink(missing_ok=True)
                 partial.touch(mode=0o600)
                 db.execute_sql("VACUUM INTO ?", (str(partial),))
                 partial.replace(copy)
+            except OSError as error:
+                raise ArchiveError(
+                    f"The archive {self.path} needs an upgrade, but no copy of it could be kept first: "
+                    f"{error.strerror}. It was not changed."
+                ) from error
             finally:
-                partial.unlink(missing_ok=True)
+                with suppress(OSError):
+                    partial.unlink()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -178,9 +187,15 @@ class Archive:
 
 def _code(error: BaseException | None) -> int | None:
     """SQLite's primary result code, from under peewee's wrappers."""
-    while error is not None and not hasattr(error, "sqlite_errorcode"):
+    while error is not None:
+        code: int = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        # After a full disk the rollback fails too, with the generic code, and would hide the cause.
+        if code > sqlite3.SQLITE_ERROR:
+            return code
+        if str(error).startswith("Could not decode to UTF-8"):  # we only ever store valid text
+            return sqlite3.SQLITE_CORRUPT
         error = error.__context__
-    return None if error is None else getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return None
 
 
 def _close(db: _Database) -> None:

@@ -81,7 +81,8 @@ class BodyReader:
         return msgspec.json.decode(body, type=list[Part]) if body[0] == ord("[") else _decode_parts(body)
 
     def change(self, chunk_id: int, start: int, size: int) -> Change:
-        return _decode_change(self._chunk(chunk_id)[start : start + size])
+        body = self._chunk(chunk_id)[start : start + size]
+        return msgspec.json.decode(body, type=Change) if body[0] == ord("{") else _decode_change(body)
 
     def _chunk(self, chunk_id: int) -> memoryview:
         if chunk_id not in self._chunks:

@@ -1,6 +1,7 @@
 """The schema's history. Append to `MIGRATIONS`; never change one that has been released."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from peewee import SqliteDatabase
@@ -99,7 +100,20 @@ CREATE TABLE revert_mark (
 CREATE INDEX revert_mark_edit ON revert_mark (edit_id)
 """
 
-MIGRATIONS = (Migration("sessions", _SESSIONS), Migration("revert journal", _JOURNAL))
+_HOLDINGS = """
+CREATE TABLE holding (
+    source_id INTEGER NOT NULL REFERENCES source ON DELETE CASCADE,
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    PRIMARY KEY (source_id, session_id)) WITHOUT ROWID;
+CREATE INDEX holding_session ON holding (session_id);
+INSERT INTO holding SELECT file_id, id FROM session WHERE file_id IS NOT NULL
+"""
+
+MIGRATIONS = (
+    Migration("sessions", _SESSIONS),
+    Migration("revert journal", _JOURNAL),
+    Migration("the sessions in each file", _HOLDINGS),
+)
 
 
 def schema_version(db: SqliteDatabase, migrations: Sequence[Migration]) -> int:
@@ -123,7 +137,19 @@ def migrate(db: SqliteDatabase, migrations: Sequence[Migration]) -> None:
     """Run what is pending, all or nothing."""
     with db.atomic("IMMEDIATE"):
         for migration in migrations[schema_version(db, migrations) :]:
-            for statement in migration.script.split(";"):
+            for statement in _statements(migration.script):
                 db.execute_sql(statement)
         db.execute_sql(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute_sql(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """A semicolon in a string or a trigger ends nothing. `executescript` knows that, but commits first."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    if statement:
+        yield statement

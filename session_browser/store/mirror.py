@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from session_browser.domain import paths
 from session_browser.domain.records import (
     EditRecord,
     MessageRecord,
@@ -60,6 +61,7 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     uid = sessions.imported_uid(agent, source_id)
     existing = sessions.by_uid(uid)
     session = existing or Session.create(uid=uid, agent=agent, source_id=source_id, archived=batch.archived)
+    sql.execute("INSERT OR IGNORE INTO holding (source_id, session_id) VALUES (?, ?)", file_id, session.id)
     writer = SessionWriter(session, file_id)
     if batch.custom_title and not session.custom_title:
         session.custom_title, writer.changed = batch.custom_title, True
@@ -81,7 +83,13 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     return session, existing is None, writer.changed
 
 
-def reconcile(session_id: int, file_id: int, turns: Sequence[str], messages: Sequence[str]) -> bool:
+def reconcile(
+    session_id: int,
+    file_id: int,
+    turns: Sequence[str],
+    messages: Sequence[str],
+    edits: Sequence[tuple[str, str]] = (),
+) -> bool:
     """After a file was read again from its start: mark the turns it lost, and take on its order."""
     present, changed = set(turns), False
     query = "SELECT id, key, vanished FROM turn WHERE session_id = ? AND file_id = ?"
@@ -89,24 +97,27 @@ def reconcile(session_id: int, file_id: int, turns: Sequence[str], messages: Seq
         if vanished != (key not in present):
             sql.execute("UPDATE turn SET vanished = ? WHERE id = ?", not vanished, turn_id)
             changed = True
-    changed |= _reorder("turn", "number", session_id, turns)
-    changed |= _reorder("message", "position", session_id, messages)
+    workspace = sql.scalar("SELECT workspace FROM session WHERE id = ?", session_id)
+    edit_keys = dict.fromkeys((call, paths.relative(path, workspace)) for call, path in edits)
+    changed |= _reorder("turn", "number", "key", session_id, [(key,) for key in turns])
+    changed |= _reorder("message", "position", "key", session_id, [(key,) for key in messages])
+    changed |= _reorder("edit", "position", "call, path", session_id, list(edit_keys))
     if changed:
         family.announce(session_id)
     return changed
 
 
-def _reorder(table: str, column: str, session_id: int, keys: Sequence[str]) -> bool:
+def _reorder(table: str, column: str, key_columns: str, session_id: int, keys: list[tuple[str, ...]]) -> bool:
     """Put `keys` in this order; a row that is not among them stays behind the one it followed."""
-    query = f"SELECT key FROM {table} WHERE session_id = ? ORDER BY {column}"
-    stored = [row[0] for row in sql.execute(query, session_id)]
+    query = f"SELECT id, {key_columns} FROM {table} WHERE session_id = ? ORDER BY {column}"
+    stored = {row[1:]: row[0] for row in sql.execute(query, session_id)}
     rank = {key: index for index, key in enumerate(keys)}
-    if [key for key in stored if key in rank] == list(keys):
+    if [key for key in stored if key in rank] == keys:
         return False
     behind, order = -1, []
     for index, key in enumerate(stored):
         behind = rank.get(key, behind)
-        order.append((behind, index, key))
-    rows = [(position, session_id, key) for position, (_, _, key) in enumerate(sorted(order), start=1)]
-    sql.execute_many(f"UPDATE {table} SET {column} = ? WHERE session_id = ? AND key = ?", rows)
+        order.append((behind, index, stored[key]))
+    rows = [(position, row_id) for position, (_, _, row_id) in enumerate(sorted(order), start=1)]
+    sql.execute_many(f"UPDATE {table} SET {column} = ? WHERE id = ?", rows)
     return True

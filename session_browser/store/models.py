@@ -37,6 +37,16 @@ class SourceProblem(Row):
     message = TextField()
 
 
+class Holding(Row):
+    """A file holds a session. Several can hold the same one: a copy, an export, a further part."""
+
+    source_id = IntegerField()
+    session_id = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("source_id", "session_id")
+
+
 class Session(Row):
     id = AutoField()
     uid = TextField()  # the id that people and programs see
@@ -209,6 +219,6 @@ class Notice(Row):
 
 
 TABLES = (
-    *(Source, SourceProblem, Session, Turn, Chunk, Message, Edit, Usage),
+    *(Source, SourceProblem, Holding, Session, Turn, Chunk, Message, Edit, Usage),
     *(Operation, OperationFile, RevertMark, Notice),
 )

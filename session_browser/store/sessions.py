@@ -87,4 +87,6 @@ def relocate(session: Session, folder: str) -> None:
 
 def children(session: Session) -> list[Session]:
     """Its subagents and forks, oldest first."""
-    return list(Session.select().where(Session.parent_id == session.id).order_by(Session.created_at, Session.id))
+    return list(
+        Session.select().where(Session.parent_id == session.id).order_by(Session.created_at, Session.id)
+    )

@@ -51,6 +51,12 @@ def forget_problems(source_id: int) -> None:
     sql.execute("DELETE FROM source_problem WHERE source_id = ?", source_id)
 
 
+def forget_passing_problems(source_id: int, opening: str) -> None:
+    """Forget those of the file as a whole, and those whose message opens this way."""
+    condition = "source_id = ? AND (line IS NULL OR instr(message, ?) = 1)"
+    sql.execute(f"DELETE FROM source_problem WHERE {condition}", source_id, opening)
+
+
 def add_problems(source_id: int, problems: Iterable[Problem]) -> None:
     stored = set(sql.execute("SELECT line, message FROM source_problem WHERE source_id = ?", source_id))
     fresh = [(source_id, p.line, p.message) for p in problems if (p.line, p.message) not in stored]
@@ -66,9 +72,16 @@ def problems() -> list[Problem]:
     return [Problem(os.fsdecode(path), line, message) for path, line, message in rows]
 
 
+def sessions_of(source_id: int) -> list[int]:
+    return [row[0] for row in sql.execute("SELECT session_id FROM holding WHERE source_id = ?", source_id)]
+
+
 def sessions_in(paths: list[Path], also: Iterable[int]) -> dict[int, str]:
     """The row id and public id of each session in these files, in their order, then of those in `also`."""
-    query = "SELECT path, session.id, uid FROM source JOIN session ON file_id = source.id WHERE path IN ()"
+    query = (
+        "SELECT path, session.id, uid FROM source JOIN holding ON holding.source_id = source.id"
+        " JOIN session ON session.id = session_id WHERE path IN ()"
+    )
     order = {os.fsencode(path): index for index, path in enumerate(paths)}
     rows = sorted(sql.select_in(query, among=order), key=lambda row: (order[row[0]], row[1]))
     held = {session_id: uid for _, session_id, uid in rows}

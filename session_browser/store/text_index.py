@@ -50,5 +50,6 @@ def update(removed: Iterable[tuple[int, list[Part]]], added: Iterable[tuple[int,
 
 def messages_with(phrase: str) -> list[int]:
     """Ids of the messages that hold these words in this order. Any text is a valid phrase."""
+    phrase = phrase.encode(errors="replace").decode()
     quoted = '"' + _spaced(phrase).replace('"', '""') + '"'
     return [row[0] for row in sql.execute("SELECT rowid FROM message_text(?)", quoted)]

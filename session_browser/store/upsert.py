@@ -7,10 +7,11 @@ import msgspec
 
 from session_browser.diff.net import line_counts
 from session_browser.domain import paths
+from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, MessageKind, Part, ToolCall, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
-from session_browser.store import bodies, sql, text_index
+from session_browser.store import bodies, knowledge, sql, text_index
 from session_browser.store.models import Session
 
 
@@ -33,6 +34,11 @@ def _uncertainty(part: Part) -> Uncertainty:
     return Uncertainty.WATCHED_COMMAND if part.effects is Effects.WATCHED else Uncertainty.NONE
 
 
+def _packed(change: Change, turn_id: int | None, time: int | None) -> tuple[bytes, int]:
+    body = bodies.encode(change)
+    return body, bodies.digest(body + repr((turn_id, time)).encode())
+
+
 class SessionWriter:
     """Lives for one write transaction. It updates `session` in memory; the caller saves that."""
 
@@ -43,10 +49,13 @@ class SessionWriter:
         self._turn_ids: dict[str, int] = {}
 
     def put_turn(self, record: TurnRecord) -> int:
-        query = "SELECT id, time, started_by, copied, abandoned FROM turn WHERE session_id = ? AND key = ?"
+        query = (
+            "SELECT id, time, started_by, copied, abandoned, vanished, file_id FROM turn"
+            " WHERE session_id = ? AND key = ?"
+        )
         row = sql.execute(query, self.session.id, record.key).fetchone()
         given = (record.time, record.started_by, record.copied, record.abandoned)
-        stored = row[1:] if row else (None, None, False, False)
+        stored = row[1:5] if row else (None, None, False, False)
         values = tuple(old if new is None else new for old, new in zip(stored, given, strict=True))
         if row is None:
             self.session.turns += 1
@@ -60,10 +69,20 @@ class SessionWriter:
             if values != stored:
                 update = "UPDATE turn SET time = ?, started_by = ?, copied = ?, abandoned = ? WHERE id = ?"
                 sql.execute(update, *values, turn_id)
+            self._claim(turn_id, *row[5:])
         assert turn_id is not None
         self.changed |= row is None or values != stored
         self._turn_ids[record.key] = turn_id
         return turn_id
+
+    def _claim(self, turn_id: int, vanished: bool, owner: int | None) -> None:
+        """A turn can return to its file, and passes to another that holds it once its own is gone."""
+        if self._file_id is None:
+            return
+        gone = "SELECT missing FROM source WHERE id = ?"
+        if vanished if owner == self._file_id else sql.scalar(gone, owner):
+            sql.execute("UPDATE turn SET vanished = 0, file_id = ? WHERE id = ?", self._file_id, turn_id)
+            self.changed = True
 
     def turn_id(self, key: str | None) -> int | None:
         """The turn's row id. Naming a turn creates it."""
@@ -81,13 +100,13 @@ class SessionWriter:
     def _put_messages(self, records: Collection[MessageRecord], packer: bodies.BodyWriter) -> None:
         session, reader = self.session, bodies.BodyReader()
         query = (
-            "SELECT key, id, position, digest, chunk_id, start, size FROM message"
+            "SELECT key, id, position, digest, time, chunk_id, start, size FROM message"
             " WHERE session_id = ? AND key IN ()"
         )
         keys = [record.key for record in records] if session.messages else []
         stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
         new_id, position = sql.next_id("message"), self._last_position("message")
-        rows, removed, added = [], [], []
+        rows, removed, added, former_times = [], [], [], set()
         for record in records:
             body, turn_id = bodies.encode(record.parts), self.turn_id(record.turn)
             fields = (record.role, record.kind.value, record.time, record.child)
@@ -97,11 +116,13 @@ class SessionWriter:
                 identity = (new_id, position)
                 new_id += 1
                 session.messages += 1
-            elif old[2] == digest:
+            elif old[2] == digest or knowledge.lacks_outcome(record.parts, former := reader.parts(*old[4:])):
                 continue
             else:
                 identity = old[:2]
-                removed.append((old[0], reader.parts(*old[3:])))
+                removed.append((old[0], former))
+                self._retitle(record, turn_id, former)
+                former_times |= {old[3]} - {record.time}
             uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
             rows.append(
                 (*identity, session.id, turn_id, record.key, *fields, uncertain, digest, *packer.add(body))
@@ -114,6 +135,9 @@ class SessionWriter:
             rows,
         )
         text_index.update(removed, added)
+        if former_times & {session.created_at, session.updated_at}:
+            span = "SELECT min(time), max(time) FROM message WHERE session_id = ?"
+            session.created_at, session.updated_at = sql.execute(span, session.id).fetchone()
         self.changed |= bool(rows)
 
     def _note(self, record: MessageRecord, turn_id: int | None) -> None:
@@ -128,13 +152,23 @@ class SessionWriter:
             sql.execute("UPDATE turn SET title = ? WHERE id = ? AND title IS NULL", title, turn_id)
             session.first_prompt = session.first_prompt or title
 
+    def _retitle(self, record: MessageRecord, turn_id: int | None, former: list[Part]) -> None:
+        """Titles that quoted a prompt follow it when it is rewritten."""
+        if record.kind is MessageKind.PROMPT:
+            old, new = one_line(plain_text(former)), one_line(plain_text(record.parts)) or None
+            sql.execute("UPDATE turn SET title = ? WHERE id = ? AND title = ?", new, turn_id, old)
+            if self.session.first_prompt == old:
+                self.session.first_prompt = new
+
     def _put_edits(self, records: Collection[EditRecord], packer: bodies.BodyWriter) -> None:
         if not records:
             return
-        session = self.session
-        query = "SELECT call, path, digest FROM edit WHERE session_id = ? AND call IN ()"
+        session, reader = self.session, bodies.BodyReader()
+        query = (
+            "SELECT call, path, digest, chunk_id, start, size FROM edit WHERE session_id = ? AND call IN ()"
+        )
         calls = {record.call for record in records}
-        stored = {row[:2]: row[2] for row in sql.select_in(query, session.id, among=calls)}
+        stored = {row[:2]: row[2:] for row in sql.select_in(query, session.id, among=calls)}
         position, rows = self._last_position("edit"), []
         for record in records:
             change = msgspec.structs.replace(
@@ -142,9 +176,15 @@ class SessionWriter:
                 path=paths.relative(record.change.path, session.workspace),
                 original_path=(old := record.change.original_path) and paths.relative(old, session.workspace),
             )
-            body, turn_id = bodies.encode(change), self.turn_id(record.turn)
-            digest = bodies.digest(body + repr((turn_id, record.time)).encode())
-            if stored.get((record.call, change.path)) != digest:
+            turn_id = self.turn_id(record.turn)
+            body, digest = _packed(change, turn_id, record.time)
+            stored_digest, *where = stored.get((record.call, change.path), (None,))
+            if where and stored_digest != digest:
+                former = reader.change(*where)
+                if knowledge.lacks_content(change, former):
+                    change = former
+                    body, digest = _packed(change, turn_id, record.time)
+            if stored_digest != digest:
                 position += 1
                 place = (session.id, record.call, change.path, position, turn_id, record.time)
                 nature = (change.original_path, change.kind.value, change.fidelity.value)

@@ -1,0 +1,35 @@
+"""Tells a record that only knows less than the stored one from a record that corrects it.
+
+A session is read again from a copy without its backups, from an older copy, or after the agent has cleaned
+up. The archive may by then be the only place that holds the rest.
+"""
+
+from session_browser.diff.lines import normalise
+from session_browser.domain.changes import Change, Content, Side
+from session_browser.domain.messages import Part, ToolCall
+
+
+def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
+    """Whether `new` is the same tool call as it stood before its result came."""
+    match new, old:
+        case [ToolCall() as call, *_], [ToolCall() as stored, *_]:
+            return stored.finished and not call.finished and (call.id, call.name) == (stored.id, stored.name)
+        case _:
+            return False
+
+
+def lacks_content(new: Change, old: Change) -> bool:
+    """Whether `new` is the same change with less known of its sides."""
+    sides = ((new.before, old.before), (new.after, old.after))
+    same = (new.kind, new.original_path) == (old.kind, old.original_path)
+    return same and any(a != b for a, b in sides) and all(_follows_from(a, b) for a, b in sides)
+
+
+def _follows_from(side: Side, stored: Side) -> bool:
+    if not side.known or side == stored:
+        return True
+    if stored.content is not Content.BYTES or side.mode not in (None, stored.mode):
+        return False
+    if side.content is Content.TEXT:
+        return normalise(side.data) == normalise(stored.data)
+    return side.whole and side.data == stored.data

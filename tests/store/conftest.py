@@ -1,0 +1,3 @@
+from tests.ingest.conftest import archive, new_archive
+
+__all__ = ["archive", "new_archive"]

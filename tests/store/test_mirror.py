@@ -1,0 +1,122 @@
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Kind, Side
+from session_browser.domain.errors import Invalid, NotFound
+from session_browser.domain.messages import MessageKind, Text, ToolCall
+from session_browser.domain.records import EditRecord, MessageRecord, Relation, SessionRecord
+from session_browser.store import edits, feed, health, messages, mirror, sessions, sources, sql, text_index
+
+EXACT = Change("a.txt", Kind.EDIT, Side.of(b"a\r\n", 0o755), Side.of(b"b\r\n", 0o755))
+
+
+def put(archive, *records):
+    batch = mirror.Batch()
+    for record in records:
+        batch.add(record)
+    with archive.writing():
+        file_id = sources.save(Path("log"), "codex", 1, None, None)
+        return mirror.write("codex", records[0].session, batch, file_id)[0]
+
+
+def said(text, key="m", session="s", kind=MessageKind.PROMPT):
+    return MessageRecord(session, key, "t", "user", kind, [Text(text) if isinstance(text, str) else text])
+
+
+def hits(archive, phrase):
+    with archive.writing():
+        sql.execute("INSERT INTO message_text (message_text) VALUES ('integrity-check')")
+        return len(text_index.messages_with(phrase))
+
+
+def test_the_word_index_and_titles_follow_a_changed_message(archive):
+    put(archive, said("red apple"), said("red pear", "other"))
+    session = put(archive, said("green apple"))
+
+    assert [hits(archive, phrase) for phrase in ("red", "red apple", "green", "apple")] == [1, 0, 1, 1]
+    with archive.reading():
+        assert session.title == messages.turn(session, 1).title == "green apple"
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [("重试支付请求", "支付"), ("\x1b[31mFAILED\x1b[0m", "failed"), ("a\0after", "after"), ("Café", "cafe")],
+)
+def test_awkward_text_is_found(archive, text, phrase):
+    put(archive, said(ToolCall("Bash", result={"out": [text]}), kind=MessageKind.TOOL))
+    assert hits(archive, phrase) == 1
+
+
+@pytest.mark.parametrize("phrase", ["", '"', "a AND (", "*", "text: -b", "\0", "\udcff"])
+def test_any_text_is_a_valid_phrase(archive, phrase):
+    put(archive, said("words"))
+    assert hits(archive, phrase) == 0
+
+
+def test_the_feed_names_each_session_that_changed_and_no_other(archive):
+    first, second = put(archive, said("a")), put(archive, said("b", session="other"))
+    with archive.reading():
+        position, changed = feed.since(0)
+    assert changed == {first.uid, second.uid}
+
+    put(archive, said("a"))
+    put(archive, said("c", session="other"))
+
+    with archive.reading():
+        assert feed.since(position) == (feed.latest(), {second.uid})
+        assert feed.since(feed.latest()) == (feed.latest(), set())
+
+
+def test_numbers_too_big_for_the_compact_form_survive(archive):
+    call = ToolCall("Count", arguments={"n": 2**80})
+    change = Change("a", Kind.EDIT, hunks=(Hunk(2**80, 2**80, (b"+a\n",)),))
+    session = put(archive, said(call, kind=MessageKind.TOOL), EditRecord("s", "t", "m", change))
+    with archive.reading():
+        assert messages.of_turn(session, messages.turn(session, 1).id)[0].parts == [call]
+        assert edits.changes(edits.of_turns(session)) == [change]
+
+
+@pytest.mark.parametrize(
+    ("difference", "replaces"),
+    [
+        ({"before": UNKNOWN}, False),
+        ({"before": Side(Content.TEXT, b"a\n"), "after": Side(Content.TEXT, b"b\n")}, False),
+        ({"before": Side.of(b"a\r\n")}, False),
+        ({"before": Side.of(b"a\n", 0o755)}, True),
+        ({"before": UNKNOWN, "after": Side(Content.TEXT, b"c\n")}, True),
+        ({"before": Side.of(None), "kind": Kind.CREATE}, True),
+    ],
+)
+def test_an_edit_gives_way_to_a_correction_but_not_to_a_vaguer_account(archive, difference, replaces):
+    later = structs.replace(EXACT, **difference)
+    put(archive, EditRecord("s", "t", "c", EXACT))
+    session = put(archive, EditRecord("s", "t", "c", later))
+    with archive.reading():
+        assert edits.changes(edits.of_turns(session)) == [later if replaces else EXACT]
+
+
+def test_sessions_that_name_each_other_as_parent_do_not_loop(archive):
+    for name, parent in ("ab", "ba", "cc"):
+        put(archive, SessionRecord(name, parent=parent, relation=Relation.SUBAGENT), said("x", session=name))
+    with archive.reading():
+        assert sum(session.parent_id is not None for session in sessions.listing(everything=True)) == 1
+
+
+def test_a_whole_id_wins_over_a_prefix_and_an_ambiguous_one_is_refused(archive):
+    short, long = put(archive, said("x", session="run")), put(archive, said("x", session="run-2"))
+    with archive.reading():
+        assert [sessions.resolve(name) for name in ("run", "run-", long.uid[:8])] == [short, long, long]
+        with pytest.raises(Invalid, match="several"):
+            sessions.resolve("ru")
+        for name in ("", "%", "r_n", "\udcff"):
+            with pytest.raises(NotFound):
+                sessions.resolve(name)
+
+
+def test_the_health_check_names_a_session_whose_text_is_damaged(archive):
+    session = put(archive, said("words"))
+    with archive.writing():
+        sql.execute("UPDATE chunk SET data = substr(data, 1, length(data) - 1)")
+        assert health.faults() == [f"stored text of session {session.uid} is damaged"]
