@@ -1,6 +1,7 @@
 """The `diff` and `export` commands."""
 
 import io
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -27,7 +28,8 @@ def run_diff(archive: Archive, options: Namespace) -> int:
 
 def run_export(archive: Archive, options: Namespace) -> int:
     if options.output not in (None, "-"):
-        warnings = export_to_file(archive, options.session, options.format, Path(options.output).expanduser())
+        target = Path(os.path.expanduser(options.output))
+        warnings = export_to_file(archive, options.session, options.format, target)
     elif sys.stdout.isatty():
         warnings = export(archive, options.session, options.format, held := io.BytesIO())
         output.emit_bytes(held.getvalue())

@@ -1,5 +1,6 @@
 """The `import` command."""
 
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from session_browser.cli import output
-from session_browser.domain.errors import NotFound
+from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count
 from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import Progress, run_import
@@ -18,12 +19,15 @@ _SHOWN_PROBLEMS = 50
 
 
 def run(archive: Archive, options: Namespace) -> int:
-    paths = [Path(path).expanduser() for path in options.paths]
+    if "" in (*options.paths, options.home):  # an unset shell variable must not widen the search
+        raise Invalid("An empty path names nothing to import.")
+    paths = [Path(os.path.expanduser(path)) for path in options.paths]
     home = None if paths else Home.current()
     if options.home:
-        home = Home(Path(options.home).expanduser())
+        home = Home(Path(os.path.expanduser(options.home)))
         if not home.path.is_dir():
             raise NotFound(f"{home.path} is not a folder.")
+    archive.close()  # the search may look into its files; it opens again when needed
     discovery = discover(paths, home)
     report = run_import(archive, discovery, _show_progress)
     if sys.stderr.isatty():

@@ -1,8 +1,10 @@
 """Results go to standard output and everything else to standard error. Text is made harmless on the way."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 from session_browser.domain.text import moment, printable, visible
 
@@ -14,7 +16,15 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    try:
+        print(printable(text), file=sys.stderr)
+    except OSError:  # a remark that nobody reads must not cost the result
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Keep a broken stream from failing again, as it would when the interpreter flushes it on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(text: str) -> None:
@@ -40,4 +50,7 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def local_time(milliseconds: int | None) -> str:
-    return "unknown" if milliseconds is None else f"{moment(milliseconds).astimezone():%Y-%m-%d %H:%M}"
+    try:
+        return "unknown" if milliseconds is None else f"{moment(milliseconds).astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError, OSError):  # beyond what the platform's calendar holds
+        return "unknown"

@@ -30,6 +30,7 @@ def run_list(archive: Archive, options: Namespace) -> int:
         if options.json:
             output.emit_json([_listed(session) for session in found[: options.limit]])
             return output.DONE
+        hidden = 0 if found else len(sessions.listing(everything=True))
     shown = found[: _DEFAULT_LIMIT if options.limit is None else options.limit]
     rows = [
         (
@@ -40,7 +41,9 @@ def run_list(archive: Archive, options: Namespace) -> int:
     ]
     if rows:
         output.table([("ID", "UPDATED", "AGENT", "PROJECT", "TURNS", "LINES", "TITLE"), *rows])
-    if not found:
+    if hidden:
+        output.note(f"No session matches. `session-browser list --all` shows all {hidden:,}.")
+    elif not found:
         output.note("No sessions. `session-browser import` looks for them.")
     elif len(found) > len(shown):
         output.note(f"{len(found) - len(shown)} more; raise --limit to see them.")
@@ -55,6 +58,7 @@ def _identity(session: Session) -> dict[str, object]:
         "title": session.title,
         "workspace": session.workspace,
         "parent_id": sessions.uid_of(session.parent_id),
+        "source_missing": session.sourceless,
     }
 
 
@@ -88,6 +92,8 @@ def _shown(session: Session) -> dict[str, object]:
             "prompt": messages.prompt_of(said),
             "reverted": summary.reverted is Reverted.WHOLLY,
             "partly_reverted": summary.reverted is Reverted.PARTLY,
+            "abandoned": turn.abandoned,
+            "vanished": turn.vanished,
             "messages": [
                 {"role": m.role, "kind": m.kind, "text": "\n".join(map(part_text, m.parts))} for m in said
             ],
@@ -102,12 +108,18 @@ def _shown(session: Session) -> dict[str, object]:
 def _print_session(session: Session) -> None:
     output.say(one_line(session.title))
     facts = [label(session.agent), session.workspace, count(session.turns, "turn"), f"id {session.uid}"]
+    facts.append("its source file is gone" if session.sourceless else None)
     output.say(" · ".join(filter(None, facts)))
     for message in messages.of_turn(session, None):
         _print_message(message)
     for turn, said, summary in _turns(session):
-        mark = {Reverted.NO: "", Reverted.PARTLY: " (partly reverted)", Reverted.WHOLLY: " (reverted)"}
-        output.say(f"\nTurn {turn.number}{mark[summary.reverted]}")
+        marks = {
+            "reverted": summary.reverted is Reverted.WHOLLY,
+            "partly reverted": summary.reverted is Reverted.PARTLY,
+            "abandoned": turn.abandoned,
+            "no longer in its source": turn.vanished,
+        }
+        output.say(f"\nTurn {turn.number}" + "".join(f" ({mark})" for mark, holds in marks.items() if holds))
         for message in said:
             _print_message(message)
         for edit in summary.edits:
