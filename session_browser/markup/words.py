@@ -30,10 +30,16 @@ def changed_words(old: str, new: str) -> tuple[list[Range], list[Range]]:
             _extend(added, new, new_at[c], new_at[d])
     if shared < _MIN_LIKENESS * (len(old.strip()) + len(new.strip())) / 2:
         return [], []
+    if any(line[start:end].strip() for line, side in ((old, removed), (new, added)) for start, end in side):
+        # Beside changed words, changed indentation is noise.
+        removed = [(start, end) for start, end in removed if old[:end].strip()]
+        added = [(start, end) for start, end in added if new[:end].strip()]
     return removed, added
 
 
 def _extend(ranges: list[Range], line: str, start: int, end: int) -> None:
+    if line[start:end].strip():  # a mark that has words need not cover the indentation before them
+        start = max(start, len(line) - len(line.lstrip()))
     if start == end:
         return
     if ranges and len(line[ranges[-1][1] : start].strip()) == 0:

@@ -5,11 +5,13 @@ import gc
 import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import qasync
+from PySide6.QtCore import qInstallMessageHandler
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -22,10 +24,17 @@ from session_browser.ui.preferences import Preferences
 from session_browser.ui.theme import theme
 from session_browser.ui.window import MainWindow
 
+T = TypeVar("T")
 SCREENSHOT_SIZE = (1440, 900)
 
 
 def run(options: Launch) -> int:
+    if options.screenshot is not None:
+        qInstallMessageHandler(_without_offscreen_chatter)
+    return run_with_qt(_main(options))
+
+
+def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     # Each time Qt lets go of the interpreter, the window may wait this long for a worker to hand it back.
     sys.setswitchinterval(0.0005)
     application = QApplication(["session-browser"])
@@ -36,8 +45,13 @@ def run(options: Launch) -> int:
     gc.freeze()  # all that is loaded by now stays, so collections need not walk it
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
-        code: int = loop.run_until_complete(_main(options))
-    return code
+        result: T = loop.run_until_complete(work)
+    return result
+
+
+def _without_offscreen_chatter(_kind: object, _context: object, message: str) -> None:
+    if not message.startswith("This plugin does not support"):
+        print(message, file=sys.stderr)
 
 
 async def _main(options: Launch) -> int:

@@ -19,10 +19,9 @@ def _outlines() -> dict[str, str]:
 
 @cache
 def _renderer(name: str, colour: str) -> QSvgRenderer:
-    return QSvgRenderer(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path d="{_outlines()[name]}" fill="none"'
-        f' stroke="{colour}" stroke-width="1.4" stroke-linecap="round" stroke-linejoin="round"/></svg>'.encode()
-    )
+    pen = f'stroke="{colour}" stroke-width="1.4" stroke-linecap="round" stroke-linejoin="round"'
+    path = f'<path d="{_outlines()[name]}" fill="none" {pen}/>'
+    return QSvgRenderer(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">{path}</svg>'.encode())
 
 
 def draw_icon(painter: QPainter, name: str, colour: QColor, x: float, middle: float, size: int = 14) -> None:

@@ -27,6 +27,8 @@ from session_browser.ui.timeline.pane import TimelinePane
 from session_browser.ui.transfers import Transfers
 from session_browser.ui.welcome import Welcome
 
+_SIDE_BY_SIDE_WIDTH, _NARROW_TIMELINE = 1100, 340
+
 
 class MainWindow(QMainWindow):
     sample_requested = Signal()
@@ -38,6 +40,7 @@ class MainWindow(QMainWindow):
         self.closed = asyncio.Event()
         self.failure: str | None = None  # the latest error shown
         self._browser, self._preferences, self._own_home = browser, preferences, own_home
+        self._borrowed = 0
         self.status, self.tasks = Status(), Tasks(self._report)
         self.commands = Actions(self.menuBar(), self)
         self.sessions = SessionPane()
@@ -86,6 +89,7 @@ class MainWindow(QMainWindow):
             action.triggered.connect(lambda _=False, handler=handler: handler())
         for action in (commands.refresh, commands.sample):
             action.setEnabled(self._own_home)
+        commands.side_by_side.triggered.connect(self._make_room)
         navigation.scope_changed.connect(self._scope_changed)
         self.changes.extent_chosen.connect(navigation.set_extent)
         self.conversation.timeline.menu_requested.connect(self._turn_menu)
@@ -118,6 +122,9 @@ class MainWindow(QMainWindow):
     async def shut_down(self) -> None:
         await self.tasks.close()
         await self._browser.close()
+
+    async def caught_up(self) -> None:
+        await self._browser.feed.caught_up()
 
     @property
     def settled(self) -> bool:
@@ -176,7 +183,7 @@ class MainWindow(QMainWindow):
             await self._transfers.import_sessions(quietly=quietly)
         finally:
             if not self.closed.is_set():
-                await self._browser.feed.caught_up()
+                await self.caught_up()
                 if not self.sessions.model.sessions:
                     self.welcome.show_places(await self._browser.places())
 
@@ -190,6 +197,14 @@ class MainWindow(QMainWindow):
             self.conversation.say(
                 "Choose a session", "Its turns appear here, and their changes on the right."
             )
+
+    def _make_room(self, side_by_side: bool) -> None:
+        """Two columns of code borrow width from the timeline, and give it back."""
+        sessions, timeline, diff = self.splitter.sizes()
+        wanted = max(0, min(_SIDE_BY_SIDE_WIDTH - diff, timeline - _NARROW_TIMELINE))
+        moved = wanted if side_by_side else -self._borrowed
+        self._borrowed = max(0, moved)
+        self.splitter.setSizes([sessions, timeline - moved, diff + moved])
 
     def _open(self, folder: bool) -> None:
         self.tasks.once("open", self._transfers.open_chosen(folder, self.navigation.open))

@@ -115,6 +115,6 @@ def _partners(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Li
     for before in removed:
         words = set(before.raw[1:].split())
         scores = [len(words.intersection(after.raw[1:].split())) for after in added[at:]]
-        if scores and max(scores):
-            at += scores.index(max(scores)) + 1
+        if best := max(scores, default=0):
+            at += scores.index(best) + 1
             yield before, added[at - 1]

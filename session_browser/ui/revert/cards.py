@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtWidgets import QFrame, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QVBoxLayout
 
 from session_browser.diff.lines import is_binary, split
 from session_browser.domain.text import count, one_line
@@ -81,11 +81,13 @@ class FileCard(QFrame):
             f", at line {conflict.line}" if conflict.line and is_now else ""
         )
         chosen = replace(self._decisions, choices={**self._decisions.choices, conflict.id: choice})
-        pick = button("Keep what is there now" if is_now else "Use the earlier text", self._chooser(chosen))
+        earlier = "Delete the file" if conflict.earlier is None else "Use the earlier text"
+        pick = button("Keep what is there now" if is_now else earlier, self._chooser(chosen))
         pick.setObjectName(f"{conflict.id}-{choice}")
         pick.setCheckable(True)
         pick.setChecked(conflict.choice is choice)
         box = text_box(_shown(conflict.now if is_now else conflict.earlier))
+        box.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         tallest = max(_shown(side).count("\n") + 1 for side in (conflict.now, conflict.earlier))
-        box.setFixedHeight(min(max(tallest, 2), 7) * box.fontMetrics().lineSpacing() + 14)
+        box.setFixedHeight(min(tallest, 5) * box.fontMetrics().lineSpacing() + 26)
         return column(row(Label(title, tone="muted", size=12, bold=True), None, pick), box, spacing=4)

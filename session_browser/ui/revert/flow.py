@@ -52,7 +52,7 @@ class RevertFlow:
             try:
                 return request, await self._browser.plan(request)
             except WorkspaceMissing as error:
-                text = f"{error} If it has moved, choose its folder. You will see a preview before anything changes."
+                text = f"{error} Choose its folder. You will see a preview before anything changes."
             if not await dialogs.ask(self._window, "Where is this project now?", text, "Choose folder…"):
                 return None
             if not (chosen := await dialogs.choose_paths(self._window, "The project’s folder", folder=True)):
@@ -74,7 +74,8 @@ class RevertFlow:
         if operation is None:
             self._status.say(plan.why_nothing)
             return
-        text = f"{'Reverted' if plan.undoes is None else 'Undid'} {plan.subject} ({count(len(plan.writes), 'file')})"
+        verb = "Reverted" if plan.undoes is None else "Undid"
+        text = f"{verb} {plan.subject} ({count(len(plan.writes), 'file')})"
         back = (
             "Undo" if plan.undoes is None else "Redo",
             lambda: self.start(UndoRequest(operation.id), ask=False),

@@ -40,10 +40,12 @@ class SessionList(RowList):
 
     def _restore(self) -> None:
         self._restoring = True
-        self.verticalHeader().setDefaultSectionSize(_SESSION_HEIGHT)
-        for at, item in enumerate(self._model.items):
-            if isinstance(item, str) or item.depth:
-                self.setRowHeight(at, _DAY_HEIGHT if isinstance(item, str) else _CHILD_HEIGHT)
+        header = self.verticalHeader()
+        for at, item in enumerate(self._model.items):  # a reset leaves each row the height it had
+            height = (
+                _DAY_HEIGHT if isinstance(item, str) else _CHILD_HEIGHT if item.depth else _SESSION_HEIGHT
+            )
+            header.resizeSection(at, height)
         if (row := self._model.row_of(self._uid)) is not None:
             self.setCurrentIndex(self._model.index(row))
         self.updateGeometries()

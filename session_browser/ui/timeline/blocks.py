@@ -141,7 +141,10 @@ class BlockBuilder:
         else:
             for document, is_code in markdown_documents(text):
                 self._text(
-                    document, c.raised if is_code else None, above=2 if is_code else 5, below=5 * is_code
+                    document,
+                    c.raised if is_code else None,
+                    above=4 if is_code else 7,
+                    below=4 if is_code else 1,
                 )
         self._more(message, hidden)
 
@@ -203,7 +206,7 @@ class BlockBuilder:
             strip.icon(icon, colour)
             strip.text(one_line(text), colour, font(12))
 
-        self._line("" if target else text, draw, target, indent=indent)
+        self._line(text, draw, target, indent=indent)
 
     def _cut(self, message: Message, text: str) -> tuple[str, int]:
         scale = self._disclosure.scale.get(message.id, 1)

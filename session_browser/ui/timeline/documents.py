@@ -68,7 +68,7 @@ def _prose(tokens: list[Token]) -> Iterator[tuple[QTextDocument, bool]]:
     if tokens:
         parser, document = _parser(), _document(mono=False)
         document.setDefaultStyleSheet(_style_sheet(theme.scheme))
-        document.setHtml(parser.renderer.render(tokens, parser.options, {}))
+        document.setHtml(parser.renderer.render(tokens, parser.options, {}).rstrip())
         yield _spaced(document, _PROSE_SPACING), False
 
 
@@ -114,7 +114,7 @@ def _style_sheet(scheme: str) -> str:
     mono = f"font-family: 'JetBrains Mono'; font-size: {CODE_SIZE}px;"
     return f"""
         p, ul, ol, table {{ margin-top: 0; margin-bottom: 8px; }}
-        li {{ margin-bottom: 2px; }}
+        li {{ margin-bottom: 1px; }}
         strong {{ font-weight: 600; }}
         .h1, .h2, .h3, .h4, .h5, .h6 {{ font-weight: 600; margin-top: 10px; margin-bottom: 4px; }}
         .h1 {{ font-size: 18px; }} .h2 {{ font-size: 16px; }}
@@ -122,7 +122,7 @@ def _style_sheet(scheme: str) -> str:
         code {{ {mono} background-color: {c.hover.name()}; }}
         .block {{ {mono} white-space: pre-wrap; background-color: {c.raised.name()}; }}
         blockquote {{ color: {c.muted.name()}; margin-left: 16px; margin-right: 0; }}
-        table {{ border-collapse: collapse; }}
+        table {{ border-collapse: collapse; margin-top: 6px; }}
         th, td {{ padding: 5px 10px 1px 10px; border: 1px solid {c.border.name()}; }}
         th {{ font-weight: 600; text-align: left; background-color: {c.raised.name()}; }}
     """

@@ -1,0 +1,85 @@
+import asyncio
+import gc
+import logging
+from contextlib import AsyncExitStack
+
+import pytest
+import qasync
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtWidgets import QApplication, QDialog
+
+from session_browser.store.archive import Archive
+from session_browser.ui.application import own_window
+from session_browser.ui.launch import Launch
+from session_browser.ui.theme import theme
+from tests.revert.builders import Project
+from tests.ui.driver import Driver, until
+
+
+def pytest_asyncio_loop_factories(config, item):
+    return {"qt": lambda: qasync.QEventLoop(QApplication.instance() or QApplication([]))}
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "project", Archive(tmp_path / "archive.db"))
+    yield project
+    project.archive.close()
+
+
+class Windows:
+    """The windows that one test opens."""
+
+    def __init__(self):
+        self.stack, self.lost, self.loop = AsyncExitStack(), [], None
+
+    async def __call__(self, opening, settle=True):
+        self.loop = asyncio.get_running_loop()
+        self.loop.set_exception_handler(lambda _, context: self.lost.append(context))
+        app = Driver(await self.stack.enter_async_context(opening))
+        app.window.resize(1380, 860)
+        if settle:
+            await until(lambda: app.window.settled)
+            await app.settle()
+        return app
+
+    def close(self):
+        """Gives the titles of dialogs that were left open."""
+        shown = [w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()]
+        titles = [dialog.windowTitle() for dialog in shown]
+        if self.loop is not None:
+            self.loop.run_until_complete(self.stack.aclose())
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        return titles
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Closes windows before pytest-qt processes events, which would run their tasks outside the loop."""
+    windows = item.funcargs.get("show")
+    try:
+        result = yield
+    finally:
+        strays = windows.close() if windows else []
+    assert strays == []
+    return result
+
+
+@pytest.fixture
+def show(qtbot, caplog):
+    """Enters a window's context. The test fails on a stray dialog, a lost task or a logged bug."""
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    QApplication.setQuitOnLastWindowClosed(False)
+    theme.install("light")
+    yield (windows := Windows())
+    assert windows.lost == []
+    assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def launch(show, tmp_path):
+    def start(session=None, turn=None, settle=True):
+        return show(own_window(Launch(str(tmp_path / "archive.db"), False, session, turn, None)), settle)
+
+    return start

@@ -1,0 +1,117 @@
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+from session_browser.ui.diff.rows import RowKind
+from session_browser.ui.revert.preview import Preview
+from tests.revert.builders import numbered
+from tests.ui.driver import LEFT, find_button, press, texts, until
+
+
+async def conflicted(launch, project):
+    """Turn 1 changes two files, and turn 2 changes one of its lines again."""
+    project.write("a.txt", numbered())
+    session = project.session().turn().write("a.txt", numbered(l2="two", l9="nine")).write("b.txt", b"new\n")
+    session.turn("Louder").write("a.txt", numbered(l2="TWO", l9="nine"))
+    app = await launch()
+    await press(app.window.changes, "Revert turn 1…")
+    return app, await app.dialog(Preview)
+
+
+async def test_a_conflict_says_why_and_changes_nothing(launch, project):
+    app, preview = await conflicted(launch, project)
+    before = project.tree()
+    assert "Line 2 has been changed again since; see turn 2." in texts(preview)
+    assert "Nothing is written until you settle 1 file." in texts(preview)
+    assert not preview.confirm.isEnabled()
+    QTest.keyClick(preview, Qt.Key.Key_Return)
+    await app.settle()
+    assert project.tree() == before
+
+
+async def test_a_conflict_is_finished_by_reverting_the_later_turn_too(launch, project):
+    app, preview = await conflicted(launch, project)
+    await press(preview, "Revert turn 2 too")
+    await until(lambda: "Deletes b.txt" in texts(preview))
+    await press(preview, "Revert 2 files")
+    await app.status("Reverted turn 1 and 1 later turn")
+    assert project.tree() == {"a.txt": numbered()}
+    assert "Reverted" in app.drawn("Turn 2")
+
+
+async def test_a_conflict_is_finished_by_skipping_the_file(launch, project):
+    app, preview = await conflicted(launch, project)
+    await press(preview, "Skip this file")
+    await press(preview, "Revert 1 file")
+    await app.status("Reverted turn 1")
+    assert project.tree() == {"a.txt": numbered(l2="TWO", l9="nine")}
+    assert "Partly reverted" in app.drawn("Turn 1")
+
+
+async def test_each_choice_in_a_conflict_shows_its_result_before_it_is_written(launch, project):
+    app, preview = await conflicted(launch, project)
+    await press(preview, "Use the earlier text")
+    await until(lambda: app.diff_lines(preview.diff) == ["-TWO", "+line 2", "-nine", "+line 9", "-new"])
+    await press(preview, "Keep what is there now")
+    await until(lambda: app.diff_lines(preview.diff) == ["-nine", "+line 9", "-new"])
+    await press(preview, "Revert 2 files")
+    await app.status("Reverted turn 1")
+    assert project.tree() == {"a.txt": numbered(l2="TWO")}
+
+
+async def test_one_hunk_and_one_file_are_reverted_from_the_diff(launch, project):
+    project.write("a.txt", numbered(30))
+    project.session().turn().write("a.txt", numbered(30, l2="two", l25="late")).write("b.txt", b"new\n")
+    app = await launch()
+    bar = [rect for row, rect in app.diff.visible_rows() if app.diff.rows[row].kind is RowKind.HUNK][1]
+    QTest.mouseClick(app.diff.viewport(), LEFT, pos=QPoint(bar.right() - 40, bar.center().y()))
+    await press(await app.dialog(Preview), "Revert 1 file")
+    await app.status("Reverted 1 hunk of a.txt in turn 1")
+    assert project.tree() == {"a.txt": numbered(30, l2="two"), "b.txt": b"new\n"}
+    assert "Partly reverted" in app.drawn("Turn 1")
+
+    files = app.window.changes.files
+    QTest.mouseClick(files.viewport(), LEFT, pos=files.visualRect(files.model().index(1)).center())
+    app.choose("Session", "Revert This File…")
+    await press(await app.dialog(Preview), "Revert 1 file")
+    await app.status("Reverted b.txt in turn 1")
+    assert project.tree() == {"a.txt": numbered(30, l2="two")}
+
+
+async def test_several_selected_turns_are_reverted_together(launch, project):
+    project.session().turn().write("a", b"1\n").turn().write("b", b"2\n").turn().write("c", b"3\n")
+    app = await launch()
+    await app.click("Turn 3", Qt.KeyboardModifier.ControlModifier)
+    assert [name for name, *_ in app.diff_files()] == ["a", "c"]
+    await press(app.window.changes, "Revert 2 turns…")
+    await press(await app.dialog(Preview), "Revert 2 files")
+    await app.status("Reverted turns 1, 3")
+    assert project.tree() == {"b": b"2\n"}
+
+
+async def test_a_doubt_is_a_warning_and_a_file_changed_meanwhile_is_planned_again(launch, project):
+    project.write("a.txt", numbered())
+    project.session().turn().write("a.txt", numbered(l2="two")).run("make")
+    app = await launch()
+    await app.keys("Ctrl+R")
+    preview = await app.dialog(Preview)
+    assert "ran 1 command whose effects on files were not recorded" in texts(preview)
+    project.write("a.txt", numbered(l2="two", l9="mine"))
+    await press(preview, "Revert 1 file")
+    await until(lambda: "changed while you were looking" in texts(app.window))
+    assert project.read("a.txt") == numbered(l2="two", l9="mine")
+    await press(await app.dialog(Preview), "Revert 1 file")
+    await app.status("Reverted turn 1")
+    assert project.read("a.txt") == numbered(l9="mine")
+
+
+async def test_a_revert_is_undone_after_a_restart(launch, project):
+    session = project.session().turn().write("a.txt", b"new\n")
+    project.apply(project.plan(session.id, 1))
+    app = await launch()
+    await app.keys("Ctrl+R")
+    await app.status("Already reverted")
+    assert find_button(app.window.status, "Undo") is None
+    app.choose("Edit", "Undo Last Revert…")
+    await press(await app.dialog(Preview), "Undo in 1 file")
+    await app.status("Undid")
+    assert project.tree() == {"a.txt": b"new\n"}
