@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from session_browser.diff.lines import untab
+from session_browser.diff.lines import CONTEXT, untab
 from session_browser.domain.changes import Hunk
 
 # A twin this far from a hunk that sits at its recorded line could only be the original if exactly that
@@ -49,7 +49,7 @@ def locate(lines: list[bytes], hunks: Sequence[Hunk]) -> list[Place]:
         elif matches or hunk.new_start is None:
             places.append(file.place(hunk, trimmed=False))
         else:
-            places += [file.place(piece, trimmed=True) for piece in _pieces(hunk)]
+            places += file.pieces(hunk)
     return _without_overlaps(places)
 
 
@@ -119,24 +119,62 @@ class _File:
             return Place(Finding.FOUND, hunk, matches[0], matches[0] + len(hunk.new))
         if matches:
             return Place(Finding.AMBIGUOUS, hunk)
-        enclosed = hunk.new_start is not None or all(margins(hunk)) or not any(margins(hunk))
-        if enclosed and hunk.old and len(self.matches(hunk, without=b"+")) == 1:
-            return Place(Finding.UNDONE, hunk)
-        return self._between_context(hunk)
+        return Place(Finding.UNDONE, hunk) if self._is_undone(hunk) else self._between_context(hunk)
+
+    def _is_undone(self, hunk: Hunk) -> bool:
+        """Whether the earlier lines are back. A wrong yes would report a revert that did nothing."""
+        enclosed = hunk.new_start is not None or all(margins(hunk)) or hunk.old == self._lines
+        matches = self.matches(hunk, without=b"+")
+        if not enclosed or not hunk.old or len(matches) != 1:
+            return False
+        start, end = matches[0], matches[0] + len(hunk.old)
+        around = self._lines[max(0, start - _NEARBY) : start] + self._lines[end : end + _NEARBY]
+        added = {untab(line[1:]) for line in hunk.lines if line[:1] == b"+"}
+        if not added.isdisjoint(map(untab, around)):
+            return False
+        return start == hunk.old_start or self._stands_out(hunk.old, start, hunk.new_start)
 
     def _is_certain(self, hunk: Hunk, start: int, trimmed: bool) -> bool:
         """Whether the only match is the hunk itself, and not a twin of lines that have changed since."""
         if start == hunk.new_start and not trimmed:
             return True
-        telling = [(offset, untab(line)) for offset, line in enumerate(hunk.new) if line.strip()]
+        return self._stands_out(hunk.new, start, hunk.new_start) and not self._can_slide(hunk, start)
+
+    def _can_slide(self, hunk: Hunk, start: int) -> bool:
+        """Whether the line above the change may be a later copy, with the true one further up."""
+        lead = margins(hunk)[0]
+        shift = 0 if hunk.new_start is None else start - hunk.new_start
+        top = max(0, start - CONTEXT - min(max(shift, 0), _NEARBY))
+        above = map(untab, self._lines[top : start + lead - 1])  # an iterator, so `in` keeps their order
+        return lead > 0 and all(untab(line) in above for line in hunk.new[:lead])
+
+    def pieces(self, hunk: Hunk) -> list[Place]:
+        """Place each run of changed lines alone, unless the rest of the hunk shows that it was moved."""
+        landmarks = [
+            ((hunk.new_start or 0) + offset, found[0])
+            for offset, line in enumerate(hunk.new)
+            if line.strip() and len(found := self._where[untab(line)]) == 1
+        ]
+        places = [self.place(piece, trimmed=True) for piece in _pieces(hunk)]
+        return [
+            Place(Finding.AMBIGUOUS, place.hunk)
+            if place.finding is Finding.FOUND
+            and any((was < (place.hunk.new_start or 0)) != (now < place.start) for was, now in landmarks)
+            else place
+            for place in places
+        ]
+
+    def _stands_out(self, side: list[bytes], start: int, recorded: int | None) -> bool:
+        """Whether a line is the file's only one of its kind, and nothing near the recorded place is alike."""
+        telling = [(offset, untab(line)) for offset, line in enumerate(side) if line.strip()]
         if not any(len(self._where[line]) == 1 for _, line in telling):
             return False
-        if hunk.new_start is None:
+        if recorded is None:
             return True
-        reach = 2 * abs(start - hunk.new_start) + _NEARBY
+        reach = 2 * abs(start - recorded) + _NEARBY
         likeness = Counter(at - offset for offset, line in telling for at in self._where[line])
         return not any(
-            other != start and abs(other - hunk.new_start) <= reach and 2 * shared > len(telling)
+            other != start and abs(other - recorded) <= reach and 2 * shared > len(telling)
             for other, shared in likeness.items()
         )
 

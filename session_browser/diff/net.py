@@ -138,7 +138,10 @@ def _join_hunks(net: NetChange, edit: Change) -> bool:
 def _carried(side: Side, edit: Change) -> tuple[Side | None, bool]:
     """`side` once `edit` is made to it, and whether the edit really started from something else."""
     if not edit.whole:
-        return (edit.after if edit.after.known else _patched(side, edit.hunks, edit.normalised)), False
+        patched = _patched(side, edit.hunks, edit.normalised)
+        if edit.after.known and (patched is None or same(patched, edit.after)):
+            return edit.after, False
+        return patched, edit.after.known
     if same(side, edit.before):
         return edit.after, False
     sides = (edit.before, side, edit.after)

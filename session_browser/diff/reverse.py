@@ -29,22 +29,29 @@ def reverse(change: Change, now: bytes, later: Sequence[Change] = ()) -> Reversa
     """`later` are the file's recorded changes since, oldest first; they help to place hunks."""
     if change.whole:
         return _by_merge(change, now)
-    reversal = _by_hunks(change, now)
-    return reversal if reversal.clean else _under(later, change, now) or reversal
+    # Later edits go first even if the hunks seem to fit: what fits may be lines that those edits wrote.
+    return _under(later, change, now) or _by_hunks(change, now)
 
 
 def _under(later: Sequence[Change], change: Change, now: bytes) -> Reversal | None:
     """Rebuild both sides of `change` by taking off what came after it, and merge those."""
-    after = now
-    for each in reversed(later):
-        if not (each.hunks is not None or (each.before.whole and each.after.whole)):
-            return None
-        if not (peeled := reverse(each, after)).clean:
-            return None
-        after = peeled.result()
-    if not later or not (own := _by_hunks(change, after)).clean:
+    after = _before_all(later, now) if later else None
+    if after is None or not (own := _by_hunks(change, after)).clean:
         return None
     return Reversal(split(now), merge(after, now, own.result()), doubts=own.doubts)
+
+
+def _before_all(changes: Sequence[Change], now: bytes) -> bytes | None:
+    """The file before these changes, starting from the oldest of them whose own bytes were recorded."""
+    recorded = next((at for at, each in enumerate(changes) if each.before.content is Content.BYTES), None)
+    data = now if recorded is None else changes[recorded].before.data
+    for each in reversed(changes[:recorded]):
+        if not (each.hunks is not None or (each.before.whole and each.after.whole)):
+            return None
+        if not (peeled := reverse(each, data)).clean:
+            return None
+        data = peeled.result()
+    return data
 
 
 def _by_merge(change: Change, now: bytes) -> Reversal:
@@ -54,7 +61,9 @@ def _by_merge(change: Change, now: bytes) -> Reversal:
     if before.content is Content.BYTES and normalise(now) == normalise(after.data):
         return Reversal(split(now), merge(now, now, before.data))
     reversal = _in_true_form(now, merge(normalise(after.data), normalise(now), normalise(before.data)))
-    if (had_bom := before.data.startswith(BOM)) != after.data.startswith(BOM):
+    had_bom = before.data.startswith(BOM)
+    # Text without a BOM does not show that the file had none.
+    if had_bom != after.data.startswith(BOM) and (had_bom or before.content is Content.BYTES):
         reversal.prefix = BOM if had_bom else b""
     return reversal
 
@@ -125,6 +134,11 @@ class _Indents:
 
 def _indent(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def like(text: bytes, model: bytes) -> bytes:
+    """Normalised text, with the line ends and BOM of `model`."""
+    return _in_true_form(model, [Splice(0, len(split(model)), split(normalise(text)))]).result()
 
 
 def _in_true_form(now: bytes, splices: list[Splice]) -> Reversal:
