@@ -4,9 +4,11 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 
 from session_browser.cli import output
 from session_browser.domain import paths
+from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count, iso_time, visible
 from session_browser.export.patch import patch_of
 from session_browser.revert.apply import apply_plan
@@ -44,9 +46,11 @@ def _carry_out(archive: Archive, options: Namespace, make_plan: Callable[[Decisi
     if not (options.yes or options.dry_run or (sys.stdin is not None and sys.stdin.isatty())):
         output.note("error: there is no terminal to ask on. Pass --yes to go ahead, or --dry-run to look.")
         return output.USAGE
-    skipped = frozenset(paths.relative(path, None) for path in options.skip)
-    prefer = options.prefer and Choice(options.prefer)
-    plan = make_plan(Decisions(skipped, prefer=prefer, allow_outside=options.allow_outside))
+    decided = Decisions(prefer=options.prefer and Choice(options.prefer), allow_outside=options.allow_outside)
+    plan = make_plan(decided)
+    if options.skip:
+        skipped = frozenset(name for given in options.skip for name in _recorded_names(plan, given))
+        plan = make_plan(replace(decided, skipped=skipped))
     for warning in plan.warnings:
         output.warn(warning)
     operation, declined = None, False
@@ -55,9 +59,8 @@ def _carry_out(archive: Archive, options: Namespace, make_plan: Callable[[Decisi
         try:
             operation = None if declined else apply_plan(archive, plan)
         except Stale as error:
-            for file in plan.files:
-                if file.path == error.path:
-                    file.outcome, file.reason = Outcome.CONFLICT, "changed after the plan was made"
+            stale = next(file for file in plan.files if file.path == error.path)
+            stale.outcome, stale.reason = Outcome.CONFLICT, "changed after the plan was made"
     if options.json:
         output.emit_json(_result(plan, operation))
     elif not declined:
@@ -65,6 +68,16 @@ def _carry_out(archive: Archive, options: Namespace, make_plan: Callable[[Decisi
     if plan.blocked:
         output.note(_refusal(plan))
     return output.REFUSED if plan.blocked else output.FAILED if declined else output.DONE
+
+
+def _recorded_names(plan: Plan, given: str) -> set[str]:
+    """A name that matches nothing is an error: going on would write the file that it was meant to spare."""
+    for spelling in (given, os.path.abspath(given), os.path.realpath(given)):
+        wanted = paths.relative(spelling, plan.workspace) + "/"
+        files = [f for f in plan.files if any(f"{n}/".startswith(wanted) for n in (f.path, *f.recorded_as))]
+        if files:
+            return {name for file in files for name in file.recorded_as}
+    raise NotFound(f"--skip {given} matches none of the files to take back. Nothing was changed.")
 
 
 def _confirmed(plan: Plan) -> bool:

@@ -30,7 +30,7 @@ def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
     workspace = Workspace(plan.workspace)
     try:
         with locked(workspace.root, LOCK_SECONDS):
-            recovery.recover_locked(archive, workspace)
+            _settle_earlier(archive, workspace)
             for file in plan.writes:
                 swapping.recheck(workspace, file)
             folders = swapping.missing_folders(workspace, plan.writes)
@@ -40,6 +40,12 @@ def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
     except OSError as error:
         raise WriteFailed(f"Could not start: {cause(error)}. Nothing was changed.") from error
     return operation
+
+
+def _settle_earlier(archive: Archive, workspace: Workspace) -> None:
+    """Another process may have died here since this one started; the plan then saw its half-made work."""
+    if reports := recovery.recover_locked(archive, workspace):
+        raise Refused(f"{' '.join(reports)} Nothing else was changed; plan again.")
 
 
 def _record_intent(archive: Archive, plan: Plan, folders: list[str]) -> Operation:
@@ -68,7 +74,10 @@ def _write(archive: Archive, operation: Operation, swap: Swap) -> None:
     try:
         swap.prepare()
         swap.commit()
+        marker.set_written(archive, operation.token)
     except BaseException as error:
+        if not isinstance(error, OSError) and marker.is_written(archive, operation.token):
+            raise  # interrupted just past the point of no return; the next start finishes
         outcome = _roll_back(archive, operation, swap)
         if isinstance(error, OSError):
             raise WriteFailed(
@@ -86,12 +95,13 @@ def _write(archive: Archive, operation: Operation, swap: Swap) -> None:
 
 def _roll_back(archive: Archive, operation: Operation, swap: Swap) -> str:
     try:
-        swap.roll_back()
+        edited = swap.roll_back()
     except OSError as error:
         raise WriteFailed(
             f"Writing in {operation.workspace} failed, and so did going back ({cause(error)}). "
             "The journal holds every byte, and the next start puts the files back."
         ) from error
-    with suppress(SessionBrowserError):  # recovery closes it later
+    with suppress(OSError, SessionBrowserError):  # recovery closes it later
         recovery.close(archive, operation, OperationState.ROLLED_BACK)
-    return "The project is as it was."
+    kept = f", but for what was edited meanwhile: {', '.join(edited)}" if edited else ""
+    return f"The project is as it was{kept}."

@@ -23,7 +23,7 @@ class LaterWork:
         self._touches: dict[str, list[Touch]] = {}
 
     def changes(self, step: Step) -> Sequence[Change]:
-        return edits.changes(touch.info for touch in self._after(step, step.change.path))
+        return edits.changes(touch.info for touch in self._lineage(step))
 
     def culprits(self, step: Step, suspect_lines: set[bytes] | None) -> list[Culprit]:
         """Later turns that added or removed one of these lines; with None, all that touched the file."""
@@ -38,21 +38,28 @@ class LaterWork:
 
     def present_name(self, step: Step) -> str:
         """What the step's file is called after later renames."""
-        name = step.change.path
-        if "\0" in name or (self._workspace.root / name).exists():
-            return name
-        seen: set[int] = set()
-        while rename := next((t for t in self._after(step, name) if self._moves(t, name, seen)), None):
-            seen.add(rename.info.id)
-            name = rename.info.path
-        return name
+        renames = [touch.info.path for touch in self._lineage(step) if touch.info.kind == Kind.RENAME]
+        return renames[-1] if renames else step.change.path
 
-    def _moves(self, touch: Touch, name: str, seen: set[int]) -> bool:
-        same_project = self._session is not None and touch.session.workspace == self._session.workspace
-        info = touch.info
-        return (
-            same_project and info.kind == Kind.RENAME and info.original_path == name and info.id not in seen
-        )
+    def _lineage(self, step: Step) -> list[Touch]:
+        """The later edits of the step's own file, and not those of another that has since taken its name."""
+        name, found = step.change.path, list[Touch]()
+        pending = [] if "\0" in name else self._after(step, name)
+        while pending:
+            found.append(touch := pending.pop(0))
+            if touch.info.kind == Kind.DELETE:
+                break
+            if touch.info.kind == Kind.RENAME:
+                name, seen = self._our_name(touch), {each.info.id for each in found}
+                found[-1] = touch._replace(info=touch.info._replace(path=name))
+                since = Step(step.change, [touch.info.id], touch.info.time)
+                pending = [each for each in self._after(since, name) if each.info.id not in seen]
+        return found
+
+    def _our_name(self, touch: Touch) -> str:
+        ours = self._session.workspace if self._session else None
+        name = paths.relative(paths.absolute(touch.info.path, touch.session.workspace), ours)
+        return paths.relative(name, str(self._workspace.root))
 
     def _names(self, step: Step) -> list[str]:
         return list(dict.fromkeys((step.change.path, step.change.old_path, self.present_name(step))))

@@ -2,12 +2,18 @@
 
 While an operation is pending, an empty file stands beside the archive, and the journal holds that file's
 inode and change time. No copy of the archive, or of its whole folder, can have both.
+
+A second empty file says that every write was made and read back. The project cannot show that: by the time
+of recovery, someone may have edited any file in it.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 from session_browser.store.archive import Archive
 from session_browser.workspace.swap import sync_folder
+
+_WRITTEN = ".written"
 
 
 def _prefix(archive: Archive) -> str:
@@ -23,6 +29,22 @@ def create(archive: Archive, token: str) -> None:
     sync_folder(path(archive, token).parent)
 
 
+def set_written(archive: Archive, token: str) -> None:
+    """Once this returns, the operation is finished rather than rolled back; if it raises, the reverse."""
+    path(archive, token + _WRITTEN).touch()
+    with suppress(OSError):
+        sync_folder(path(archive, token).parent)
+
+
+def is_written(archive: Archive, token: str) -> bool:
+    return path(archive, token + _WRITTEN).exists()
+
+
+def remove(archive: Archive, token: str) -> None:
+    path(archive, token).unlink(missing_ok=True)
+    path(archive, token + _WRITTEN).unlink(missing_ok=True)
+
+
 def stamp(archive: Archive, token: str) -> str:
     """Empty if there is no marker."""
     try:
@@ -35,4 +57,4 @@ def stamp(archive: Archive, token: str) -> str:
 def tokens(archive: Archive) -> set[str]:
     prefix = _prefix(archive)
     names = (file.name for file in archive.path.resolve().parent.iterdir())
-    return {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+    return {name.removeprefix(prefix).removesuffix(_WRITTEN) for name in names if name.startswith(prefix)}

@@ -1,6 +1,7 @@
 """Reverses steps, newest first, on a copy in memory of the files as they are now."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,7 +11,7 @@ from msgspec import structs
 from session_browser.diff import lines
 from session_browser.diff.locate import Finding
 from session_browser.diff.net import is_binary, same
-from session_browser.diff.reverse import Reversal, reverse
+from session_browser.diff.reverse import Reversal, like, reverse
 from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
 from session_browser.domain.files import FileState
 from session_browser.revert import warnings
@@ -50,8 +51,8 @@ class Planner:
                 continue
             self._kept_some = False
             self._reverse(step)
-            for edit_id in step.edit_ids:
-                self.marks[edit_id] = step.partial or self._kept_some
+            self._kept_some |= step.partial and not self._is_all_gone(step)
+            self.marks |= dict.fromkeys(step.edit_ids, self._kept_some)
         files = sorted(self._files.values(), key=lambda file: file.path)
         for file in files:
             self._conclude(file)
@@ -63,9 +64,10 @@ class Planner:
             return
         name = change.path
         if not change.after.absent and (moved := self._later.present_name(step)) != name:
-            name = moved
+            name = moved if self._exists(moved) else name  # it may have been moved back by hand
         file = self._file(name, change.path)
-        if file.outcome in (Outcome.UNSAFE, Outcome.UNKNOWN):
+        self._kept_some = file.outcome is Outcome.SKIPPED  # under another of its names
+        if file.outcome in (Outcome.UNSAFE, Outcome.UNKNOWN, Outcome.SKIPPED):
             return
         self._doubts[file.path] |= dict.fromkeys(change.doubts)
         if change.kind is not Kind.EDIT and self._workspace.is_link(name):
@@ -74,6 +76,19 @@ class Planner:
             self._move_back(step, file)
         else:
             self._take_back(step, file)
+
+    def _is_all_gone(self, step: Step) -> bool:
+        """Whether the step took out the last of a change whose other hunks went earlier."""
+        file = self._files.get(step.change.path)
+        if step.part_of is None or step.part_of.kind is Kind.RENAME or file is None or file.then is None:
+            return False
+        rest = reverse(step.part_of, file.then.data)
+        return rest.clean and not rest.splices
+
+    def _exists(self, name: str) -> bool:
+        """Whether the file is there, once the steps so far are reversed."""
+        planned = self._files.get(name)
+        return planned.then is not None if planned else os.path.lexists(self._workspace.root / name)
 
     def _file(self, name: str, recorded: str) -> FilePlan:
         file = FilePlan(name)
@@ -91,6 +106,9 @@ class Planner:
 
     def _move_back(self, step: Step, file: FilePlan) -> None:
         origin = self._file(step.change.old_path, step.change.path)
+        if self._workspace.is_link(step.change.old_path):
+            self._block(origin, Outcome.CONFLICT, f"{step.change.old_path} is a symbolic link now")
+            return
         if origin is not file and origin.then is not None and file.then is None:
             file = origin  # already back under its old name
         elif origin is not file and origin.then is not None:
@@ -120,14 +138,15 @@ class Planner:
             self._whole_file(step, change, file)
         elif change.whole or change.hunks is not None:
             self._lines(step, change, file, current)
-        else:
-            self._offer(step, file, _state(change.before, current), "changed in a way that was not recorded")
+        elif not same(Side.of(current.data), change.before):
+            self._offer(step, file, change.before, "changed in a way that was not recorded")
 
     def _unknown(self, step: Step, file: FilePlan) -> None:
         reason = "its earlier content was not recorded"
         if committed := self._committed(step, file):
-            earlier = _state(Side.of(committed.data), file.then)
-            self._offer(step, file, earlier, reason, f"Committed version ({committed.commit})")
+            self._offer(
+                step, file, Side.of(committed.data), reason, f"Committed version ({committed.commit})"
+            )
         else:
             self._block(file, Outcome.UNKNOWN, reason)
 
@@ -140,23 +159,25 @@ class Planner:
         current = file.then
         here = Side.of(current.data if current else None)
         if same(here, change.after) and change.before.known:
-            file.then = _state(change.before, current, change.after)
-            if current is None and change.before.mode is None:
-                self._doubts[file.path][Doubt.MODE] = None
-            if change.before.content is Content.TEXT:
-                self._doubts[file.path][Doubt.LINE_ENDS] = None
+            self._restore(file, change.before, change.after)
         elif not same(here, change.before):
             reason = _whole_file_reason(change, current)
             file.culprits += self._later.culprits(step, None)
             if change.before.known:
-                self._offer(step, file, _state(change.before, current), reason)
+                self._offer(step, file, change.before, reason)
             else:
                 self._block(file, Outcome.CONFLICT, reason)
 
+    def _restore(self, file: FilePlan, earlier: Side, after: Side | None = None) -> None:
+        """Put a whole earlier version in the file's place."""
+        if file.then is None and earlier.mode is None:
+            self._doubts[file.path][Doubt.MODE] = None
+        if earlier.content is Content.TEXT:
+            self._doubts[file.path][Doubt.LINE_ENDS] = None
+        file.then = _state(earlier, file.then, after)
+
     def _lines(self, step: Step, change: Change, file: FilePlan, current: FileState) -> None:
-        reversal = reverse(change, current.data)
-        if not reversal.clean and not change.whole:
-            reversal = reverse(change, current.data, self._later.changes(step))
+        reversal = reverse(change, current.data, () if change.whole else self._later.changes(step))
         self._doubts[file.path] |= dict.fromkeys(reversal.doubts)
         taken = []
         for splice in reversal.splices:
@@ -169,7 +190,7 @@ class Planner:
                     continue
                 # The earlier text may have ended the file, where it is now followed by more.
                 if splice.lines and not splice.lines[-1].endswith(b"\n") and splice.end < len(reversal.lines):
-                    splice.lines[-1] += b"\n"
+                    splice.lines[-1] += b"\r\n" if b"\r\n" in reversal.lines[splice.end - 1] else b"\n"
             taken.append(splice)
         self._report_unplaced(step, file, reversal)
         file.then = FileState(reversal.result(taken), _mode(change.before, current, change.after))
@@ -183,12 +204,11 @@ class Planner:
             file.culprits += self._later.culprits(step, set(place.hunk.new))
             self._block(file, Outcome.CONFLICT, reason)
 
-    def _offer(
-        self, step: Step, file: FilePlan, earlier: FileState | None, reason: str, label: str = "Earlier"
-    ) -> None:
-        sides = (file.then.data if file.then else None, earlier.data if earlier else None)
+    def _offer(self, step: Step, file: FilePlan, earlier: Side, reason: str, label: str = "Earlier") -> None:
+        offered = _state(earlier, file.then)
+        sides = (file.then.data if file.then else None, offered.data if offered else None)
         if self._ask(step, file, None, sides, reason, label) is Choice.EARLIER:
-            file.then = earlier
+            self._restore(file, earlier)
 
     def _ask(
         self,
@@ -244,7 +264,10 @@ def _mode(before: Side, current: FileState | None, after: Side | None) -> int | 
 
 
 def _state(side: Side, current: FileState | None, after: Side | None = None) -> FileState | None:
-    return None if side.absent else FileState(side.data, _mode(side, current, after))
+    if side.absent:
+        return None
+    data = like(side.data, current.data) if current and side.content is Content.TEXT else side.data
+    return FileState(data, _mode(side, current, after))
 
 
 def _whole_file_reason(change: Change, current: FileState | None) -> str:

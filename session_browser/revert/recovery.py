@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from session_browser.domain.errors import SessionBrowserError, WorkspaceMissing
+from session_browser.domain.errors import SessionBrowserError
 from session_browser.revert import marker
 from session_browser.store import journal
 from session_browser.store.archive import Archive
@@ -26,8 +26,8 @@ def recover(archive: Archive) -> list[str]:
                 reports += recover_locked(archive, workspace)
         except WorkspaceBusy:
             continue
-        except (WorkspaceMissing, OSError) as error:
-            why = cause(error) if isinstance(error, OSError) else "the project's folder is missing"
+        except (SessionBrowserError, OSError) as error:
+            why = cause(error) if isinstance(error, OSError) else str(error).rstrip(".")
             reports.append(
                 f"{_name(operation)} could not be settled yet ({why}). The next start tries again."
             )
@@ -47,7 +47,7 @@ def close(archive: Archive, operation: Operation, state: OperationState) -> None
     with archive.writing(durable=True):
         journal.finish(operation, state)
     with suppress(OSError):
-        marker.path(archive, operation.token).unlink()
+        marker.remove(archive, operation.token)
 
 
 def _settle(archive: Archive, workspace: Workspace, operation: Operation) -> str:
@@ -56,7 +56,7 @@ def _settle(archive: Archive, workspace: Workspace, operation: Operation) -> str
         return f"{_name(operation)} comes from a copy of the archive, so the project was left as it is."
     with archive.reading():
         swap = Swap(workspace, operation.token, journal.files(operation.id), json.loads(operation.folders))
-    if swap.is_committed():
+    if marker.is_written(archive, operation.token):
         swap.clean()
         close(archive, operation, OperationState.DONE)
         return f"{_name(operation)} was finished."
@@ -74,4 +74,4 @@ def _drop_stray_markers(archive: Archive, expected: set[str]) -> None:
     if marker.tokens(archive) - expected:
         with archive.writing():  # a marker is made under this lock, together with its journal entry
             for token in marker.tokens(archive) - {operation.token for operation in journal.pending()}:
-                marker.path(archive, token).unlink(missing_ok=True)
+                marker.remove(archive, token)

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import structs
 
 from session_browser.diff import lines
-from session_browser.diff.merge import Splice, spliced
+from session_browser.diff.merge import Splice, merge, spliced
 from session_browser.diff.net import comparable, hunks_of, net_changes
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Content, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
+from session_browser.domain.files import FileState, Replacement
 from session_browser.domain.text import count
 from session_browser.revert import warnings
 from session_browser.revert.later import LaterWork
@@ -89,7 +91,7 @@ def _hunk_steps(loaded: list[LoadedEdit], numbers: Sequence[int]) -> list[Step]:
             partial = len(chosen) < len(hunks) or net.change.kind is Kind.RENAME
             members = [loaded[index].info for index in net.members]
             change = _only(net.change, chosen) if partial else net.change
-            steps.append(Step(change, [info.id for info in members], members[-1].time, partial))
+            steps.append(Step(change, [info.id for info in members], members[-1].time, partial, net.change))
     if beyond := [number for number in numbers if not 1 <= number <= seen]:
         raise Invalid(f"There is no hunk {beyond[0]}: that diff has {count(seen, 'hunk')}.")
     return steps
@@ -108,24 +110,43 @@ def _only(change: Change, hunks: list[Hunk]) -> Change:
 
 
 def _already_reverted(loaded: list[LoadedEdit], workspace: Workspace) -> set[int]:
-    """Edits that a revert in this folder took back, unless the file has been put back as it was."""
+    """Edits that a revert in this project took back, unless someone has since brought them back."""
     names = {edit.info.id: edit.change.path for edit in loaded}
-    marks = [m for m in journal.marks(names) if not m.partial and m.workspace == str(workspace.root)]
-    before = {
-        (operation_id, file.path): file.before
-        for operation_id in {mark.operation_id for mark in marks}
-        for file in journal.files(operation_id)
-    }
+    marks = [m for m in journal.marks(names) if not m.partial and _same_project(m.workspace, workspace)]
+    contents: dict[str, bytes | None] = {}
+    back = set()
+    # Oldest first, replaying each: what a later revert started from is what the earlier one left.
+    for operation_id in sorted({mark.operation_id for mark in marks}):
+        for file in journal.files(operation_id):
+            with suppress(OSError):
+                if file.path not in contents:
+                    contents[file.path] = _data(workspace.read(file.path))
+                if _is_back(file, contents[file.path]):
+                    back.add((operation_id, file.path))
+                    contents[file.path] = _data(file.after)
     done = set()
     for mark in marks:
-        try:
-            name = workspace.resolve(names[mark.edit_id], allow_outside=True)
-            key = (mark.operation_id, name)
-            if key not in before or workspace.read(name) != before[key]:
+        with suppress(UnsafePath):
+            if (mark.operation_id, workspace.resolve(names[mark.edit_id], allow_outside=True)) not in back:
                 done.add(mark.edit_id)
-        except (UnsafePath, OSError):
-            continue  # the planner reports it
     return done
+
+
+def _same_project(folder: str, workspace: Workspace) -> bool:
+    """A folder that is gone has moved here; one that is still there is another copy."""
+    return folder == str(workspace.root) or not os.path.isdir(folder)
+
+
+def _data(state: FileState | None) -> bytes | None:
+    return None if state is None else state.data
+
+
+def _is_back(file: Replacement, now: bytes | None) -> bool:
+    """Whether the file again has all that this write took out of it."""
+    before, after = _data(file.before), _data(file.after)
+    if before is None or after is None or now is None or before == after:
+        return now == before
+    return not merge(after, now, before)
 
 
 def _subject(request: RevertRequest) -> str:

@@ -1,7 +1,7 @@
 """The changes to reverse, joined wherever nobody else touched the file in between."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from session_browser.diff.net import same, spanning
 from session_browser.domain.changes import Change, Kind
@@ -13,6 +13,7 @@ class Step:
     edit_ids: list[int] = field(default_factory=list)
     time: int | None = None
     partial: bool = False  # it is only some of those edits' hunks
+    part_of: Change | None = None  # the change that has them all
 
 
 def joined(steps: Iterable[Step]) -> list[Step]:
@@ -26,10 +27,10 @@ def joined(steps: Iterable[Step]) -> list[Step]:
         if previous and change.kind is not Kind.RENAME and _follows(previous.change, change):
             previous.change = spanning(previous.change, change, previous.change.before, change.after)
             previous.edit_ids = previous.edit_ids + step.edit_ids
-            previous.partial |= step.partial
+            previous.partial, previous.part_of = previous.partial or step.partial, None
             step = previous
         else:
-            result.append(step := Step(change, step.edit_ids, step.time, step.partial))
+            result.append(step := replace(step))
         if change.kind is not Kind.RENAME:
             open_steps[change.path] = step
     return result

@@ -1,6 +1,7 @@
 """Plans taking back an operation, as one more operation that keeps the work done since."""
 
 import json
+import os
 
 from session_browser.domain.errors import NotFound
 from session_browser.revert.later import LaterWork
@@ -17,15 +18,19 @@ from session_browser.workspace.files import Workspace
 def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
     with archive.reading():
         operation = _operation(request.operation)
-        workspace = Workspace(request.workspace or operation.workspace)
         session = sessions.by_uid(operation.session_uid or "")
+        moved_to = session.location if session and not os.path.isdir(operation.workspace) else None
+        workspace = Workspace(request.workspace or moved_to or operation.workspace)
         planner = Planner(workspace, request.decisions, LaterWork(workspace, session, ()))
-        if operation.undone:
-            files = [FilePlan(path, reason="already undone") for path in journal.paths(operation.id)]
-        else:
-            files = planner.plan(
-                [Step(f.as_change(), time=operation.time) for f in journal.files(operation.id)]
-            )
+        written, undone = journal.files(operation.id), _already_undone(operation)
+        files = planner.plan(
+            [Step(f.as_change(), time=operation.time) for f in written if f.path not in undone]
+        )
+        files += [
+            FilePlan(f.path, reason="already undone", recorded_as={f.path})
+            for f in written
+            if f.path in undone
+        ]
     subject = f"the {operation.kind} of {operation.label}"
     return Plan(
         subject,
@@ -36,6 +41,14 @@ def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
         undoes=operation.id,
         spare_folders=json.loads(operation.folders),
     )
+
+
+def _already_undone(operation: Operation) -> set[str]:
+    """File by file, since an undo may have left some out."""
+    undos = (
+        [other for other in journal.history() if other.undoes_id == operation.id] if operation.undone else []
+    )
+    return {path for undo in undos if undo.status == OperationState.DONE for path in journal.paths(undo.id)}
 
 
 def _operation(number: int | None) -> Operation:

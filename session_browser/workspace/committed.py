@@ -1,5 +1,6 @@
 """Looks up, without writing anything, what a project's git history knows of a file's past."""
 
+import stat
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
@@ -26,7 +27,7 @@ def version_before(
     import pygit2
 
     try:
-        repository = pygit2.Repository(str(file.parent))
+        repository = pygit2.Repository(str(next(filter(Path.is_dir, file.parents))))
         if repository.workdir is None or repository.head_is_unborn:
             return None
         name = file.relative_to(Path(repository.workdir).resolve()).as_posix()
@@ -63,4 +64,6 @@ def _version(commit: "Commit", name: str) -> Committed | None:
     from pygit2 import Blob
 
     entry = commit.tree[name] if name in commit.tree else None  # noqa: SIM401 (a tree has no `get`)
-    return Committed(str(commit.id)[:7], entry.data) if isinstance(entry, Blob) else None
+    if not isinstance(entry, Blob) or not stat.S_ISREG(entry.filemode):  # a link's blob is only its target
+        return None
+    return Committed(str(commit.id)[:7], entry.data)

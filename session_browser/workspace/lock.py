@@ -1,17 +1,19 @@
 """Keeps two operations out of one project. The system drops the lock when its holder dies."""
 
+import errno
 import hashlib
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from session_browser.domain.errors import Refused
 
 Release = Callable[[], None]
+_CANNOT_LOCK = (errno.EBADF, errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
 class WorkspaceBusy(Refused):
@@ -35,16 +37,24 @@ def _try_lock(root: Path) -> Release | None:
     if sys.platform != "win32":
         import fcntl
 
-        # Locking the folder itself needs no file in it, and holds whichever archive the other side uses.
-        descriptor = os.open(root, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                return None
-        else:
-            return lambda: os.close(descriptor)
+        with ExitStack() as held:
+            # Locking the folder itself needs no file in it, and holds whichever archive the other side uses.
+            # Sharing the folders above it keeps out a session that was started in one of those.
+            for folder in (root, *root.parents):
+                try:
+                    held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                    fcntl.flock(
+                        descriptor, (fcntl.LOCK_EX if folder == root else fcntl.LOCK_SH) | fcntl.LOCK_NB
+                    )
+                except BlockingIOError:
+                    return None
+                except OSError as error:
+                    if folder != root:
+                        continue
+                    if error.errno in _CANNOT_LOCK:
+                        return _try_lock_file(root)
+                    raise
+            return held.pop_all().close
     return _try_lock_file(root)
 
 

@@ -17,8 +17,8 @@ TEMPORARY_PREFIX = ".session-browser-"
 class Stale(Refused):
     """A file is no longer as it was when the plan was made."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(f"{path} changed after the preview was made. Nothing was changed; plan again.")
+    def __init__(self, path: str, what: str = "changed after the preview was made") -> None:
+        super().__init__(f"{path} {what}. Nothing was changed; plan again.")
         self.path = path
 
 
@@ -32,7 +32,7 @@ def recheck(workspace: Workspace, file: Replacement) -> None:
     try:
         current = workspace.read(file.path)
     except OSError as error:
-        raise Stale(f"{file.path} ({cause(error)})") from error
+        raise Stale(file.path, f"can no longer be read ({cause(error)})") from error
     if current != file.before:
         raise Stale(file.path)
 
@@ -90,21 +90,14 @@ class Swap:
             if not self._holds(file, file.after):
                 raise OSError(f"{file.path} did not read back as it was written")
 
-    def is_committed(self) -> bool:
-        """Whether every replacement was made, although some files may have been edited again since."""
-        return (
-            not any(self._temporary(index, "new").exists() for index in range(len(self._files)))
-            and not any(self._holds(file, file.before) for file in self._files)
-            and any(self._holds(file, file.after) for file in self._files)
-        )
-
     def roll_back(self) -> list[str]:
         """Put back what was replaced. Gives the files left alone because someone has edited them."""
         edited = []
         for index, file in enumerate(self._files):
             if self._holds(file, file.before):
                 continue
-            if self._holds(file, file.after):
+            # While its replacement still waits, whatever the file holds is someone else's doing.
+            if self._holds(file, file.after) and not self._temporary(index, "new").exists():
                 self._put_back(index, file)
             else:
                 edited.append(file.path)
