@@ -109,10 +109,26 @@ CREATE INDEX holding_session ON holding (session_id);
 INSERT INTO holding SELECT file_id, id FROM session WHERE file_id IS NOT NULL
 """
 
+_RECORDER = """
+ALTER TABLE edit ADD COLUMN recorded INTEGER;
+CREATE INDEX edit_recorded ON edit (session_id) WHERE recorded IS NOT NULL;
+CREATE TABLE replaced_edit (
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, call TEXT NOT NULL, path TEXT NOT NULL,
+    PRIMARY KEY (session_id, call, path)) WITHOUT ROWID;
+CREATE TABLE watched_call (
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, call TEXT NOT NULL,
+    PRIMARY KEY (session_id, call)) WITHOUT ROWID;
+CREATE TABLE unknown_end (turn_id INTEGER PRIMARY KEY REFERENCES turn ON DELETE CASCADE);
+CREATE TABLE recording (
+    session_id INTEGER PRIMARY KEY REFERENCES session ON DELETE CASCADE, stamp TEXT NOT NULL,
+    complete INTEGER NOT NULL)
+"""
+
 MIGRATIONS = (
     Migration("sessions", _SESSIONS),
     Migration("revert journal", _JOURNAL),
     Migration("the sessions in each file", _HOLDINGS),
+    Migration("the recorder", _RECORDER),
 )
 
 

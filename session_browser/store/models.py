@@ -148,6 +148,42 @@ class Edit(Stored):
     fidelity = TextField()
     added = IntegerField(null=True)
     removed = IntegerField(null=True)
+    recorded = IntegerField(null=True)  # if the recorder saw it: its rank among the edits that it saw
+
+
+class ReplacedEdit(Row):
+    """An edit in a transcript that the recorder's account has taken the place of."""
+
+    session_id = IntegerField()
+    call = TextField()
+    path = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("session_id", "call", "path")
+
+
+class WatchedCall(Row):
+    """A command that ran between two of the recorder's snapshots."""
+
+    session_id = IntegerField()
+    call = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("session_id", "call")
+
+
+class UnknownEnd(Row):
+    """A turn that the recorder saw begin, but not stop."""
+
+    turn_id = IntegerField(primary_key=True)
+
+
+class Recording(Row):
+    """How far the recorder's events for a session have been imported."""
+
+    session_id = IntegerField(primary_key=True)
+    stamp = TextField()  # changes with the events and with the transcript
+    complete = BooleanField()  # no change is still waiting for its turn
 
 
 class Usage(Row):
@@ -221,4 +257,5 @@ class Notice(Row):
 TABLES = (
     *(Source, SourceProblem, Holding, Session, Turn, Chunk, Message, Edit, Usage),
     *(Operation, OperationFile, RevertMark, Notice),
+    *(ReplacedEdit, WatchedCall, UnknownEnd, Recording),
 )

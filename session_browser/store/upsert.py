@@ -34,6 +34,16 @@ def _uncertainty(part: Part) -> Uncertainty:
     return Uncertainty.WATCHED_COMMAND if part.effects is Effects.WATCHED else Uncertainty.NONE
 
 
+def _as_watched(record: MessageRecord) -> MessageRecord:
+    parts = [
+        msgspec.structs.replace(part, effects=Effects.WATCHED)
+        if isinstance(part, ToolCall) and part.effects is Effects.UNRECORDED
+        else part
+        for part in record.parts
+    ]
+    return msgspec.structs.replace(record, parts=parts)
+
+
 def _packed(change: Change, turn_id: int | None, time: int | None) -> tuple[bytes, int]:
     body = bodies.encode(change)
     return body, bodies.digest(body + repr((turn_id, time)).encode())
@@ -93,9 +103,26 @@ class SessionWriter:
     def put_content(self, messages: Collection[MessageRecord], edits: Collection[EditRecord]) -> None:
         """Store both kinds together, since an edit repeats its call's text and so packs into little."""
         packer = bodies.BodyWriter(self.session.id)
-        self._put_messages(messages, packer)
-        self._put_edits(edits, packer)
+        self._put_messages(self._with_watched(messages), packer)
+        self._put_edits(self._without_recorded(edits), packer)
         packer.flush()
+
+    def _with_watched(self, records: Collection[MessageRecord]) -> Collection[MessageRecord]:
+        """A transcript does not know which of its commands the recorder watched."""
+        query = "SELECT call FROM watched_call WHERE session_id = ?"
+        watched = {row[0] for row in sql.execute(query, self.session.id)}
+        return [_as_watched(r) if r.key in watched else r for r in records] if watched else records
+
+    def _without_recorded(self, records: Collection[EditRecord]) -> Collection[EditRecord]:
+        """What the recorder saw on disk outranks what a transcript says."""
+        query = (
+            "SELECT call, path FROM replaced_edit WHERE session_id = ?1"
+            " UNION SELECT call, path FROM edit WHERE session_id = ?1 AND recorded IS NOT NULL"
+        )
+        if not records or not (taken := set(sql.execute(query, self.session.id))):
+            return records
+        workspace = self.session.workspace
+        return [r for r in records if (r.call, paths.relative(r.change.path, workspace)) not in taken]
 
     def _put_messages(self, records: Collection[MessageRecord], packer: bodies.BodyWriter) -> None:
         session, reader = self.session, bodies.BodyReader()
