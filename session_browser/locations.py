@@ -9,7 +9,7 @@ ARCHIVE_VARIABLE = "SESSION_BROWSER_DB"
 def archive_path(given: str | None = None) -> Path:
     """The archive named on the command line, else in the environment, else the platform's default."""
     if chosen := given or os.environ.get(ARCHIVE_VARIABLE):
-        return Path(chosen).expanduser().absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     from platformdirs import user_data_path
 
     return user_data_path("session-browser", appauthor=False) / "archive.db"

@@ -9,8 +9,11 @@ from session_browser.api.feed import Feed
 from session_browser.api.importing import ImportProcess
 from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Place, discover
+from session_browser.markup.code import lexer_for_path
 from session_browser.readers.contract import Home
 from session_browser.revert.apply import apply_plan
+from session_browser.revert.blame import Blame, blame
+from session_browser.revert.note import note_for_agent
 from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
 from session_browser.revert.recovery import recover
 from session_browser.revert.scope import plan_revert
@@ -19,6 +22,7 @@ from session_browser.store import sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
+from session_browser.workspace.files import Workspace
 
 
 class Browser:
@@ -75,6 +79,29 @@ class Browser:
             return await self._engine.operate(lambda archive: apply_plan(archive, plan))
         finally:
             self.feed.wake()
+
+    async def history(self) -> list[views.HistoryEntry]:
+        return await self._engine.read(views.history)
+
+    async def operation_diff(self, operation_id: int) -> list[views.FileDiff]:
+        return await self._engine.read(lambda: views.operation_diff(operation_id), long=True)
+
+    async def note_for_agent(self, operation: Operation) -> str:
+        return await self._engine.read(lambda: note_for_agent(operation))
+
+    async def blame(self, file: Path) -> Blame:
+        def job(archive: Archive) -> Blame:
+            lexer_for_path(file.name)  # loaded here, off the window's thread
+            return blame(archive, file)
+
+        return await self._engine.work(job)
+
+    async def project_folder(self, session: Session) -> str:
+        """Raises `WorkspaceMissing` if it is not where the session says."""
+        return await self._engine.work(lambda _: str(Workspace(session.folder).root))
+
+    async def relocate(self, session: Session, folder: str) -> None:
+        await self._engine.write(lambda: sessions.relocate(session, folder))
 
     async def export(self, session: Session, format_name: str, path: Path) -> list[str]:
         return await self._engine.work(

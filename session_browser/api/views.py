@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from session_browser.diff import explain
 from session_browser.diff.lines import count_lines
@@ -11,10 +12,10 @@ from session_browser.diff.net import NetChange, hunks_of, net_changes
 from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.messages import Text
 from session_browser.markup.code import lexer_for_path, lexer_named
-from session_browser.store import edits, messages, sessions, summaries
+from session_browser.store import edits, journal, messages, sessions, summaries
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
-from session_browser.store.models import Message, Session, Turn
+from session_browser.store.models import Message, Operation, Session, Turn
 from session_browser.store.summaries import TurnSummary
 from session_browser.store.upsert import Uncertainty
 
@@ -102,6 +103,22 @@ def net_diff(session: Session, turn_ids: Collection[int] | None) -> DiffView:
     changes = edits.changes(edits.of_turns(session, turn_ids))
     commands = messages.uncertainties(edits.with_subagent_turns(turn_ids))[Uncertainty.UNRECORDED_COMMAND]
     return DiffView(file_diffs(net_changes(changes)), commands, len(changes))
+
+
+class HistoryEntry(NamedTuple):
+    operation: Operation
+    files: int
+    session: Session | None
+
+
+def history() -> list[HistoryEntry]:
+    operations = journal.history()
+    known = {each.uid: each for each in sessions.by_uids({op.session_uid or "" for op in operations})}
+    return [HistoryEntry(op, len(journal.paths(op.id)), known.get(op.session_uid or "")) for op in operations]
+
+
+def operation_diff(operation_id: int) -> list[FileDiff]:
+    return separate_diffs(file.as_change() for file in journal.files(operation_id))
 
 
 def edit_diff(edit: EditInfo) -> DiffView:

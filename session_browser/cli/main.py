@@ -26,6 +26,7 @@ _COMMANDS = {
     "revert": "reverting:run_revert",
     "undo": "reverting:run_undo",
     "history": "reverting:run_history",
+    "blame": "blame:run",
     "doctor": "doctor:run",
 }
 

@@ -96,6 +96,9 @@ def _add_reverting(commands: _Commands) -> None:
 
     commands.add("history", "List reverts and undos, newest first.")
 
+    command = commands.add("blame", "Show which session and turn wrote each line of a file.")
+    command.add_argument("file", metavar="FILE")
+
 
 def _add_writing(command: ArgumentParser) -> None:
     command.add_argument("--skip", metavar="P", action="append", default=[], help="leave this file out")

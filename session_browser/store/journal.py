@@ -98,3 +98,13 @@ def marks(edit_ids: Collection[int]) -> list[Mark]:
         " JOIN operation ON operation.id = operation_id WHERE state = ? AND NOT undone AND edit_id IN ()"
     )
     return [Mark(*row) for row in sql.select_in(query, OperationState.DONE.value, among=edit_ids)]
+
+
+def prompts(operation_id: int) -> list[str]:
+    """The start of each prompt whose edits an operation took back, in order."""
+    query = """
+        SELECT DISTINCT owner.id, owner.title FROM revert_mark JOIN edit ON edit.id = edit_id
+        JOIN turn ON turn.id = edit.turn_id
+        JOIN turn owner ON owner.id = coalesce(turn.parent_turn_id, turn.id)
+        WHERE operation_id = ? AND owner.title IS NOT NULL ORDER BY owner.time, owner.number"""
+    return [row[1] for row in sql.execute(query, operation_id)]

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from itertools import starmap
+
+from msgspec import Struct
 
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import MessageKind, plain_text
@@ -13,7 +15,7 @@ from session_browser.store.models import Message, Session, Turn
 from session_browser.store.upsert import Uncertainty
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     """Just enough of a message to give it a place and an estimated height."""
 
     id: int
@@ -24,7 +26,7 @@ class Entry(NamedTuple):
 
 
 def turns(session: Session) -> list[Turn]:
-    return list(Turn.select().where(Turn.session_id == session.id).order_by(Turn.number))
+    return sql.models(Turn, "WHERE session_id = ? ORDER BY number", session.id)
 
 
 def turn(session: Session, number: int) -> Turn:
@@ -38,7 +40,7 @@ def turn(session: Session, number: int) -> Turn:
 
 def outline(session: Session) -> list[Entry]:
     query = "SELECT id, turn_id, kind, size, digest FROM message WHERE session_id = ? ORDER BY position"
-    return list(map(Entry._make, sql.execute(query, session.id)))
+    return list(starmap(Entry, sql.execute(query, session.id)))
 
 
 def with_parts(messages: Iterable[Message], reader: BodyReader | None = None) -> list[Message]:

@@ -4,9 +4,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from peewee import BooleanField, Model
+
 from session_browser.store.binding import database
 
 T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=Model)
 _BATCH = 500
 
 
@@ -34,6 +37,21 @@ def select_in(statement: str, *values: object, among: Iterable[object]) -> Itera
     """Rows of a statement whose last parameter, written `IN ()`, is a list of any length."""
     for batch in batches(among):
         yield from execute(statement.replace("IN ()", f"IN ({','.join('?' * len(batch))})"), *values, *batch)
+
+
+def models(model: type[ModelT], clause: str = "", *values: object) -> list[ModelT]:
+    """Model instances at a fifth of the usual cost, for lists that can run to thousands."""
+    meta = model._meta
+    names = [field.name for field in meta.sorted_fields]
+    flags = [field.name for field in meta.sorted_fields if isinstance(field, BooleanField)]
+    found = []
+    for row in execute(f"SELECT {', '.join(names)} FROM {meta.table_name} {clause}", *values):
+        data = dict(zip(names, row, strict=True))
+        for name in flags:
+            data[name] = bool(data[name])
+        found.append(instance := model.__new__(model))
+        vars(instance).update(__data__=data, _dirty=set(), __rel__={})
+    return found
 
 
 def next_id(table: str) -> int:

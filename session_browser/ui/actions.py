@@ -15,9 +15,10 @@ class Actions:
         self._view(bar.addMenu("&View"))
         self._session(bar.addMenu("&Session"))
         self._help(bar.addMenu("&Help"))
-        self.on_file = [self.revert_file]
+        self.on_file = [self.revert_file, self.blame]
         self.for_turn = [self.copy, self._separator(), self.revert_turns, self.rewind]
-        self.for_diff = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind]
+        reverts = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind]
+        self.for_diff = [*reverts, self._separator(), self.blame, self.history]
 
     def _add(self, menu: QMenu, text: str, keys: str = "", *, checkable: bool = False) -> QAction:
         action = QAction(text, self._owner, checkable=checkable)
@@ -58,6 +59,10 @@ class Actions:
         self.turn_diff = self._add(menu, "Diff of the &Turn", "Ctrl+1")
         self.session_diff = self._add(menu, "Diff of the &Whole Session", "Ctrl+2")
         self.side_by_side = self._add(menu, "&Side by Side", "Ctrl+D", checkable=True)
+        menu.addSeparator()
+        self.history = self._add(menu, "Revert H&istory", "Ctrl+Y")
+        self.blame = self._add(menu, "&Blame This File", "Ctrl+B")
+        self.blame_any = self._add(menu, "Blame An&other File…", "Ctrl+Shift+B")
         menu.addSeparator()
         appearance, group = menu.addMenu("&Appearance"), QActionGroup(self._owner)
         self.appearances = {

@@ -42,7 +42,9 @@ def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     application.setDesktopFileName("session-browser")
     application.setQuitOnLastWindowClosed(False)  # writes in progress finish first
     theme.install(Preferences().text("appearance"))
-    gc.freeze()  # all that is loaded by now stays, so collections need not walk it
+    # Collections pause the window: keep them rare, and off all that is loaded by now, which stays anyway.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         result: T = loop.run_until_complete(work)

@@ -16,6 +16,7 @@ from session_browser.ui.timeline.pane import TimelinePane
 
 class Navigation(QObject):
     scope_changed = Signal()
+    diff_wanted = Signal()  # the person asked for a diff, rather than the scope merely moving
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane, timeline: TimelinePane) -> None:
         super().__init__(sessions)
@@ -71,6 +72,7 @@ class Navigation(QObject):
     def set_extent(self, extent: int) -> None:
         if self.scope is not None:
             self._set(replace(self.scope, extent=Extent(extent)))
+            self.diff_wanted.emit()
 
     def _scroll_to(self, turn_id: int) -> None:
         row = self._pane.model.turn_rows[turn_id]
@@ -85,6 +87,7 @@ class Navigation(QObject):
     def _edit_clicked(self, edit: EditInfo) -> None:
         if self.scope is not None:
             self._set(self.scope.with_edit(edit))
+            self.diff_wanted.emit()
 
     def _set(self, scope: Scope) -> None:
         self.scope = scope

@@ -7,7 +7,9 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import (
     QAbstractItemView,
+    QFrame,
     QHeaderView,
+    QSizePolicy,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -16,6 +18,7 @@ from PySide6.QtWidgets import (
 
 from session_browser.ui.painting import rounded
 from session_browser.ui.theme import theme
+from session_browser.ui.widgets import column, panel
 
 Index = QModelIndex | QPersistentModelIndex
 ItemT = TypeVar("ItemT")
@@ -67,6 +70,18 @@ class RowList(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.verticalHeader().setDefaultSectionSize(row_height)
+
+    def fit(self, most_rows: float) -> None:
+        """Be as tall as the rows, up to a limit whose half row hints that there are more."""
+        self.setFixedHeight(
+            int(min(self.model().rowCount(), most_rows) * self.verticalHeader().defaultSectionSize())
+        )
+
+    def framed(self) -> QFrame:
+        """For a fitted list at the top of a pane."""
+        frame = panel("header", column(self, margins=(0, 6, 0, 6)))
+        frame.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        return frame
 
     def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
         raise NotImplementedError

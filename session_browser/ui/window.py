@@ -13,13 +13,14 @@ from session_browser.api.browser import Browser
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions
-from session_browser.ui.diff.pane import DiffPane
+from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.navigation import Navigation
 from session_browser.ui.preferences import Preferences
 from session_browser.ui.revert.commands import RevertCommands
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.scope import Extent
 from session_browser.ui.sessions.pane import SessionPane
+from session_browser.ui.side import SidePane
 from session_browser.ui.status import Status
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import theme
@@ -45,11 +46,12 @@ class MainWindow(QMainWindow):
         self.commands = Actions(self.menuBar(), self)
         self.sessions = SessionPane()
         self.conversation = TimelinePane(browser, self.tasks)
-        self.changes = DiffPane(browser, self.tasks, self.commands)
         self.welcome = Welcome(self.commands)
         self.navigation = Navigation(browser, self.tasks, self.sessions, self.conversation)
         self._transfers = Transfers(self, browser, self.tasks, self.status)
         self._flow = RevertFlow(self, browser, self.tasks, self.status)
+        self.side = SidePane(browser, self.tasks, self.commands, self.navigation, self._flow)
+        self.changes = self.side.changes
         self._reverts = RevertCommands(self.commands, self.navigation, self.changes.diff, self._flow)
         self._lay_out()
         self._wire()
@@ -59,7 +61,7 @@ class MainWindow(QMainWindow):
         self.splitter, self._pages = QSplitter(), QStackedWidget()
         self.splitter.setHandleWidth(1)
         self.splitter.setChildrenCollapsible(False)
-        for index, pane in enumerate((self.sessions, self.conversation, self.changes)):
+        for index, pane in enumerate((self.sessions, self.conversation, self.side)):
             self.splitter.addWidget(pane)
             self.splitter.setStretchFactor(index, min(index, 1))
         self._pages.addWidget(self.splitter)
@@ -171,6 +173,7 @@ class MainWindow(QMainWindow):
         self.sessions.update_sessions(await self._browser.sessions(uids), uids or ())
         self._pages.setCurrentWidget(self.splitter if self.sessions.model.sessions else self.welcome)
         self.navigation.sessions_changed(uids or set())
+        self.side.archive_changed()
 
     def _open_something(self) -> None:
         first = self.sessions.first()
@@ -214,7 +217,8 @@ class MainWindow(QMainWindow):
             self.tasks.once("export", self._transfers.export(scope.view.session, format_name))
 
     def _copy(self) -> None:
-        (self.changes.diff if self.focusWidget() is self.changes.diff else self.conversation.timeline).copy()
+        focused = self.focusWidget()
+        (focused if isinstance(focused, DiffWidget) else self.conversation.timeline).copy()
 
     def _turn_menu(self, at: QPoint) -> None:
         menu = QMenu(self)

@@ -11,7 +11,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.text import one_line
 from session_browser.ui.diff.cells import LINE_HEIGHT, CodeCell
 from session_browser.ui.diff.colouring import Colouring
-from session_browser.ui.diff.rows import Row, RowKind, build_rows
+from session_browser.ui.diff.rows import Line, Row, RowKind, build_rows
 from session_browser.ui.painting import Strip
 from session_browser.ui.theme import font, theme, width_of
 from session_browser.ui.virtual import VirtualView
@@ -92,10 +92,12 @@ class DiffCanvas(VirtualView):
             placed = self.files[item.file].hunks[item.hunk].new_start is not None
             self._cells[row] = cells = []
             for column, line in enumerate(item.cells):
-                numbers = (line.old, line.new) if line and placed else (None, None)
-                shown = numbers[column : column + 1] if self.split else numbers
+                shown = tuple(n if placed else None for n in self.numbers(line, column)) if line else ()
                 cells.append(line and CodeCell(line, shown, self._number_width, column * width, width))
         return self._cells[row]
+
+    def numbers(self, line: Line, column: int) -> tuple[int | None, ...]:
+        return ((line.old, line.new)[column],) if self.split else (line.old, line.new)
 
     def forget_layouts(self) -> None:
         self._cells.clear()
@@ -114,9 +116,9 @@ class DiffCanvas(VirtualView):
         if item.kind is RowKind.CODE:
             self._paint_code(painter, row, rect)
         elif item.kind is RowKind.FILE:
-            self._paint_heading(painter, item.file, rect)
+            self.paint_heading(painter, item.file, rect)
         elif item.kind is RowKind.HUNK:
-            self._paint_hunk_bar(painter, row, rect)
+            self.paint_hunk_bar(painter, row, rect)
         else:
             painter.setFont(font())
             painter.setPen(c.accent if item.kind is RowKind.HUGE else c.muted)
@@ -127,7 +129,7 @@ class DiffCanvas(VirtualView):
             file = self.rows[self.top_row].file
             below = (rect.top() for row, rect in self.visible_rows() if self.rows[row].file != file)
             top = min(0, next(below, FILE_HEIGHT) - FILE_HEIGHT)
-            self._paint_heading(painter, file, QRect(0, top, self.viewport().width(), FILE_HEIGHT))
+            self.paint_heading(painter, file, QRect(0, top, self.viewport().width(), FILE_HEIGHT))
 
     def _paint_code(self, painter: QPainter, row: int, rect: QRect) -> None:
         item, c = self.rows[row], theme.colours
@@ -150,7 +152,7 @@ class DiffCanvas(VirtualView):
         if row == self.cursor_row:
             painter.fillRect(0, rect.top(), 3, rect.height(), c.accent)
 
-    def _paint_heading(self, painter: QPainter, file: int, rect: QRect) -> None:
+    def paint_heading(self, painter: QPainter, file: int, rect: QRect) -> None:
         diff, c = self.files[file], theme.colours
         painter.fillRect(rect, c.border)
         painter.fillRect(rect.adjusted(0, int(rect.top() > 0), 0, -1), c.raised)
@@ -159,7 +161,7 @@ class DiffCanvas(VirtualView):
         strip.kind(diff.change.kind)
         strip.path(file_name(diff.change), bold=True)
 
-    def _paint_hunk_bar(self, painter: QPainter, row: int, rect: QRect) -> None:
+    def paint_hunk_bar(self, painter: QPainter, row: int, rect: QRect) -> None:
         item, c = self.rows[row], theme.colours
         if item.hunk:
             painter.fillRect(0, rect.top(), rect.width(), 1, c.border)

@@ -31,7 +31,7 @@ class FileList(RowList):
 
     def show_files(self, files: Sequence[FileDiff]) -> None:
         self._model.replace(files)
-        self.setFixedHeight(int(min(len(files), _MOST_ROWS) * _ROW_HEIGHT))
+        self.fit(_MOST_ROWS)
 
     def follow(self, file: int) -> None:
         self._following = True

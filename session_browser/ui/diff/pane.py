@@ -1,7 +1,7 @@
 """The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
 
 from PySide6.QtCore import QPoint, Signal
-from PySide6.QtWidgets import QFrame, QMenu, QSizePolicy, QStackedWidget
+from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from session_browser.api.browser import Browser
 from session_browser.api.views import DiffView
@@ -40,8 +40,7 @@ class DiffPane(QFrame):
         self._shown: tuple[object, ...] = ()
         self.diff, self.files = DiffWidget(), FileList()
         self.segments, self.placeholder = Segments("This edit", "Turn", "Session"), Placeholder()
-        self._files_panel = panel("header", column(self.files, margins=(0, 6, 0, 6)))
-        self._files_panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self._files_panel = self.files.framed()
         self._content = panel("", column(self._files_panel, self.diff, spacing=0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.placeholder)

@@ -79,6 +79,9 @@ class DiffWidget(DiffCanvas):
         on_revert = kind is RowKind.HUNK and self.revertible and point.x() > found[1].right() - _BUTTON_WIDTH
         return found[0] if on_revert or kind is RowKind.HUGE else None
 
+    def is_clickable(self, point: QPoint) -> bool:
+        return self._button_at(point) is not None
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = event.position().toPoint()
         column = int(self.split and point.x() > self.viewport().width() // 2)
@@ -101,7 +104,7 @@ class DiffWidget(DiffCanvas):
             self.selection = self.selection._replace(focus=self._spot(point, self.selection.column) or (0, 0))
         else:
             self.hovered_row = self._button_at(point)
-            over_button = self.hovered_row is not None
+            over_button = self.is_clickable(point)
             self.viewport().setCursor(
                 Qt.CursorShape.PointingHandCursor if over_button else Qt.CursorShape.IBeamCursor
             )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from session_browser.api.browser import Browser
 from session_browser.domain.errors import WorkspaceMissing, WriteFailed
@@ -11,7 +11,7 @@ from session_browser.revert.plan import Decisions, Plan, RevertRequest, UndoRequ
 from session_browser.store.models import Operation
 from session_browser.ui import dialogs
 from session_browser.ui.revert.preview import Planned, Preview
-from session_browser.ui.status import Status
+from session_browser.ui.status import Offer, Status
 from session_browser.ui.tasks import Tasks
 from session_browser.workspace.swap import Stale
 
@@ -52,12 +52,29 @@ class RevertFlow:
             try:
                 return request, await self._browser.plan(request)
             except WorkspaceMissing as error:
-                text = f"{error} Choose its folder. You will see a preview before anything changes."
-            if not await dialogs.ask(self._window, "Where is this project now?", text, "Choose folder…"):
-                return None
-            if not (chosen := await dialogs.choose_paths(self._window, "The project’s folder", folder=True)):
-                return None
-            request = replace(request, workspace=str(chosen[0]))
+                if (folder := await self.ask_for_folder(error)) is None:
+                    return None
+                request = replace(request, workspace=folder)
+
+    async def ask_for_folder(self, error: WorkspaceMissing) -> str | None:
+        text = f"{error} If it has moved, choose its folder. That alone changes no file."
+        if not await dialogs.ask(self._window, "Where is this project now?", text, "Choose folder…"):
+            return None
+        chosen = await dialogs.choose_paths(self._window, "The project’s folder", folder=True)
+        return str(chosen[0]) if chosen else None
+
+    def copy_note(self, operation: Operation) -> None:
+        async def copy() -> None:
+            QApplication.clipboard().setText(await self._browser.note_for_agent(operation))
+            self._status.say(
+                "Copied a note. Paste it to the agent before it goes on.", self._way_back(operation)
+            )
+
+        self._tasks.latest("note", copy())
+
+    def _way_back(self, operation: Operation) -> Offer:
+        name = "Undo" if operation.undoes_id is None else "Redo"
+        return name, lambda: self.start(UndoRequest(operation.id), ask=False)
 
     async def _confirm(self, request: Request, planned: Planned, remark: str) -> tuple[Request, Plan] | None:
         async def replan(decisions: Decisions) -> Planned:
@@ -76,8 +93,6 @@ class RevertFlow:
             return
         verb = "Reverted" if plan.undoes is None else "Undid"
         text = f"{verb} {plan.subject} ({count(len(plan.writes), 'file')})"
-        back = (
-            "Undo" if plan.undoes is None else "Redo",
-            lambda: self.start(UndoRequest(operation.id), ask=False),
+        self._status.say(
+            text, self._way_back(operation), ("Copy note for the agent", lambda: self.copy_note(operation))
         )
-        self._status.say(text, back)

@@ -26,7 +26,8 @@ class TimelineCanvas(VirtualView):
         self.hovered: LinePiece | None = None
         self.cursor_row: int | None = None  # where the keyboard is
         self._blocks: dict[int, Block] = {}
-        self._place: tuple[int, int] | None = None
+        self._session_id = 0
+        self._place: tuple[int, int, int] | None = None  # session, row key, row
         model.modelAboutToBeReset.connect(self._remember)
         model.modelReset.connect(self._restore)
         model.dataChanged.connect(self.settle)
@@ -87,15 +88,21 @@ class TimelineCanvas(VirtualView):
 
     def _remember(self) -> None:
         items = self.model.items
-        self._place = (row_key(items[self.top_row]), self.top_row) if items else None
+        self._place = (self._session_id, row_key(items[self.top_row]), self.top_row) if items else None
 
     def _restore(self) -> None:
-        keys = list(map(row_key, self.model.items))
-        key, old_row = self._place or (0, 0)
-        row = keys.index(key) if key in keys else None
-        if row != old_row or (self.selection and self.selection.rows[1] >= len(keys)):
+        items = self.model.items
+        session, key, old_row = self._place or (0, 0, 0)
+        self._session_id = self.model.view.session.id if self.model.view else 0
+        same_session = self._session_id == session
+        row = (
+            next((at for at, item in enumerate(items) if row_key(item) == key), None)
+            if same_session
+            else None
+        )
+        if row != old_row or (self.selection and self.selection.rows[1] >= len(items)):
             self.selection = None
-        if row != old_row or (self.cursor_row or 0) >= len(keys):
+        if row != old_row or (self.cursor_row or 0) >= len(items):
             self.cursor_row = None
         self._blocks.clear()
         self.set_rows(list(map(estimate, self.model.items)), row or 0, 0 if row is None else self.top_offset)

@@ -1,0 +1,79 @@
+"""The right pane: the diff, or one of the panels that can take its place."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from session_browser.api.browser import Browser
+from session_browser.domain import paths
+from session_browser.domain.errors import WorkspaceMissing
+from session_browser.ui import dialogs
+from session_browser.ui.actions import Actions
+from session_browser.ui.blame import BlamePanel
+from session_browser.ui.diff.pane import DiffPane
+from session_browser.ui.navigation import Navigation
+from session_browser.ui.panel import Panel
+from session_browser.ui.revert.flow import RevertFlow
+from session_browser.ui.revert.history import HistoryPanel
+from session_browser.ui.tasks import Tasks
+
+
+class SidePane(QStackedWidget):
+    def __init__(
+        self, browser: Browser, tasks: Tasks, actions: Actions, navigation: Navigation, flow: RevertFlow
+    ):
+        super().__init__()
+        self._browser, self._navigation, self._flow = browser, navigation, flow
+        self.changes = DiffPane(browser, tasks, actions)
+        self.history, self.blame = HistoryPanel(browser, tasks, flow), BlamePanel(browser, tasks)
+        self.addWidget(self.changes)
+        for each in (self.history, self.blame):
+            self.add_panel(each)
+        actions.history.triggered.connect(self._toggle_history)
+        actions.blame.triggered.connect(lambda: tasks.once("locate", self._blame_current()))
+        actions.blame_any.triggered.connect(lambda: tasks.once("locate", self._blame_chosen()))
+        self.blame.turn_requested.connect(navigation.open)
+        navigation.diff_wanted.connect(self.show_diff)
+
+    def add_panel(self, panel: Panel) -> None:
+        self.addWidget(panel)
+        panel.close_requested.connect(self.show_diff)
+
+    def show_diff(self) -> None:
+        self.setCurrentWidget(self.changes)
+
+    def show_panel(self, panel: QWidget) -> None:
+        self.setCurrentWidget(panel)
+        panel.setFocus()
+
+    def archive_changed(self) -> None:
+        if self.currentWidget() is self.history:
+            self.history.refresh()
+
+    def _toggle_history(self) -> None:
+        if self.currentWidget() is self.history:
+            self.show_diff()
+        else:
+            self.show_panel(self.history)
+            self.history.refresh()
+
+    async def _blame_current(self) -> None:
+        scope, row = self._navigation.scope, self.changes.diff.current
+        if scope is None or row is None:
+            return
+        path, session = self.changes.diff.files[row.file].change.path, scope.view.session
+        try:
+            folder = await self._browser.project_folder(session)
+        except WorkspaceMissing as error:
+            if (chosen := await self._flow.ask_for_folder(error)) is None:
+                return
+            await self._browser.relocate(session, folder := chosen)
+        self._blame(Path(paths.absolute(path, folder)))
+
+    async def _blame_chosen(self) -> None:
+        if chosen := await dialogs.choose_paths(self, "Choose a file to trace"):
+            self._blame(chosen[0])
+
+    def _blame(self, file: Path) -> None:
+        self.blame.show_file(file)
+        self.show_panel(self.blame)
