@@ -128,7 +128,9 @@ class _File:
         if not enclosed or not hunk.old or len(matches) != 1:
             return False
         start, end = matches[0], matches[0] + len(hunk.old)
-        around = self._lines[max(0, start - _NEARBY) : start] + self._lines[end : end + _NEARBY]
+        recorded = start if hunk.new_start is None else hunk.new_start
+        top, bottom = min(start, recorded), max(end, recorded + len(hunk.new))
+        around = self._lines[max(0, top - _NEARBY) : start] + self._lines[end : bottom + _NEARBY]
         added = {untab(line[1:]) for line in hunk.lines if line[:1] == b"+"}
         if not added.isdisjoint(map(untab, around)):
             return False

@@ -236,6 +236,9 @@ class Planner:
 
     def _conclude(self, file: FilePlan) -> None:
         file.culprits = list(dict.fromkeys(file.culprits))
+        if file.now and file.then and file.then.mode is None:
+            # Deleted and made again on the way back; a new file's mode could expose a private one.
+            file.then = FileState(file.then.data, file.now.mode)
         if file.outcome is Outcome.CONFLICT and file.culprits:
             file.reason = f"{file.reason}; see {', '.join(culprit.name for culprit in file.culprits[:3])}"
         if file.outcome is Outcome.SKIPPED:

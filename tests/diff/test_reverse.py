@@ -39,6 +39,10 @@ def test_added_lines_that_are_still_nearby_are_not_called_reverted(before, after
     assert reverted(before, after, now) is None
 
 
+def test_a_distant_twin_of_the_earlier_lines_does_not_pass_for_a_revert():
+    assert reverted("abc", "abXc", "aXc" + "." * 30 + "bc") is None
+
+
 def test_a_later_copy_of_the_line_above_is_not_taken_for_it():
     assert reverted("abcd", "abXcd", "ab1bXcd") is None
 

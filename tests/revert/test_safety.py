@@ -178,6 +178,13 @@ def test_modes_survive_and_a_link_stays_a_link(project):
     assert project.snapshot() == start
 
 
+def test_a_private_file_that_was_deleted_and_made_again_stays_private(project):
+    project.write(".env", b"old\n", 0o600)
+    project.write("draft", b"new\n", 0o600)
+    project.session().turn().delete(".env").rename("draft", ".env").revert(1)
+    assert (project.read(".env"), project.mode(".env")) == (b"old\n", 0o600)
+
+
 @pytest.mark.parametrize(("now", "then"), [(0o755, 0o644), (0o700, 0o700)])
 def test_a_recorded_mode_goes_back_unless_it_was_changed_since(project, now, then):
     project.write("a", b"1\n", now)
