@@ -13,6 +13,14 @@ class Invalid(SessionBrowserError):
     """An argument cannot be used."""
 
 
+class Conflict(SessionBrowserError):
+    """An id is already taken."""
+
+
+class ReadOnly(SessionBrowserError):
+    """The conversation of an imported session cannot be changed; a fork of it can."""
+
+
 class Busy(SessionBrowserError):
     """Another writer held a lock for longer than we wait."""
 
@@ -27,6 +35,10 @@ class ArchiveError(SessionBrowserError):
 
 class SourceError(SessionBrowserError):
     """An agent's file cannot be read at all."""
+
+
+class KeyNeeded(SourceError):
+    """A store is encrypted, and no key or the wrong one was given."""
 
 
 class Refused(SessionBrowserError):

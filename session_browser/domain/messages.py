@@ -12,9 +12,14 @@ class MessageKind(StrEnum):
     TEXT = "text"
     THINKING = "thinking"
     TOOL = "tool"
+    RESULT = "result"  # a source's separate message for an outcome that its call also shows
     NOTICE = "notice"  # from the client: an interruption, a local command, an error
     SUMMARY = "summary"  # what a compaction left for the model
     UNRECOGNISED = "unrecognised"  # a record kept raw because we could not interpret it
+
+
+# These make up the conversation; the other kinds are shown beside it, and are not counted as messages.
+SPOKEN = (MessageKind.PROMPT, MessageKind.TEXT, MessageKind.THINKING, MessageKind.TOOL, MessageKind.RESULT)
 
 
 class Action(StrEnum):

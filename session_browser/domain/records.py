@@ -6,10 +6,12 @@ Times are milliseconds since 1970 in UTC, or None where the source has none.
 """
 
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
 from session_browser.domain.changes import Change
+from session_browser.domain.facts import TraceStep
 from session_browser.domain.messages import MessageKind, Part, Tokens
 
 
@@ -33,6 +35,11 @@ class SessionRecord(Struct, tag="session", omit_defaults=True):
     # The user's own choices, from an export. They never replace those made in the receiving archive.
     custom_title: str | None = None
     archived: bool | None = None
+    user: str | None = None
+    agent_type: str | None = None  # the host's own name for the kind of agent
+    provider: str | None = None
+    created: int | None = None  # only where messages do not show the session's times
+    updated: int | None = None
 
 
 class TurnRecord(Struct, tag="turn", omit_defaults=True):
@@ -65,6 +72,7 @@ class EditRecord(Struct, tag="edit", omit_defaults=True):
     call: str  # the key of the tool call's message, where there is one
     change: Change
     time: int | None = None
+    lines: tuple[int | None, int | None] | None = None  # added and removed, in place of our own count
 
 
 class UsageRecord(Struct, tag="usage", omit_defaults=True):
@@ -76,6 +84,22 @@ class UsageRecord(Struct, tag="usage", omit_defaults=True):
     tokens: Tokens
     model: str | None = None
     time: int | None = None
+
+
+class FactRecord(Struct, tag="fact", omit_defaults=True):
+    """`name` is a `Fact`, or a metadata key after its prefix. None as `value` withdraws it."""
+
+    session: str
+    name: str
+    value: Any
+    turn: str | None = None
+    own: bool = False  # only in an export: the user set it, rather than the source
+
+
+class TraceRecord(Struct, tag="trace"):
+    session: str
+    key: str
+    step: TraceStep
 
 
 class Problem(Struct, frozen=True):
@@ -97,5 +121,5 @@ class Restart(Struct):
     """Comes first when the stored cursor no longer fits the source, which is then read from its start."""
 
 
-SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRecord
+SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRecord | FactRecord | TraceRecord
 Record = SessionData | Problem | Checkpoint | Restart

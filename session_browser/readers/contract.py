@@ -60,6 +60,10 @@ class Reader(ABC):
         only a file that cannot be read at all raises (`SourceError` or `OSError`).
         """
 
+    def with_key(self, key: str) -> "Reader":
+        """A reader that can open this agent's encrypted stores. Without one, `read` raises `KeyNeeded`."""
+        return self
+
     def companions(self, path: Path) -> list[Path]:
         """Other sources of the same session, such as its subagents, for when one file is opened by name."""
         return []

@@ -124,11 +124,46 @@ CREATE TABLE recording (
     complete INTEGER NOT NULL)
 """
 
+_STORE = """
+ALTER TABLE session ADD COLUMN native INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE session ADD COLUMN user TEXT NOT NULL DEFAULT 'default';
+ALTER TABLE session ADD COLUMN name TEXT;
+ALTER TABLE session ADD COLUMN agent_type TEXT;
+ALTER TABLE session ADD COLUMN provider TEXT;
+ALTER TABLE session ADD COLUMN directory TEXT;
+ALTER TABLE session ADD COLUMN project_id TEXT;
+CREATE UNIQUE INDEX session_name ON session (user, name) WHERE name IS NOT NULL;
+CREATE INDEX session_clock ON session (updated_at) WHERE native;
+CREATE INDEX message_by_user ON message (session_id, position) WHERE role = 'user';
+CREATE INDEX edit_order ON edit (session_id, position);
+UPDATE session SET messages = (
+    SELECT count(*) FROM message
+    WHERE session_id = session.id AND kind NOT IN ('notice', 'summary', 'unrecognised'));
+
+CREATE TABLE fact (
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, turn_id INTEGER NOT NULL,
+    name TEXT NOT NULL, source TEXT, own TEXT, PRIMARY KEY (session_id, turn_id, name));
+CREATE TABLE trace (
+    id INTEGER PRIMARY KEY, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    key TEXT NOT NULL, step TEXT NOT NULL, UNIQUE (session_id, key));
+CREATE TABLE restore_point (
+    id INTEGER PRIMARY KEY, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    set_aside INTEGER NOT NULL, messages INTEGER NOT NULL, state BLOB NOT NULL);
+CREATE INDEX restore_point_session ON restore_point (session_id);
+CREATE TABLE tombstone (id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, file_id INTEGER REFERENCES source);
+CREATE TABLE memory (
+    id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
+    session_uid TEXT NOT NULL, title TEXT NOT NULL, workspace TEXT, project_id TEXT,
+    user_message_id TEXT NOT NULL, assistant_message_id TEXT NOT NULL,
+    user_text TEXT NOT NULL, assistant_text TEXT NOT NULL)
+"""
+
 MIGRATIONS = (
     Migration("sessions", _SESSIONS),
     Migration("revert journal", _JOURNAL),
     Migration("the sessions in each file", _HOLDINGS),
     Migration("the recorder", _RECORDER),
+    Migration("native sessions and facts", _STORE),
 )
 
 

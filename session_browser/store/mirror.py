@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from session_browser.domain import paths
 from session_browser.domain.records import (
     EditRecord,
+    FactRecord,
     MessageRecord,
     SessionData,
     SessionRecord,
+    TraceRecord,
     TurnRecord,
     UsageRecord,
 )
-from session_browser.store import family, sessions, sql
+from session_browser.store import facts, family, sessions, sql
 from session_browser.store.models import Session
 from session_browser.store.upsert import SessionWriter
 
@@ -24,6 +26,9 @@ _SESSION_FIELDS = {
     "commit": "head",
     "parent": "parent_source_id",
     "relation": "relation",
+    "user": "user",
+    "agent_type": "agent_type",
+    "provider": "provider",
 }
 
 
@@ -31,7 +36,10 @@ _SESSION_FIELDS = {
 class Batch:
     """One session's records between two commits. A repeated key keeps its place and takes the new value."""
 
-    facts: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)
+    times: list[int] = field(default_factory=list)
+    facts: dict[tuple[str | None, str, bool], FactRecord] = field(default_factory=dict)
+    traces: dict[str, TraceRecord] = field(default_factory=dict)
     turns: list[TurnRecord] = field(default_factory=list)
     messages: dict[str, MessageRecord] = field(default_factory=dict)
     edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
@@ -49,9 +57,14 @@ class Batch:
                 self.edits[record.call, record.change.path] = record
             case TurnRecord():
                 self.turns.append(record)
+            case FactRecord():
+                self.facts[record.turn, record.name, record.own] = record
+            case TraceRecord():
+                self.traces[record.key] = record
             case SessionRecord():
+                self.times += [time for time in (record.created, record.updated) if time is not None]
                 given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
-                self.facts |= {column: str(value) for column, value in given if value is not None}
+                self.columns |= {column: str(value) for column, value in given if value is not None}
                 self.custom_title = record.custom_title or self.custom_title
                 self.archived |= bool(record.archived)
 
@@ -65,7 +78,9 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     writer = SessionWriter(session, file_id)
     if batch.custom_title and not session.custom_title:
         session.custom_title, writer.changed = batch.custom_title, True
-    for column, value in batch.facts.items():
+    times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
+    span = {"created_at": min(times), "updated_at": max(times)} if times else {}
+    for column, value in (batch.columns | span).items():
         if getattr(session, column) != value:
             setattr(session, column, value)
             writer.changed = True
@@ -73,8 +88,13 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
         writer.put_turn(turn)
     writer.put_content(batch.messages.values(), batch.edits.values())
     writer.put_usage(batch.usage.values())
+    for fact in batch.facts.values():
+        turn_id = writer.turn_id(fact.turn) or facts.SESSION
+        writer.changed |= facts.put_from_source(session.id, fact.name, fact.value, turn_id, own=fact.own)
+    for trace in batch.traces.values():
+        writer.changed |= facts.put_trace_step(session.id, trace.key, trace.step)
     # The session follows the file that last added to it, or any that holds it once its own is gone.
-    if batch.messages and (writer.changed or session.sourceless):
+    if (batch.messages or batch.turns or session.file_id is None) and (writer.changed or session.sourceless):
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:

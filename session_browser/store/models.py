@@ -9,6 +9,7 @@ from peewee import AutoField, BlobField, BooleanField, CompositeKey, IntegerFiel
 from session_browser.domain.messages import Part, Tokens
 from session_browser.domain.paths import project_name
 from session_browser.domain.records import Relation
+from session_browser.domain.titles import DEFAULT_TITLE
 from session_browser.store.binding import database
 
 
@@ -53,6 +54,13 @@ class Session(Row):
     agent = TextField()
     source_id = TextField()  # the agent's own id
     file_id = IntegerField(null=True)  # the Source that holds its turns
+    native = BooleanField(default=False)  # made here, and so free to change; otherwise a mirror of a source
+    user = TextField(default="default")
+    name = TextField(null=True)  # the caller's own key, unique per user
+    agent_type = TextField(null=True)
+    provider = TextField(null=True)
+    directory = TextField(null=True)
+    project_id = TextField(null=True)  # only where there is no workspace to derive it from
     source_title = TextField(null=True)
     custom_title = TextField(null=True)
     first_prompt = TextField(null=True)
@@ -77,6 +85,8 @@ class Session(Row):
 
     @property
     def title(self) -> str:
+        if self.native:
+            return self.custom_title or DEFAULT_TITLE
         return self.custom_title or self.source_title or self.first_prompt or "Untitled session"
 
     @property
@@ -205,6 +215,58 @@ class Usage(Row):
         return Tokens(self.input, self.output, self.cache_read, self.cache_write)
 
 
+class Fact(Row):
+    """JSON text in two layers, so that what the user sets survives every import."""
+
+    session_id = IntegerField()
+    turn_id = IntegerField()  # 0 for the session itself
+    name = TextField()
+    source = TextField(null=True)
+    own = TextField(null=True)
+
+    class Meta:
+        primary_key = CompositeKey("session_id", "turn_id", "name")
+
+
+class Trace(Row):
+    id = AutoField()
+    session_id = IntegerField()
+    key = TextField()
+    step = TextField()  # JSON
+
+
+class RestorePoint(Row):
+    id = AutoField()
+    session_id = IntegerField()
+    set_aside = BooleanField()  # by a rewind, for an unrewind to bring back
+    messages = IntegerField()
+    state = BlobField()
+
+
+class Tombstone(Row):
+    """An imported session that the user deleted, and that imports therefore pass over."""
+
+    id = AutoField()
+    uid = TextField()
+    file_id = IntegerField(null=True)
+
+
+class Memory(Row):
+    """A question and its answer, copied out so that they outlive their session."""
+
+    id = AutoField()
+    key = TextField()
+    time = IntegerField()
+    session_uid = TextField()
+    title = TextField()
+    workspace = TextField(null=True)
+    project_id = TextField(null=True)
+    user_message_id = TextField()
+    assistant_message_id = TextField()
+    user_text = TextField()
+    assistant_text = TextField()
+
+
 class Operation(Row):
     """One entry of the revert journal. It outlives its session."""
 
@@ -255,6 +317,7 @@ class Notice(Row):
 
 
 TABLES = (
+    *(Fact, Trace, RestorePoint, Tombstone, Memory),
     *(Source, SourceProblem, Holding, Session, Turn, Chunk, Message, Edit, Usage),
     *(Operation, OperationFile, RevertMark, Notice),
     *(ReplacedEdit, WatchedCall, UnknownEnd, Recording),

@@ -8,7 +8,7 @@ import msgspec
 from session_browser.diff.net import line_counts
 from session_browser.domain import paths
 from session_browser.domain.changes import Change
-from session_browser.domain.messages import Action, Effects, MessageKind, Part, ToolCall, plain_text
+from session_browser.domain.messages import SPOKEN, Action, Effects, MessageKind, Part, ToolCall, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, knowledge, sql, text_index
@@ -127,12 +127,12 @@ class SessionWriter:
     def _put_messages(self, records: Collection[MessageRecord], packer: bodies.BodyWriter) -> None:
         session, reader = self.session, bodies.BodyReader()
         query = (
-            "SELECT key, id, position, digest, time, chunk_id, start, size FROM message"
+            "SELECT key, id, position, digest, time, kind, chunk_id, start, size FROM message"
             " WHERE session_id = ? AND key IN ()"
         )
-        keys = [record.key for record in records] if session.messages else []
-        stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
         new_id, position = sql.next_id("message"), self._last_position("message")
+        keys = [record.key for record in records] if position else []
+        stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
         rows, removed, added, former_times = [], [], [], set()
         for record in records:
             body, turn_id = bodies.encode(record.parts), self.turn_id(record.turn)
@@ -142,14 +142,14 @@ class SessionWriter:
                 position += 1
                 identity = (new_id, position)
                 new_id += 1
-                session.messages += 1
-            elif old[2] == digest or knowledge.lacks_outcome(record.parts, former := reader.parts(*old[4:])):
+            elif old[2] == digest or knowledge.lacks_outcome(record.parts, former := reader.parts(*old[5:])):
                 continue
             else:
                 identity = old[:2]
                 removed.append((old[0], former))
                 self._retitle(record, turn_id, former)
                 former_times |= {old[3]} - {record.time}
+            session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
             uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
             rows.append(
                 (*identity, session.id, turn_id, record.key, *fields, uncertain, digest, *packer.add(body))
@@ -215,7 +215,9 @@ class SessionWriter:
                 position += 1
                 place = (session.id, record.call, change.path, position, turn_id, record.time)
                 nature = (change.original_path, change.kind.value, change.fidelity.value)
-                rows.append((*place, *nature, *line_counts(change), digest, *packer.add(body)))
+                rows.append(
+                    (*place, *nature, *(record.lines or line_counts(change)), digest, *packer.add(body))
+                )
         # Updated in place, because revert marks hang on the row.
         mutable = (
             "turn_id, time, original_path, kind, fidelity, added, removed, digest, chunk_id, start, size"

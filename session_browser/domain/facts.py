@@ -1,0 +1,63 @@
+"""What hangs on a session or a turn beside its messages and edits. Each fact is a JSON value."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct, field
+
+METADATA = "metadata:"  # a session's string metadata is stored as one fact per key, named with this prefix
+
+
+class Fact(StrEnum):
+    # Of a session
+    SUMMARY = "summary"  # {"text", "time", "boundary"}; the last is the key of the last message covered
+    TODOS = "todos"  # [{"id", "content", "status"}]
+    GRAPH_CONTEXT = "graph_context"  # text
+    SHARE_ID = "share_id"  # text
+    ATTACHED = "attached"  # {"origin", "from", "to", "time", "reason"}: its latest move to another folder
+    # Of a turn
+    EVENT_ID = "event_id"  # text
+    CONTEXT = "context"  # text: what the answer was given to work from
+    FEEDBACK_TEXT = "feedback_text"
+    SCORE = "score"  # 1 to 5
+    GRAPH_ELEMENTS = "graph_elements"  # {"node_ids", "edge_ids"}
+    FLAGS = "flags"  # an object of processing flags
+    EXTRA = "extra"  # an object: fields of a source's entry that we do not know
+
+
+class Todo(Struct, frozen=True):
+    id: str
+    content: str
+    status: str
+
+
+def tidy_todos(items: Iterable[object], *, numbered: bool = False) -> list[Todo]:
+    """The usable items of a list. A missing id is made up: from its place if `numbered`, as readers need."""
+    todos = []
+    for place, item in enumerate(items, start=1):
+        given = (
+            {name: getattr(item, name) for name in Todo.__struct_fields__} if isinstance(item, Todo) else item
+        )
+        if not isinstance(given, Mapping):
+            continue
+        texts = {name: value.strip() for name, value in given.items() if isinstance(value, str)}
+        if content := texts.get("content") or texts.get("text"):
+            made_up = f"todo-{place if numbered else uuid.uuid4()}"
+            todos.append(Todo(texts.get("id") or made_up, content, texts.get("status") or "pending"))
+    return todos
+
+
+class TraceStep(Struct, frozen=True):
+    """One step that an agent took, as a memory engine records it. It is not a message."""
+
+    trace_id: str
+    origin_function: str
+    status: str
+    memory_query: str = ""
+    memory_context: str = ""
+    error_message: str = ""
+    session_feedback: str = ""
+    method_params: Any = field(default_factory=dict)
+    method_return_value: Any = None

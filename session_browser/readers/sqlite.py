@@ -1,0 +1,99 @@
+"""Opens another program's SQLite file without writing to it, or leaving anything beside it."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from session_browser.domain.errors import SourceError
+
+HEADER = b"SQLite format 3\0"
+Connect = Callable[..., Any]  # `sqlite3.connect`, or a compatible module's
+
+
+def is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(HEADER)) == HEADER
+
+
+def _sidecar(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def fingerprint(path: Path) -> str:
+    """Covers the write-ahead log, where new rows are until a checkpoint."""
+    files = [path, *filter(Path.exists, [_sidecar(path, "-wal")])]
+    return ":".join(f"{status.st_size}:{status.st_mtime_ns}" for status in map(Path.stat, files))
+
+
+@contextmanager
+def opened(
+    path: Path, connect: Connect = sqlite3.connect, prepare: Callable[[Any], None] = lambda _: None
+) -> Iterator[sqlite3.Connection]:
+    """One consistent view. Text that is not UTF-8 is replaced; read a file's bytes with `CAST(x AS BLOB)`."""
+    path = path.resolve()
+    path.open("rb").close()  # so that a missing or forbidden file gives its own cause
+    before = fingerprint(path)
+    with _readable(path) as (uri, unguarded), closing(connect(uri, uri=True, timeout=5)) as connection:
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        try:
+            prepare(connection)
+            connection.execute("PRAGMA trusted_schema = OFF")
+            connection.execute("BEGIN")
+            yield connection
+        except connection.DatabaseError as error:
+            raise SourceError(f"cannot be read as a database: {error}") from error
+    if unguarded and fingerprint(path) != before:
+        raise SourceError("changed while it was being read. The next import reads it again")
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[tuple[str, bool]]:
+    """A URI to open, and whether it bypasses SQLite's locks.
+
+    Even a read-only connection creates `-wal` and `-shm` files, and updates the second.
+    """
+    logs = [log for suffix in ("-wal", "-journal") if (log := _sidecar(path, suffix)).exists()]
+    if not logs:
+        yield f"{path.as_uri()}?mode=ro&immutable=1", True
+    elif _sidecar(path, "-shm").exists() and _sidecar(path, "-wal") in logs and _shares(path):
+        yield f"{path.as_uri()}?mode=ro&readonly_shm=1", False
+    else:
+        with tempfile.TemporaryDirectory(prefix="session-browser-") as folder:
+            for file in (path, *logs):
+                shutil.copyfile(file, Path(folder, file.name))
+            yield Path(folder, path.name).as_uri(), True
+
+
+def _shares(path: Path) -> bool:
+    """Whether its log can be read in place, as that of a running program can."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error:
+        return False
+    return True
+
+
+def columns(connection: sqlite3.Connection) -> dict[str, set[str]]:
+    """The columns of each ordinary table."""
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%'"
+    names = [row[0] for row in connection.execute(query)]
+    return {
+        n: {row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (n,))}
+        for n in names
+    }
+
+
+def schema(path: Path) -> dict[str, set[str]]:
+    """For recognising a file: its tables, or none if it is no readable database."""
+    if not is_sqlite(path):
+        return {}
+    try:
+        with opened(path) as connection:
+            return columns(connection)
+    except SourceError:
+        return {}

@@ -1,0 +1,92 @@
+"""Facts about sessions and turns, in two layers: what the source says, under what the user has set."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+
+from session_browser.domain.facts import TraceStep
+from session_browser.store import sql
+
+SESSION = 0  # stands for the session itself where a turn's id goes
+_VALUE = "coalesce(own, source)"
+
+
+class Layers(NamedTuple):
+    """As JSON text; None where a layer says nothing."""
+
+    turn_id: int
+    name: str
+    source: str | None
+    own: str | None
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _value(text: str | None) -> Any:
+    return None if text is None else msgspec.json.decode(text)
+
+
+def get(session_id: int, name: str, turn_id: int = SESSION) -> Any:
+    query = f"SELECT {_VALUE} FROM fact WHERE session_id = ? AND turn_id = ? AND name = ?"
+    return _value(sql.scalar(query, session_id, turn_id, name))
+
+
+def of(session_id: int, turn_id: int = SESSION) -> dict[str, Any]:
+    query = f"SELECT name, {_VALUE} FROM fact WHERE session_id = ? AND turn_id = ?"
+    found = ((name, _value(text)) for name, text in sql.execute(query, session_id, turn_id))
+    return {name: value for name, value in found if value is not None}
+
+
+def by_turn(session_id: int, names: Collection[str]) -> dict[int, dict[str, Any]]:
+    query = f"SELECT turn_id, name, {_VALUE} FROM fact WHERE session_id = ? AND turn_id AND name IN ()"
+    found: dict[int, dict[str, Any]] = {}
+    for turn_id, name, text in sql.select_in(query, session_id, among=names):
+        if (value := _value(text)) is not None:
+            found.setdefault(turn_id, {})[name] = value
+    return found
+
+
+def layers(session_id: int) -> list[Layers]:
+    query = "SELECT turn_id, name, source, own FROM fact WHERE session_id = ? ORDER BY turn_id, name"
+    return list(map(Layers._make, sql.execute(query, session_id)))
+
+
+def put(session_id: int, name: str, value: object, turn_id: int = SESSION) -> None:
+    """Set the user's value. None hides the source's too."""
+    _write("own", "", session_id, turn_id, name, _text(value))
+
+
+def put_from_source(session_id: int, name: str, value: object, turn_id: int = SESSION, *, own: bool) -> bool:
+    """Whether anything changed. A user's value from elsewhere (`own`) never replaces one set here."""
+    if own:
+        return _write("own", "WHERE own IS NULL", session_id, turn_id, name, _text(value))
+    if value is None:
+        clear = "UPDATE fact SET source = NULL WHERE session_id = ? AND turn_id = ? AND name = ? AND source NOTNULL"
+        return sql.execute(clear, session_id, turn_id, name).rowcount > 0
+    return _write("source", "WHERE source IS NOT excluded.source", session_id, turn_id, name, _text(value))
+
+
+def _write(layer: str, condition: str, *values: object) -> bool:
+    statement = (
+        f"INSERT INTO fact (session_id, turn_id, name, {layer}) VALUES (?, ?, ?, ?)"
+        f" ON CONFLICT (session_id, turn_id, name) DO UPDATE SET {layer} = excluded.{layer} {condition}"
+    )
+    return sql.execute(statement, *values).rowcount > 0
+
+
+def put_trace_step(session_id: int, key: str, step: TraceStep) -> bool:
+    statement = (
+        "INSERT INTO trace (session_id, key, step) VALUES (?, ?, ?)"
+        " ON CONFLICT (session_id, key) DO UPDATE SET step = excluded.step WHERE step != excluded.step"
+    )
+    return sql.execute(statement, session_id, key, _text(step)).rowcount > 0
+
+
+def trace_steps(session_id: int, last: int | None = None) -> dict[str, TraceStep]:
+    """By key, oldest first."""
+    query = "SELECT key, step FROM trace WHERE session_id = ? ORDER BY id DESC LIMIT ?"
+    rows = sql.execute(query, session_id, -1 if last is None else last).fetchall()
+    return {key: msgspec.json.decode(step, type=TraceStep) for key, step in reversed(rows)}
