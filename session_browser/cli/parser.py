@@ -48,14 +48,18 @@ def build() -> ArgumentParser:
     commands = _Commands(parser)
     _add_reading(commands)
     _add_reverting(commands)
+    _add_hook(commands)
     commands.add("doctor", "Show what was found where, and check the archive and system libraries.")
     return parser
 
 
 def _add_reading(commands: _Commands) -> None:
     command = commands.add("import", "Copy agents' sessions into the archive.")
-    command.add_argument("paths", metavar="PATH", nargs="*", help="files or folders (default: your home)")
+    command.add_argument(
+        "paths", metavar="PATH", nargs="*", help="files, folders or redis:// URLs (default: your home)"
+    )
     command.add_argument("--home", metavar="DIR", help="look for every known agent under this home folder")
+    command.add_argument("--key-file", metavar="F", help="holds an encrypted store's key, which is not kept")
 
     command = commands.add("list", "List sessions, newest first.")
     command.add_argument("--all", action="store_true", help="include subagent and archived sessions")
@@ -98,6 +102,13 @@ def _add_reverting(commands: _Commands) -> None:
 
     command = commands.add("blame", "Show which session and turn wrote each line of a file.")
     command.add_argument("file", metavar="FILE")
+
+
+def _add_hook(commands: _Commands) -> None:
+    command = commands.add("hook", "Set up the recorder, which makes shell commands' edits revertible.")
+    actions = ("install", "uninstall", "status", "event")
+    command.add_argument("action", choices=actions, help="event is what the agent calls, with JSON as input")
+    command.add_argument("agent", metavar="AGENT", help="such as claude-code")
 
 
 def _add_writing(command: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Finds the files to read, and the reader for each."""
+"""Finds the files and servers to read, and the reader for each."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from session_browser.domain.errors import Invalid
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
+from session_browser.domain.urls import Url, scheme_of
 from session_browser.readers import registry
 from session_browser.readers.contract import Home, Reader
 
@@ -15,8 +17,11 @@ _NEVER_SEARCHED = frozenset({".git", "node_modules"})
 
 
 class Found(NamedTuple):
-    path: Path
+    path: Path | Url
     reader: Reader
+
+    def with_key(self, key: str) -> "Found":
+        return self._replace(reader=self.reader.with_key(key))
 
 
 class Place(NamedTuple):
@@ -62,6 +67,17 @@ class Discovery:
         if before == (len(self.found), len(self.problems)):
             self.problems.append(Problem(shown(path), None, _why_nothing(path, is_folder)))
 
+    def add_url(self, text: str) -> None:
+        """Add a server, without contacting it yet."""
+        scheme, readers = scheme_of(text.strip()), registry.by_scheme()
+        try:
+            if scheme not in readers:
+                kinds = ", ".join(f"{known}://" for known in readers)
+                raise Invalid(f"not a URL of a kind we can read ({kinds})")
+            self.found.append(Found(Url.parse(text), readers[scheme]))
+        except Invalid as error:
+            self.problems.append(Problem(f"{scheme}://…" if scheme else "the address", None, f"is {error}"))
+
     def _hidden(self, root: Path) -> bool:
         """Whether a folder above `root` keeps us from seeing it."""
         try:
@@ -93,8 +109,8 @@ def _why_nothing(path: Path, is_folder: bool) -> str:
     return f"{what} of a kind we can read ({', '.join(reader.label for reader in registry.READERS)})"
 
 
-def discover(paths: Iterable[Path] = (), home: Home | None = None) -> Discovery:
-    """Search `paths` only while this process has no archive open.
+def discover(paths: Iterable[Path | str] = (), home: Home | None = None, key: str | None = None) -> Discovery:
+    """Search `paths` only while this process has no archive open. A string among them is a URL.
 
     A folder may hold the archive, and closing a file drops every POSIX lock that the process has on it.
     """
@@ -102,15 +118,18 @@ def discover(paths: Iterable[Path] = (), home: Home | None = None) -> Discovery:
     if home is not None:
         discovery.search_home(Home(home.path.absolute(), home.environment))
     for path in paths:
-        discovery.search_path(Path(os.path.abspath(path)))
-    discovery.found = list(dict.fromkeys(discovery.found))
+        if isinstance(path, str):
+            discovery.add_url(path)
+        else:
+            discovery.search_path(Path(os.path.abspath(path)))
+    discovery.found = [found.with_key(key) if key else found for found in dict.fromkeys(discovery.found)]
     return discovery
 
 
-def shown(path: Path | str) -> str:
+def shown(path: Path | Url | str) -> str:
     """A file name as valid Unicode."""
-    return os.fsencode(path).decode(errors="replace")
+    return os.fsencode(str(path)).decode(errors="replace")
 
 
-def unreadable(path: Path, error: OSError) -> Problem:
+def unreadable(path: Path | Url, error: OSError) -> Problem:
     return Problem(shown(path), None, f"cannot be read: {error.strerror or error}")

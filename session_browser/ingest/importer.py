@@ -1,14 +1,17 @@
 """One import: every file that was found, newest first, with one file's failure sparing the rest."""
 
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from session_browser.domain.errors import ArchiveError, Busy, SourceError
+from session_browser.domain.errors import ArchiveError, Busy, KeyNeeded, SourceError
 from session_browser.domain.records import Problem
+from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Discovery, Found, shown, unreadable
+from session_browser.ingest.recorded import import_recorded
 from session_browser.ingest.source import SourceImport, Tally
 from session_browser.store import sources
 from session_browser.store.archive import Archive
@@ -30,6 +33,7 @@ class Report(Struct, tag=True):
     problems: list[Problem]
     sessions: list[str]  # ids of those that the files hold, in the order they were found
     cancelled: bool = False
+    locked: list[str] = field(default_factory=list)  # files that need a key, or another one
 
 
 def run_import(
@@ -39,14 +43,14 @@ def run_import(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Report:
     with archive.reading():
-        known = sources.known()
+        files, known = sources.known(), sources.by_name()
     tally = Tally(problems=list(discovery.problems))
-    _mark_missing(archive, known, {found.path for found in discovery.found})
+    _mark_missing(archive, files, {found.path for found in discovery.found})
     due = _changed_files(discovery.found, known, tally)
-    stopped = False
+    stopped, locked = False, []
     for done, (found, fingerprint) in enumerate(due):
         progress(Progress(done, len(due)))
-        steps = SourceImport(archive, found, known.get(found.path), tally).steps(fingerprint)
+        steps = SourceImport(archive, found, known.get(str(found.path)), tally).steps(fingerprint)
         try:
             if stopped := cancelled() or any(cancelled() for _ in steps):
                 break
@@ -54,14 +58,18 @@ def run_import(
             raise
         except Exception as error:
             tally.problems.append(_failure(found.path, error))
+            if isinstance(error, KeyNeeded):
+                locked.append(shown(found.path))
+    import_recorded(archive, tally, cancelled)
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
     updated = tally.changed - tally.added
     unchanged = held.keys() - tally.added - updated
-    return Report(len(tally.added), len(updated), len(unchanged), tally.problems, [*held.values()], stopped)
+    counts = len(tally.added), len(updated), len(unchanged)
+    return Report(*counts, tally.problems, [*held.values()], stopped, locked)
 
 
-def _failure(path: Path, error: Exception) -> Problem:
+def _failure(path: Path | Url, error: Exception) -> Problem:
     if isinstance(error, OSError):
         return unreadable(path, error)
     if isinstance(error, SourceError):
@@ -71,15 +79,18 @@ def _failure(path: Path, error: Exception) -> Problem:
 
 
 def _changed_files(
-    files: list[Found], known: dict[Path, sources.Known], tally: Tally
+    files: list[Found], known: dict[str, sources.Known], tally: Tally
 ) -> list[tuple[Found, str]]:
     due = []
     for found in files:
         path, reader = found
+        if isinstance(path, Url):  # only reading a server shows whether it changed
+            due.append((math.inf, found, "read"))
+            continue
         try:
             # Taken before reading, so that whatever is appended meanwhile shows as a change next time.
             fingerprint = reader.fingerprint(path)
-            stored = known.get(path)
+            stored = known.get(str(path))
             wanted = (reader.agent, reader.version, fingerprint)
             if stored is None or (stored.agent, stored.version, stored.fingerprint) != wanted:
                 due.append((path.stat().st_mtime, found, fingerprint))
@@ -97,7 +108,7 @@ def _is_gone(path: Path) -> bool:
     return False
 
 
-def _mark_missing(archive: Archive, known: dict[Path, sources.Known], present: set[Path]) -> None:
+def _mark_missing(archive: Archive, known: dict[Path, sources.Known], present: set[Path | Url]) -> None:
     flipped = [
         source for path, source in known.items() if source.missing != (path not in present and _is_gone(path))
     ]

@@ -1,10 +1,11 @@
-"""Imports one file, committing at each of its reader's checkpoints."""
+"""Imports one file or server, committing at each of its reader's checkpoints."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from session_browser.domain.records import Checkpoint, Problem, Restart, SessionData, SessionRecord
+from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, shown
 from session_browser.readers.contract import CUT_SHORT
 from session_browser.store import mirror, sources
@@ -57,7 +58,8 @@ class SourceImport:
         cursor = self._stored_cursor()
         self._rereading = cursor is None and self._known is not None
         fresh, empty, reached = cursor is None, True, False
-        for record in self._reader.read(self._path, cursor):
+        path, reader = self._path, self._reader
+        for record in reader.read_url(path) if isinstance(path, Url) else reader.read(path, cursor):
             # Committing one record late lets the last checkpoint share a commit with the closing work.
             if reached:
                 self._commit(None if self._rereading else cursor)
@@ -70,7 +72,7 @@ class SourceImport:
             else:
                 self._take(record)
                 empty = False
-        if fresh and empty and not self._reader.is_expected_empty(self._path):
+        if fresh and empty and (isinstance(path, Url) or not reader.is_expected_empty(path)):
             self._problems.append(Problem(shown(self._path), None, "holds no session that could be read"))
         self._commit(cursor, fingerprint)
 

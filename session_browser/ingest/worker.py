@@ -26,6 +26,11 @@ class Job(Struct):
     archive: bytes
     paths: list[bytes]
     own_home: bool
+    urls: tuple[bytes, ...] = ()
+    key: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Job({self.archive!r})"  # the key and the URLs are secret
 
 
 class Failure(Struct, tag=True):
@@ -56,7 +61,8 @@ def main() -> None:
     try:
         with Archive(Path(os.fsdecode(job.archive))) as archive:
             paths = [Path(os.fsdecode(path)) for path in job.paths]
-            discovery = discover(paths, Home.current() if job.own_home else None)
+            home = Home.current() if job.own_home else None
+            discovery = discover([*paths, *map(os.fsdecode, job.urls)], home, job.key)
             report = run_import(archive, discovery, _send, lambda: not hung_up.is_alive())
         _send(report)
     except SessionBrowserError as error:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from session_browser.domain.records import Record
+from session_browser.domain.urls import Url
 
 CUT_SHORT = "the last line is cut short"  # opens the message of a problem that an append can mend
 _STILL_WRITING_SECONDS = 10
@@ -39,6 +40,7 @@ class Reader(ABC):
     agent: str  # as the command line spells it
     label: str  # as people say it
     version: int  # raise it to have files that still exist read again
+    schemes: tuple[str, ...] = ()  # of the URLs that `read_url` takes
 
     @abstractmethod
     def roots(self, home: Home) -> list[Path]:
@@ -59,6 +61,10 @@ class Reader(ABC):
         Reading in steps must store the same as reading at once. Damage is yielded as a `Problem`;
         only a file that cannot be read at all raises (`SourceError` or `OSError`).
         """
+
+    def read_url(self, url: Url) -> Iterator[Record]:
+        """As `read`, for all that a server holds. No record or error may quote the URL's secrets."""
+        raise NotImplementedError
 
     def with_key(self, key: str) -> "Reader":
         """A reader that can open this agent's encrypted stores. Without one, `read` raises `KeyNeeded`."""

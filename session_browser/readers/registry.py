@@ -18,5 +18,9 @@ def label(agent: str) -> str:
     return next((reader.label for reader in READERS if reader.agent == agent), agent)
 
 
+def by_scheme() -> dict[str, Reader]:
+    return {scheme: reader for reader in READERS for scheme in reader.schemes}
+
+
 def recognise(path: Path) -> Reader | None:
     return next((reader for reader in READERS if reader.recognises(path)), None)

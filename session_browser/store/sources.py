@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from session_browser.domain.records import Problem
+from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, family, sql
 from session_browser.store.models import Source
 
@@ -21,8 +22,14 @@ class Known(NamedTuple):
 
 
 def known() -> dict[Path, Known]:
+    """Files only."""
+    return {Path(name): source for name, source in by_name().items() if not scheme_of(name)}
+
+
+def by_name() -> dict[str, Known]:
+    """Files by path, and servers by address."""
     rows = sql.execute("SELECT path, id, agent, version, fingerprint, missing FROM source")
-    return {Path(os.fsdecode(row[0])): Known(*row[1:]) for row in rows}
+    return {os.fsdecode(row[0]): Known(*row[1:]) for row in rows}
 
 
 def cursor(source_id: int) -> bytes | None:
@@ -30,8 +37,8 @@ def cursor(source_id: int) -> bytes | None:
     return None if packed is None else bodies.decompress(packed)
 
 
-def save(path: Path, agent: str, version: int, fingerprint: str | None, position: bytes | None) -> int:
-    name = os.fsencode(path)
+def save(path: Path | Url, agent: str, version: int, fingerprint: str | None, position: bytes | None) -> int:
+    name = os.fsencode(str(path))
     packed = None if position is None else bodies.compress(position)
     values = {"agent": agent, "version": version, "fingerprint": fingerprint, "cursor": packed}
     if (source_id := sql.scalar("SELECT id FROM source WHERE path = ?", name)) is None:
@@ -76,13 +83,13 @@ def sessions_of(source_id: int) -> list[int]:
     return [row[0] for row in sql.execute("SELECT session_id FROM holding WHERE source_id = ?", source_id)]
 
 
-def sessions_in(paths: list[Path], also: Iterable[int]) -> dict[int, str]:
+def sessions_in(paths: list[Path | Url], also: Iterable[int]) -> dict[int, str]:
     """The row id and public id of each session in these files, in their order, then of those in `also`."""
     query = (
         "SELECT path, session.id, uid FROM source JOIN holding ON holding.source_id = source.id"
         " JOIN session ON session.id = session_id WHERE path IN ()"
     )
-    order = {os.fsencode(path): index for index, path in enumerate(paths)}
+    order = {os.fsencode(str(path)): index for index, path in enumerate(paths)}
     rows = sorted(sql.select_in(query, among=order), key=lambda row: (order[row[0]], row[1]))
     held = {session_id: uid for _, session_id, uid in rows}
     return held | dict(
