@@ -4,6 +4,11 @@ import sys
 
 
 def main(arguments: list[str] | None = None) -> int:
+    from session_browser.hook import event
+
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if event.is_event(arguments):
+        return event.run(arguments)
     from session_browser.cli import main as cli
     from session_browser.cli.parser import parse
 

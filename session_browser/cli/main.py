@@ -26,6 +26,7 @@ _COMMANDS = {
     "revert": "reverting:run_revert",
     "undo": "reverting:run_undo",
     "history": "reverting:run_history",
+    "backup": "backup:run",
     "blame": "blame:run",
     "doctor": "doctor:run",
 }
@@ -59,6 +60,10 @@ def run(options: Namespace) -> int:
 
 
 def _dispatch(options: Namespace) -> int:
+    if options.command == "hook":
+        from session_browser.cli import hooks
+
+        return hooks.run(options)
     from session_browser.revert.recovery import recover
     from session_browser.store.archive import Archive
 

@@ -50,6 +50,9 @@ def build() -> ArgumentParser:
     _add_reverting(commands)
     _add_hook(commands)
     commands.add("doctor", "Show what was found where, and check the archive and system libraries.")
+    commands.add("backup", "Write a consistent copy of the archive.", json=False).add_argument(
+        "file", metavar="FILE"
+    )
     return parser
 
 

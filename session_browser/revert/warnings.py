@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from session_browser.domain.changes import Doubt
 from session_browser.domain.text import count, one_line
 from session_browser.revert.plan import FilePlan, Outcome
-from session_browser.store import activity, edits, messages
+from session_browser.store import activity, edits, messages, recorded
 from session_browser.store.models import Session
 from session_browser.store.upsert import Uncertainty
 from session_browser.workspace.files import Workspace
@@ -19,7 +19,7 @@ _DOUBTS = {
     "If it replaced a file, that content is not known.",
     Doubt.MODE: "{}: its permissions were not recorded. Check whether it was executable or private.",
     Doubt.ENCODING: "{}: bytes that are not UTF-8 may have been lost in the record.",
-    Doubt.INDENT: "{}: tabs were recorded as spaces, so restored lines are indented like their neighbours.",
+    Doubt.INDENT: "{}: tabs were recorded as spaces, so check the indentation of the restored lines.",
     Doubt.UNEXPLAINED: "{} changed during the turn, but no tool call explains it. "
     "It may be your own work, or another agent's.",
 }
@@ -60,6 +60,11 @@ def about_turns(session: Session, turn_ids: Collection[int]) -> list[str]:
         for kind, (noun, text) in _UNCERTAINTIES.items()
         if counts[kind]
     ]
+    if unseen := recorded.unknown_ends(every_turn):
+        found.append(
+            f"The end of {count(unseen, 'turn')} was not recorded, as after an interruption. "
+            "Changes after the last recorded step remain."
+        )
     if absent := activity.missing_subagents(every_turn):
         found.append(f"The transcript of {count(absent, 'subagent')} is missing, so any edits there remain.")
     if damaged := activity.unreadable_lines(session):

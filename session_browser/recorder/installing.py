@@ -1,0 +1,113 @@
+"""Adds our hook to an agent's settings, and takes it out again."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from session_browser.domain.errors import NotFound
+from session_browser.recorder.agents import AGENTS
+from session_browser.recorder.agents.contract import Agent
+from session_browser.recorder.settings import Settings
+from session_browser.recorder.spool import Spool
+
+# Whatever becomes of this installation, the agent sees silence and success.
+_HARMLESS = ">/dev/null 2>&1 || true"
+
+
+class Status(NamedTuple):
+    agent: str
+    label: str
+    settings: str  # the agent's file
+    installed: bool
+    current: bool  # it is just what `install` would write: this installation, this archive, every event
+    disabled: bool  # the agent is set to run no hooks at all
+    storage: str
+
+
+def status(agent: str, archive: Path, home: Path, environment: Mapping[str, str]) -> Status:
+    known, settings = _open(agent, home, environment)
+    hooks = _hooks(settings)
+    installed = _without_ours(hooks, agent) != hooks
+    current = _with_ours(hooks, known, archive) == hooks
+    disabled = settings.values.get("disableAllHooks") is True
+    return Status(agent, known.label, settings.path, installed, current, disabled, Spool(archive).folder)
+
+
+def install(agent: str, archive: Path, home: Path, environment: Mapping[str, str]) -> bool:
+    """Gives whether anything changed. A hook of another installation or archive is replaced."""
+    known, settings = _open(agent, home, environment)
+    return _replace(settings, _with_ours(_hooks(settings), known, archive))
+
+
+def uninstall(agent: str, home: Path, environment: Mapping[str, str]) -> bool:
+    """Gives whether anything changed. What was recorded stays."""
+    _, settings = _open(agent, home, environment)
+    return _replace(settings, _without_ours(_hooks(settings), agent))
+
+
+def command(agent: str, archive: Path) -> str:
+    """For a POSIX shell, which agents use on Windows too."""
+    # The hook runs in the user's project: neither that folder nor its PYTHONPATH may supply our imports.
+    module = [] if getattr(sys, "frozen", False) else ["-E", "-P", "-m", "session_browser"]
+    program, database = (Path(os.path.abspath(path)).as_posix() for path in (sys.executable, archive))
+    return f"{shlex.join([program, *module, 'hook', 'event', agent, '--db', database])} {_HARMLESS}"
+
+
+def _open(agent: str, home: Path, environment: Mapping[str, str]) -> tuple[Agent, Settings]:
+    if agent not in AGENTS:
+        raise NotFound(f"There is no recorder for “{agent}”. There is one for: {', '.join(AGENTS)}.")
+    return AGENTS[agent], Settings(AGENTS[agent].settings_file(str(home), environment))
+
+
+def _hooks(settings: Settings) -> dict[str, Any]:
+    hooks = settings.values.get("hooks", {})
+    if not isinstance(hooks, dict) or not all(isinstance(groups, list) for groups in hooks.values()):
+        raise settings.refusal("has a “hooks” entry of a shape we do not know")
+    return hooks
+
+
+def _replace(settings: Settings, hooks: dict[str, Any]) -> bool:
+    if hooks == _hooks(settings):
+        return False
+    settings.values["hooks"] = hooks
+    if not hooks:
+        del settings.values["hooks"]
+    settings.save()
+    return True
+
+
+def _with_ours(hooks: dict[str, Any], agent: Agent, archive: Path) -> dict[str, Any]:
+    result = _without_ours(hooks, agent.name)
+    for event, group in agent.hooks(command(agent.name, archive)).items():
+        present, others = hooks.get(event, []), result.get(event, [])
+        in_place = group in present and len(present) == len(others) + 1
+        result[event] = (
+            present if in_place and [g for g in present if g != group] == others else [*others, group]
+        )
+    return {event: result[event] for event in (*hooks, *result) if event in result}
+
+
+def _without_ours(hooks: dict[str, Any], agent: str) -> dict[str, Any]:
+    """A group or an event goes only if removing our hook is what emptied it."""
+    result = {}
+    for event, groups in hooks.items():
+        kept = []
+        for group in groups:
+            members = group.get("hooks") if isinstance(group, dict) else None
+            if not isinstance(members, list) or not members:
+                kept.append(group)
+            elif others := [member for member in members if not _is_ours(member, agent)]:
+                kept.append(group | {"hooks": others})
+        if kept or not groups:
+            result[event] = kept
+    return result
+
+
+def _is_ours(hook: object, agent: str) -> bool:
+    text = hook.get("command") if isinstance(hook, dict) else None
+    pattern = rf"session[-_]browser(\.exe)?['\"]? hook event {re.escape(agent)}( |$)"
+    return isinstance(text, str) and re.search(pattern, text) is not None

@@ -1,0 +1,187 @@
+"""Takes snapshots of a folder, reading only the files that changed since the last one."""
+
+import hashlib
+import json
+import os
+import stat
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from session_browser.recorder import files, ignore, trees
+from session_browser.recorder.objects import Objects
+from session_browser.recorder.trees import CLOSED, FILE, FOLDER, IGNORED, LINK, SKIPPED, Entry, Listing
+
+_MAX_DEPTH = 100
+_FINE_CLOCK, _COARSE_CLOCK = 50 * 10**6, 2 * 10**9  # how far a file's times may lag, in nanoseconds
+_OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_HAS_MODES = os.name != "nt"  # Windows makes them up
+
+
+class Limits(NamedTuple):
+    file_bytes: int = 8 * 2**20
+    total_bytes: int = 512 * 2**20
+    files: int = 50_000
+    seconds: float = 8.0  # for copying; listing may take half as long again
+
+
+class Snapshot(NamedTuple):
+    tree: str
+    complete: bool  # every folder that is not ignored was listed
+
+
+class Snapshots:
+    def __init__(self, folder: str, limits: Limits | None = None) -> None:
+        self.objects = Objects(os.path.join(folder, "objects"))
+        self.indexes = os.path.join(folder, "indexes")
+        self.limits = limits or Limits()
+        self._folder = folder
+
+    def take(self, root: str, leave_out: Collection[str] = ()) -> Snapshot:
+        """`leave_out` names files and folders to treat as ignored. Raises `OSError` if nothing was stored."""
+        root = _resolved(root)
+        if ".git" in root.split("/"):
+            raise PermissionError(f"{root} belongs to git")
+        path = os.path.join(self.indexes, hashlib.sha256(os.fsencode(root)).hexdigest()[:24])
+        former = self.index(path)
+        walk = _Walk(self, former, {_resolved(each) for each in (self._folder, *leave_out)})
+        tree = walk.folder(root, ignore.inherited(root), 0)
+        if tree is None:
+            raise FileNotFoundError(f"{root} cannot be listed")
+        if walk.changed or former.get("tree") != tree:
+            files.write(path, json.dumps({"tree": tree, "folders": walk.index}).encode())
+        else:
+            os.utime(path)  # pruning goes by when it was last used
+        return Snapshot(tree, walk.complete)
+
+    def index(self, path: str) -> dict[str, Any]:
+        """What the latest snapshot of a project saw. Only a cache, so it is empty if in any doubt."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            index: dict[str, Any] = json.loads(files.read(path))
+            if self.objects.has(index["tree"]):
+                return index
+        return {}
+
+
+def _resolved(path: str) -> str:
+    return os.path.realpath(path).replace(os.sep, "/")
+
+
+class _Walk:
+    def __init__(self, snapshots: Snapshots, former: dict[str, Any], leave_out: set[str]) -> None:
+        self.index: dict[str, tuple[str, str, Listing, list[str]]] = {}
+        self.changed, self.complete = False, True
+        self._objects, self._limits, self._leave_out = snapshots.objects, snapshots.limits, leave_out
+        self._former = former.get("folders", {})
+        self._files = self._bytes = 0
+        self._began, self._clock = time.monotonic(), time.time_ns()
+
+    def folder(self, path: str, rules: ignore.Rules, depth: int) -> str | None:
+        """Stores a folder's listing. None if it could not be had."""
+        found = self._list(path, depth)
+        if found is None:
+            self.complete = False
+            return None
+        rules = rules.within(path, gitignore=".gitignore" in found, repository=".git" in found)
+        key, tree, rows, unsettled = self._former.get(path) or ("", "", {}, [])
+        former = {name: Entry._make(row) for name, row in rows.items()}
+        judged = former if key == rules.key else {}
+        trusted = former.keys() - unsettled
+        listing: Listing = {}
+        recent = []
+        for name, status in found.items():
+            inner, old = f"{path}/{name}", judged.get(name)
+            if name == ".git":
+                continue
+            if status is None:
+                listing[name] = self._subfolder(inner, old, rules, depth)
+                continue
+            if old is None or old.kind in (FOLDER, CLOSED):
+                ignored = rules.ignores(inner, is_folder=False)
+            else:
+                ignored = old.kind == IGNORED
+            ignored = ignored or inner in self._leave_out
+            entry = listing[name] = self._file(
+                inner, status, former[name] if name in trusted else None, ignored
+            )
+            if entry.kind == FILE and entry is not former.get(name) and self._is_recent(status):
+                recent.append(name)
+        if listing != former or not tree:
+            tree = trees.store(self._objects, listing)
+        self.changed |= (rules.key, recent) != (key, unsettled)
+        self.index[path] = (rules.key, tree, listing, recent)
+        return str(tree)
+
+    def _list(self, path: str, depth: int) -> dict[str, os.stat_result | None] | None:
+        """Each entry's status, with None for a folder."""
+        if depth > _MAX_DEPTH or self._files >= self._limits.files or self._is_late(1.5):
+            return None
+        found: dict[str, os.stat_result | None] = {}
+        try:
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    try:
+                        is_folder = entry.is_dir(follow_symlinks=False) and not _is_junction(entry)
+                        found[entry.name] = None if is_folder else entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:  # removed just now
+                        continue
+        except OSError:
+            return None
+        return dict(sorted(found.items()))
+
+    def _subfolder(self, path: str, old: Entry | None, rules: ignore.Rules, depth: int) -> Entry:
+        entered_before = old is not None and old.kind == FOLDER
+        if old is not None and old.content == IGNORED:
+            return old
+        if path in self._leave_out or (not entered_before and rules.ignores(path, is_folder=True)):
+            return Entry(CLOSED, IGNORED)
+        tree = self.folder(path, rules, depth + 1)
+        return Entry(CLOSED) if tree is None else Entry(FOLDER, tree)
+
+    def _file(self, path: str, status: os.stat_result, old: Entry | None, ignored: bool) -> Entry:
+        stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+        mode = status.st_mode & 0o777 if _HAS_MODES else None
+        if ignored:
+            return Entry(IGNORED, "", mode, stamp)
+        if not stat.S_ISREG(status.st_mode):
+            try:
+                return Entry(LINK, os.readlink(path), None, stamp)
+            except (OSError, ValueError):  # a pipe, a socket or a device
+                return Entry(IGNORED, "", mode, stamp)
+        limits, size = self._limits, status.st_size
+        self._files += 1
+        if size <= limits.file_bytes and self._bytes + size <= limits.total_bytes:
+            self._bytes += size
+            if old is not None and old.kind == FILE and (old.stamp, old.mode) == (stamp, mode):
+                return old
+            if (
+                self._files <= limits.files
+                and not self._is_late(1)
+                and (data := self._read(path)) is not None
+            ):
+                return Entry(FILE, self._objects.put(data), mode, stamp)
+        return Entry(SKIPPED, "", mode, stamp)
+
+    def _read(self, path: str) -> bytes | None:
+        try:
+            with open(os.open(path, _OPEN_FLAGS), "rb") as file:
+                status = os.fstat(file.fileno())
+                if not stat.S_ISREG(status.st_mode) or status.st_size > self._limits.file_bytes:
+                    return None
+                data = file.read(status.st_size + 1)
+        except OSError:
+            return None
+        return data if len(data) == status.st_size else None
+
+    def _is_late(self, share: float) -> bool:
+        return time.monotonic() - self._began > share * self._limits.seconds
+
+    def _is_recent(self, status: os.stat_result) -> bool:
+        """Whether a further write could fall in the same tick of the clock, and so leave the same stamp."""
+        lag = _FINE_CLOCK if status.st_ctime_ns % 10**7 else _COARSE_CLOCK
+        return max(status.st_mtime_ns, status.st_ctime_ns) > self._clock - lag
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    return os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003

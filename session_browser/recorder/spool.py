@@ -1,0 +1,92 @@
+"""The recorder's folder beside the archive: each session's events, and the snapshots that they name."""
+
+import json
+import os
+import re
+import time
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from session_browser.recorder import files
+from session_browser.recorder.events import STOP, Event
+from session_browser.recorder.snapshots import Limits, Snapshots
+
+_WAIT_SECONDS = 10.0
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_SUFFIX = ".json"
+
+
+class Log(NamedTuple):
+    """One session's events, a numbered file for each."""
+
+    agent: str
+    session: str
+    folder: str
+
+    def paths(self) -> list[str]:
+        names = files.names_in(self.folder)
+        return [os.path.join(self.folder, name) for name in names if name.endswith(_SUFFIX)]
+
+    def events(self) -> list[Event]:
+        # A damaged record may have been a stop, and taking it for one that saw nothing claims the least.
+        return [_load(path) or Event(STOP, self.session, "") for path in self.paths()]
+
+    def stamp(self) -> str:
+        """Changes whenever an event is added or completed."""
+        paths = self.paths()
+        status = os.stat(paths[-1] if paths else self.folder)
+        return f"{len(paths)}:{status.st_size}:{status.st_mtime_ns}"
+
+
+class Spool:
+    def __init__(self, archive: str | os.PathLike[str], limits: Limits | None = None) -> None:
+        self._archive = os.path.realpath(archive)
+        self.folder = f"{self._archive}.recorder"
+        self.snapshots = Snapshots(self.folder, limits)
+        self._sessions = os.path.join(self.folder, "sessions")
+
+    def logs(self) -> list[Log]:
+        return [
+            self._log(agent, session)
+            for agent in files.names_in(self._sessions)
+            for session in files.names_in(os.path.join(self._sessions, agent))
+        ]
+
+    def held(self, deadline: float, *, shared: bool) -> AbstractContextManager[None]:
+        """Shared by hooks. Pruning holds it alone, so that no copy goes while a snapshot counts on it."""
+        return files.locked(os.path.join(self.folder, "lock"), deadline, shared=shared)
+
+    def record(self, agent: str, event: Event, never: tuple[str, ...] = ()) -> None:
+        """Snapshot the session's project, unless it is one of the folders in `never`."""
+        if not _PLAIN_NAME.fullmatch(event.session):
+            return
+        log, deadline = self._log(agent, event.session), time.monotonic() + _WAIT_SECONDS
+        # One event at a time in a session, so that their order is the order of their snapshots.
+        with self.held(deadline, shared=True), files.locked(os.path.join(log.folder, "lock"), deadline):
+            paths = log.paths()
+            root = next((old.root for old in map(_load, paths) if old and old.root), event.cwd)
+            if not os.path.isabs(root) or os.path.realpath(root) in map(os.path.realpath, never):
+                return
+            number = int(os.path.basename(paths[-1]).removesuffix(_SUFFIX)) + 1 if paths else 1
+            path = os.path.join(log.folder, f"{number:08}{_SUFFIX}")
+            # Written first without a snapshot, so that a kill cannot hide where a turn began or ended.
+            event = event._replace(root=root, time=time.time_ns() // 10**6)
+            _save(path, event)
+            own = [self._archive + suffix for suffix in ("", "-wal", "-shm", "-journal")]
+            snapshot = self.snapshots.take(root, own)
+            _save(path, event._replace(tree=snapshot.tree, complete=snapshot.complete))
+
+    def _log(self, agent: str, session: str) -> Log:
+        return Log(agent, session, os.path.join(self._sessions, agent, session))
+
+
+def _save(path: str, event: Event) -> None:
+    files.write(path, json.dumps(event._asdict()).encode())
+
+
+def _load(path: str) -> Event | None:
+    try:
+        fields = json.loads(files.read(path))
+        return Event(**{name: fields[name] for name in Event._fields if name in fields})
+    except (ValueError, TypeError):
+        return None
