@@ -598,3 +598,18 @@ class TestShellEdits:
         files = [{"filePath": "/app/a", "hunks": display_patch("\ta\n", ""), "deleted": True}]
         log.shell("rm a", bashEditDiff={"files": files})
         assert log.change().before.data == b"\ta\r\n"
+
+    @pytest.mark.parametrize(("text", "doubted"), [("a\n\tb\n", True), ("a\nb  c\n", False)])
+    def test_a_deleted_file_without_a_copy_may_have_had_tabs(self, log, text, doubted):
+        files = [{"filePath": "/app/a", "hunks": display_patch(text, ""), "deleted": True}]
+        log.shell("rm a", bashEditDiff={"files": files})
+        assert (Doubt.INDENT in log.change().doubts) == doubted
+
+    def test_a_copy_is_not_used_again_after_something_unseen_changed_the_file(self, log):
+        log.snapshot("r0", LONG.encode())
+        changed = LONG.replace("line 29", "by hand")
+        log.edit(changed, "line 0", "first")
+        log.edit(changed.replace("line 0", "first"), "line 10", "tenth", large=True)
+        files = [{"filePath": "/app/a", "hunks": display_patch(LONG, LONG.replace("line 20", "sed"))}]
+        log.shell("sed", bashEditDiff={"files": files})
+        assert not any(b"line 29" in c.before.data + c.after.data for c in log.read().changes)

@@ -58,7 +58,10 @@ def _deletion(path: str, data: bytes | None, copy: Copy) -> Change:
         return Change(path, Kind.DELETE, copy.side, ABSENT, doubts=doubts)
     before = _whole(data)
     ends = (Doubt.LINE_ENDS,) if before.content is Content.TEXT else ()
-    return Change(path, Kind.DELETE, before, ABSENT, doubts=(Doubt.MODE, *ends))
+    # One leading tab would prove that this record keeps them.
+    starts = b"\n" + before.data
+    indent = (Doubt.INDENT,) if b"\n  " in starts and b"\n\t" not in starts else ()
+    return Change(path, Kind.DELETE, before, ABSENT, doubts=(Doubt.MODE, *ends, *indent))
 
 
 def _edit(path: str, hunks: patches.Hunks, copy: Copy) -> Change:
