@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import marshal
 import os
 import stat
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from session_browser.recorder import files, ignore, trees
@@ -14,8 +16,10 @@ from session_browser.recorder.objects import Objects
 from session_browser.recorder.trees import CLOSED, FILE, FOLDER, IGNORED, LINK, SKIPPED, Entry, Listing
 
 _MAX_DEPTH = 100
+_JUNCTION = 0xA0000003  # Windows' tag for a link to a folder
 _FINE_CLOCK, _COARSE_CLOCK = 50 * 10**6, 2 * 10**9  # how far a file's times may lag, in nanoseconds
 _OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_FACTS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
 _HAS_MODES = os.name != "nt"  # Windows makes them up
 
 
@@ -68,9 +72,21 @@ def _resolved(path: str) -> str:
     return os.path.realpath(path).replace(os.sep, "/")
 
 
+class _Seen(NamedTuple):
+    """A folder in the index. While its files' statuses stay the same, its listing need not even be read."""
+
+    rules: str = ""
+    tree: str = ""
+    statuses: str = ""  # a digest; empty if some file has to be looked at again whatever its status
+    files: int = 0
+    size: int = 0
+    folders: Sequence[Sequence[str]] = ()  # the name, kind and content of each
+    recent: Sequence[str] = ()
+
+
 class _Walk:
     def __init__(self, snapshots: Snapshots, former: dict[str, Any], leave_out: set[str]) -> None:
-        self.index: dict[str, tuple[str, str, Listing, list[str]]] = {}
+        self.index: dict[str, _Seen] = {}
         self.changed, self.complete = False, True
         self._objects, self._limits, self._leave_out = snapshots.objects, snapshots.limits, leave_out
         self._former = former.get("folders", {})
@@ -84,34 +100,52 @@ class _Walk:
             self.complete = False
             return None
         rules = rules.within(path, gitignore=".gitignore" in found, repository=".git" in found)
-        key, tree, rows, unsettled = self._former.get(path) or ("", "", {}, [])
-        former = {name: Entry._make(row) for name, row in rows.items()}
-        judged = former if key == rules.key else {}
-        trusted = former.keys() - unsettled
-        listing: Listing = {}
-        recent = []
-        for name, status in found.items():
-            inner, old = f"{path}/{name}", judged.get(name)
-            if name == ".git":
-                continue
-            if status is None:
-                listing[name] = self._subfolder(inner, old, rules, depth)
-                continue
-            if old is None or old.kind in (FOLDER, CLOSED):
-                ignored = rules.ignores(inner, is_folder=False)
+        found.pop(".git", None)
+        statuses = {name: status for name, status in found.items() if status is not None}
+        seen = old = _Seen(*self._former.get(path, ()))
+        listing = None
+        if (old.rules, old.statuses) == (rules.key, _digest(statuses)) and self._has_room(old):
+            self._files, self._bytes = self._files + old.files, self._bytes + old.size
+        else:
+            listing, seen = self._own_files(path, statuses, rules, old)
+        judged = {row[0]: Entry(row[1], row[2]) for row in old.folders} if old.rules == rules.key else {}
+        names = [name for name in found if name not in statuses]
+        inner = {name: self._subfolder(f"{path}/{name}", judged.get(name), rules, depth) for name in names}
+        if listing is not None or inner != judged:
+            if listing is None and (stored := trees.load(self._objects, old.tree)) is not None:
+                listing = {name: stored[name] for name in statuses}
+            elif listing is None:
+                listing, seen = self._own_files(path, statuses, rules, old)
+            folders = [(name, entry.kind, entry.content) for name, entry in inner.items()]
+            seen = seen._replace(tree=trees.store(self._objects, listing | inner), folders=folders)
+            self.changed = True
+        self.index[path] = seen
+        return seen.tree
+
+    def _has_room(self, seen: _Seen) -> bool:
+        limits = self._limits
+        return self._files + seen.files <= limits.files and self._bytes + seen.size <= limits.total_bytes
+
+    def _own_files(
+        self, path: str, statuses: dict[str, os.stat_result], rules: ignore.Rules, old: _Seen
+    ) -> tuple[Listing, _Seen]:
+        stored = (trees.load(self._objects, old.tree) if old.tree else None) or {}
+        former = {name: entry for name, entry in stored.items() if entry.kind not in (FOLDER, CLOSED)}
+        doubted, count, size = set(old.recent), self._files, self._bytes
+        listing, recent, settled = {}, [], True
+        for name, status in statuses.items():
+            inner, before = f"{path}/{name}", former.get(name)
+            if before is not None and old.rules == rules.key:
+                ignored = before.kind == IGNORED
             else:
-                ignored = old.kind == IGNORED
-            ignored = ignored or inner in self._leave_out
-            entry = listing[name] = self._file(
-                inner, status, former[name] if name in trusted else None, ignored
-            )
-            if entry.kind == FILE and entry is not former.get(name) and self._is_recent(status):
+                ignored = rules.ignores(inner, is_folder=False)
+            trusted = None if name in doubted else before
+            entry = listing[name] = self._file(inner, status, trusted, ignored or inner in self._leave_out)
+            settled &= entry.kind != SKIPPED or status.st_size > self._limits.file_bytes
+            if entry.kind == FILE and entry is not trusted and self._is_recent(status):
                 recent.append(name)
-        if listing != former or not tree:
-            tree = trees.store(self._objects, listing)
-        self.changed |= (rules.key, recent) != (key, unsettled)
-        self.index[path] = (rules.key, tree, listing, recent)
-        return str(tree)
+        digest = _digest(statuses) if settled and not recent else ""
+        return listing, _Seen(rules.key, "", digest, self._files - count, self._bytes - size, (), recent)
 
     def _list(self, path: str, depth: int) -> dict[str, os.stat_result | None] | None:
         """Each entry's status, with None for a folder."""
@@ -183,5 +217,10 @@ class _Walk:
         return max(status.st_mtime_ns, status.st_ctime_ns) > self._clock - lag
 
 
+def _digest(statuses: dict[str, os.stat_result]) -> str:
+    facts = (list(statuses), list(map(_FACTS, statuses.values())))
+    return hashlib.sha256(marshal.dumps(facts, 0)).hexdigest()[:24]
+
+
 def _is_junction(entry: os.DirEntry[str]) -> bool:
-    return os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003
+    return os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _JUNCTION

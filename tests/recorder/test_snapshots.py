@@ -1,6 +1,7 @@
 import os
 import shutil
 import stat
+import tempfile
 
 import pytest
 
@@ -21,12 +22,22 @@ class Camera:
         """The changes since the last snapshot, by path."""
         self.snapshots.limits = Limits(**limits)
         before, self.latest = self.latest, self.snapshots.take(self.root)
+        self._await_next_tick()
         changes = Comparer(self.snapshots.objects).changes((before or self.latest).tree, self.latest.tree)
         return {change.path: change for change in changes}
 
+    def _await_next_tick(self):
+        with tempfile.TemporaryFile(buffering=0) as file:
+            began = os.fstat(file.fileno()).st_mtime_ns
+            while os.fstat(file.fileno()).st_mtime_ns == began:
+                file.write(b".")
 
-@pytest.fixture
-def camera(project, tmp_path):
+
+@pytest.fixture(params=["new files", "settled files"])
+def camera(request, project, tmp_path, monkeypatch):
+    """Only the index's record of files that have been still for a while is trusted."""
+    if request.param == "settled files":
+        monkeypatch.setattr(snapshots, "_FINE_CLOCK", -(10**12))
     return Camera(project, tmp_path / "storage")
 
 
@@ -93,7 +104,8 @@ def test_a_write_that_keeps_size_and_mtime_is_seen(project, camera, monkeypatch)
     assert camera.take()["a"].after.data == b"2"
 
 
-def test_a_write_within_one_tick_of_the_clock_is_seen(project, camera, monkeypatch):
+def test_a_write_within_one_tick_of_the_clock_is_seen(project, tmp_path, monkeypatch):
+    camera = Camera(project, tmp_path / "storage")
     project.write("a", b"1")
     frozen = (project.root / "a").stat()
     monkeypatch.setattr(snapshots.time, "time_ns", lambda: frozen.st_mtime_ns)
