@@ -166,7 +166,8 @@ def _install(extras: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    # With Xvfb, the tests that need a real X server run too.
-    advice = provide_system(windowed=True, programs=["git", "Xvfb"] if sys.platform == "linux" else ["git"])
+    # With these, the tests that need a real X server or a real Redis run too.
+    servers = ["Xvfb", "redis-server"] if sys.platform == "linux" else []
+    advice = provide_system(windowed=True, programs=["git", *servers])
     provide_venv("test", "lint")
     sys.exit(advice)

@@ -12,6 +12,10 @@ if __name__ == "__main__":
     advice = bootstrap.provide_system(windowed=False, programs=["git"])
     if advice:
         sys.exit(advice)
+    # Not fatal: the tests that need it skip, or fail if CI is set.
+    advice = bootstrap.provide_system(windowed=False, programs=["redis-server"])
+    if advice:
+        bootstrap.say(advice)
     bootstrap.provide_venv("test")
     os.chdir(bootstrap.ROOT)
     bootstrap.hand_over(bootstrap.PYTHON, "-m", "pytest", *sys.argv[1:])

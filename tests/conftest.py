@@ -16,6 +16,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("XDG_", "CLAUDE_", "CODEX_", "GIT_", "SESSION_BROWSER_DB")):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("SYSTEM_ROOT_DIRECTORY", raising=False)
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(folder))
     return folder

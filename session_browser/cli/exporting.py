@@ -27,7 +27,13 @@ def run_diff(archive: Archive, options: Namespace) -> int:
 
 
 def run_export(archive: Archive, options: Namespace) -> int:
-    if options.output not in (None, "-"):
+    if options.format == "cognee":
+        from session_browser.export.to_redis import export_to_redis  # redis-py is slow to load
+
+        result = export_to_redis(archive, options.session, options.output)
+        output.say("\n  ".join([result.summary, *result.keys]))
+        warnings = result.warnings
+    elif options.output not in (None, "-"):
         target = Path(os.path.expanduser(options.output))
         warnings = export_to_file(archive, options.session, options.format, target)
     elif sys.stdout.isatty():

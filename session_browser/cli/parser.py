@@ -77,8 +77,10 @@ def _add_reading(commands: _Commands) -> None:
     command.add_argument("--path", metavar="P", action="append", default=[], help="only this file or folder")
 
     command = commands.add("export", "Write a session as a document or a patch.", session=True, json=False)
-    command.add_argument("--format", required=True, choices=("md", "html", "json", "patch"))
-    command.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
+    command.add_argument("--format", required=True, choices=("md", "html", "json", "patch", "cognee"))
+    command.add_argument(
+        "-o", "--output", metavar="FILE", help="default: standard output; for cognee, a redis:// URL"
+    )
     command.add_argument("--no-redact", action="store_true", help="confirm that secrets may stay in")
 
 
@@ -130,4 +132,6 @@ def parse(arguments: list[str] | None) -> Namespace:
         parser.error("--turn needs --open or --demo")
     if options.command is not None and (options.demo or options.open or options.screenshot):
         parser.error("--demo, --open and --screenshot are for the window, and take no command")
+    if options.command == "export" and (options.format == "cognee") != ("://" in (options.output or "")):
+        parser.error("--format cognee goes with -o redis://HOST:PORT, and the other formats with a file")
     return options

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from session_browser.readers.claude_code import ClaudeCodeReader
 from session_browser.readers.codex import CodexReader
+from session_browser.readers.cognee import CogneeReader
 from session_browser.readers.contract import Reader
 from session_browser.readers.own_export import OwnExportReader
 
@@ -11,6 +12,7 @@ READERS: tuple[Reader, ...] = (
     OwnExportReader(),
     ClaudeCodeReader(),
     CodexReader(),
+    CogneeReader(),
 )
 
 

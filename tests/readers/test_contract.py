@@ -16,11 +16,14 @@ from session_browser.ingest.importer import run_import
 from session_browser.readers import registry
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.own_export import OwnExportReader
+from session_browser.readers.sqlite import is_sqlite
 from session_browser.store import feed, sessions, sources
 from session_browser.store.archive import Archive
 from tests.ingest.support import FIXTURES, contents, copy_home, take_in, write
 
 EXPORTED = "claude-code-subagent"
+# Fixtures that hold no home folder: the file to take, and where in a home it goes.
+PLACED = {"cognee": ("cache.db", ".cognee_system/databases/cache.db")}
 RESAVED = {
     "bom": lambda data: codecs.BOM_UTF8 + data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
@@ -34,6 +37,8 @@ RESAVED = {
 def fixtures_of(reader):
     if isinstance(reader, OwnExportReader):
         return [EXPORTED]
+    if reader.agent in PLACED:
+        return [reader.agent]
     return sorted(folder.name for folder in FIXTURES.glob(f"{reader.agent}-*"))
 
 
@@ -52,7 +57,11 @@ class Case(NamedTuple):
 )
 def case(request, tmp_path):
     reader, name = request.param
-    home = copy_home(name, tmp_path)
+    if name in PLACED:
+        home = tmp_path / "home"
+        write(home / PLACED[name][1], (FIXTURES / name / PLACED[name][0]).read_bytes())
+    else:
+        home = copy_home(name, tmp_path)
     files = [file for root in reader.roots(Home(home)) for file in root.rglob("*") if reader.wants(file)]
     if isinstance(reader, OwnExportReader):
         files = [home / "export.json"]
@@ -63,6 +72,13 @@ def case(request, tmp_path):
             export_to_file(archive, richest.uid, "json", files[0])
     assert files
     return Case(reader, home, sorted(files))
+
+
+@pytest.fixture
+def text_case(case):
+    if any(is_sqlite(file) for file in case.files):
+        pytest.skip("a database has no lines")
+    return case
 
 
 @pytest.fixture
@@ -142,6 +158,11 @@ def test_records_come_after_what_they_belong_to(case):
                 case records.EditRecord(session, turn, call):
                     assert turn in turns[session]
                     assert (session, call) in calls
+                case records.FactRecord(session, _, _, turn):
+                    assert turn in {None, *turns[session]}
+                case records.TraceRecord(session, key):
+                    assert key
+                    assert session in turns
                 case _:
                     assert isinstance(record, records.Checkpoint)
 
@@ -177,6 +198,7 @@ def test_importing_again_changes_nothing(case, archive, monkeypatch):
     assert state() == before
 
 
+@pytest.mark.usefixtures("text_case")
 def test_importing_files_as_they_grow_equals_importing_them_at_once(case, archive, afresh):
     expected, chance = afresh(case), random.Random(1)
     whole = {file: file.read_bytes() for file in case.files}
@@ -196,6 +218,7 @@ def test_importing_files_as_they_grow_equals_importing_them_at_once(case, archiv
         assert sources.problems() == []
 
 
+@pytest.mark.usefixtures("text_case")
 def test_taking_a_line_out_of_a_file_moves_and_repeats_nothing(case, archive):
     whole = {file: file.read_bytes() for file in case.files}
     for file, data in whole.items():
@@ -210,6 +233,7 @@ def test_taking_a_line_out_of_a_file_moves_and_repeats_nothing(case, archive):
     assert contents(archive) == before
 
 
+@pytest.mark.usefixtures("text_case")
 def test_files_saved_again_by_another_program_give_the_same(case, afresh):
     expected = afresh(case)
     whole = {file: file.read_bytes() for file in case.files}

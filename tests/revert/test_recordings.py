@@ -7,7 +7,9 @@ import pytest
 
 from tests.revert.builders import FIXTURES, outcomes, tree
 
-RECORDINGS = sorted(path.parent for path in FIXTURES.glob("*/truth.json"))
+RECORDINGS = sorted(
+    path.parent for path in FIXTURES.glob("*/truth.json") if (path.parent / "states").is_dir()
+)
 
 
 def states(recording, turn):

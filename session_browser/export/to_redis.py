@@ -1,0 +1,190 @@
+"""Writes a session to Redis in cognee's layout, merging it with what is there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from redis.client import Pipeline
+from redis.exceptions import WatchError
+
+from session_browser.domain.errors import Busy, Invalid, Refused, SourceError, WriteFailed
+from session_browser.domain.text import count
+from session_browser.domain.urls import Url, scheme_of
+from session_browser.export.cognee_copy import Copy, Entry, acceptable, copy_of
+from session_browser.readers.cognee import CogneeReader, layout
+from session_browser.readers.cognee.layout import Shelf
+from session_browser.readers.cognee.server import connected
+from session_browser.readers.values import Json, as_time
+from session_browser.store import sessions, sources
+from session_browser.store.archive import Archive
+
+_ATTEMPTS = 10
+_WATCHED = (Shelf.ENTRIES, Shelf.STEPS, Shelf.RUST_STEPS, Shelf.GRAPH)
+_T = TypeVar("_T")
+
+
+@dataclass
+class RedisExport:
+    """The counts are of what the session has, whether or not the server already had it."""
+
+    address: str  # safe to show
+    entries: int
+    steps: int
+    keys: list[str] = field(default_factory=list)  # those that were changed
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        if not self.keys:
+            return f"{self.address} already has all of this session."
+        held = f"{count(self.entries, 'turn')} and {count(self.steps, 'trace step')}"
+        return f"Exported {held} to {self.address}, changing {count(len(self.keys), 'key')}."
+
+
+class _Item(NamedTuple):
+    raw: bytes
+    key: str | None = None  # None if it cannot be read
+    time: int | None = None
+
+
+def export_to_redis(archive: Archive, session_name: str, url: str) -> RedisExport:
+    """All or nothing. Raises Invalid, NotFound, Refused (a key of another type), Busy or WriteFailed."""
+    server = _parse(url)
+    with archive.reading():
+        session = sessions.resolve(session_name)
+        copy, source = copy_of(session), sources.by_name().get(server.address)
+    if not (copy.entries or copy.steps or copy.graph):
+        raise Invalid("This session has no questions, trace steps or graph context to export.")
+    mirrored = source is not None and source.id == session.file_id
+    try:
+        with connected(server) as client:
+            for _ in range(_ATTEMPTS):
+                try:
+                    with client.pipeline() as pipeline:
+                        return _Attempt(pipeline, server, copy, mirrored).run()
+                except WatchError:
+                    continue
+    except SourceError as error:
+        raise WriteFailed(f"{server} {error}.") from None
+    raise Busy(f"The session kept changing on {server}, or the connection kept breaking. Try again.")
+
+
+def _parse(url: str) -> Url:
+    if scheme_of(url.strip()) not in CogneeReader.schemes:
+        raise Invalid("cognee's layout is written to Redis. Give a URL such as redis://localhost:6379/0.")
+    try:
+        return Url.parse(url)
+    except Invalid as error:
+        raise Invalid(f"The address is {error}.") from None
+
+
+class _Attempt:
+    """If we mirror this very server, it has the newer word on all but what the user set here."""
+
+    def __init__(self, pipeline: Pipeline, server: Url, copy: Copy, mirrored: bool) -> None:
+        self._redis: Any = pipeline  # its replies are typed for the async client too
+        self._copy, self._mirrored = copy, mirrored
+        self._keys = {shelf: copy.owner.key(shelf) for shelf in _WATCHED}
+        self._shortfalls = copy.shortfalls.copy()
+        self._result = RedisExport(server.address, len(copy.entries), len(copy.steps))
+
+    def run(self) -> RedisExport:
+        redis, keys = self._redis, self._keys
+        redis.watch(*keys.values())
+        for shelf, key in keys.items():
+            if (found := redis.type(key).decode()) not in ("none", shelf.redis_type):
+                raise Refused(
+                    f"The key {key} on {self._result.address} holds a {found}, where cognee keeps a"
+                    f" {shelf.redis_type}. Nothing was written."
+                )
+        entries, steps, rust_steps = (redis.lrange(keys[shelf], 0, -1) for shelf in _WATCHED[:3])
+        graph, lifetime = redis.get(keys[Shelf.GRAPH]), redis.pttl(keys[Shelf.GRAPH])
+        redis.multi()
+        self._put_list(keys[Shelf.ENTRIES], entries, self._entries(entries))
+        self._put_list(keys[Shelf.STEPS], steps, self._steps(steps, rust_steps))
+        self._put_graph(keys[Shelf.GRAPH], graph, lifetime)
+        redis.execute()
+        self._result.warnings = [f"{what}: {number:,}." for what, number in self._shortfalls.items()]
+        return self._result
+
+    def _put_list(self, key: str, old: list[bytes], new: list[bytes]) -> None:
+        if new != old:
+            # Pushing and then trimming keeps the key, and so its expiry.
+            self._redis.rpush(key, *new)
+            self._redis.ltrim(key, -len(new), -1)
+            self._result.keys.append(key)
+
+    def _put_graph(self, key: str, old: bytes | None, lifetime: int) -> None:
+        copy = self._copy
+        new = copy.graph.encode() if copy.graph else None
+        if new == old or not (copy.own_graph or old is None or (new and not self._mirrored)):
+            return
+        if new is None:
+            self._redis.delete(key)
+        else:
+            self._redis.set(key, new, px=max(lifetime, 1) if lifetime >= 0 else None)
+        self._result.keys.append(key)
+
+    def _entries(self, stored: list[bytes]) -> list[bytes]:
+        parsed = self._parsed(stored, layout.parse_entry)
+        ours = {entry.key: entry for entry in self._copy.entries}
+        theirs = [_Item(raw) for raw in stored]
+        for key, (index, fields) in zip(layout.entry_keys(parsed.values()), parsed.items(), strict=True):
+            changes = self._changes(ours[key], fields) if key in ours else {}
+            raw = msgspec.json.encode(fields | changes) if changes else stored[index]
+            theirs[index] = _Item(raw, key, as_time(fields.get("time")))
+        present = {item.key for item in theirs}
+        if restored := sum(entry.vanished and key not in present for key, entry in ours.items()):
+            self._shortfalls["Entries written that had expired or been deleted at their source"] = restored
+        items = [
+            _Item(msgspec.json.encode(e.fields), e.key, as_time(e.fields["time"])) for e in ours.values()
+        ]
+        return _merged(theirs, items)
+
+    def _changes(self, entry: Entry, stored: Json) -> Json:
+        def wins(name: str, value: object) -> bool:
+            return name in entry.own or (bool(value) and not self._mirrored and name not in ("time", "qa_id"))
+
+        return {
+            n: v for n, v in entry.fields.items() if wins(n, v) and (v or None) != (stored.get(n) or None)
+        }
+
+    def _steps(self, stored: list[bytes], rust: list[bytes]) -> list[bytes]:
+        """Rust's list is only read, so that a step is not stored under both keys."""
+        parsed = self._parsed(stored + rust, layout.parse_step)
+        keys = dict(zip(parsed, layout.step_keys(map(acceptable, parsed.values())), strict=True))
+        elsewhere = {key for index, key in keys.items() if index >= len(stored)}
+        ours = zip(layout.step_keys(self._copy.steps), self._copy.steps, strict=True)
+        return _merged(
+            [_Item(raw, keys.get(index)) for index, raw in enumerate(stored)],
+            [_Item(msgspec.json.encode(step), key) for key, step in ours if key not in elsewhere],
+        )
+
+    def _parsed(self, stored: list[bytes], parse: Callable[[object], _T]) -> dict[int, _T]:
+        found = {}
+        for index, raw in enumerate(stored):
+            try:
+                found[index] = parse(raw)
+            except ValueError:
+                self._shortfalls["Unreadable items that were on the server, and were left there"] += 1
+        return found
+
+
+def _merged(theirs: Sequence[_Item], ours: Sequence[_Item]) -> list[bytes]:
+    """Theirs in their order. Each that they lack follows our previous one, and any older of their own."""
+    places = {item.key: index for index, item in enumerate(theirs)}
+    shared = {item.key for item in ours}
+    merged: list[_Item] = []
+    taken = 0
+    for item in ours:
+        end = max(taken, places.get(item.key, -1) + 1)
+        while item.key not in places and end < len(theirs) and theirs[end].key not in shared:
+            if item.time is not None and (theirs[end].time or 0) > item.time:
+                break
+            end += 1
+        merged += theirs[taken:end]
+        taken = end
+        if item.key not in places:
+            merged.append(item)
+    return [item.raw for item in (*merged, *theirs[taken:])]

@@ -1,0 +1,133 @@
+"""cognee's keys and records, for reading them and for writing them back."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from session_browser.domain.facts import Fact, TraceStep
+from session_browser.readers.json_lines import decode_json
+from session_browser.readers.values import Json, as_text
+
+AGENT = "cognee"
+DEFAULT_USER = "default"
+FIELDS = {
+    Fact.CONTEXT: "context",
+    Fact.FEEDBACK_TEXT: "feedback_text",
+    Fact.SCORE: "feedback_score",
+    Fact.GRAPH_ELEMENTS: "used_graph_element_ids",
+    Fact.FLAGS: "memify_metadata",
+}
+OWN_FIELDS = ("time", "question", "answer", "qa_id")  # those that make the turn and its messages
+_STEP_JSON = ("method_params", "method_return_value")
+
+
+class Shelf(StrEnum):
+    """What a session can have. Each value is the prefix of a Redis key."""
+
+    ENTRIES = "agent_sessions:"
+    STEPS = "agent_traces:"
+    RUST_STEPS = "cognee:trace:"
+    GRAPH = "graph_knowledge:"  # a string; the others are lists of JSON objects
+    NOTES = "session_context:"
+
+    @property
+    def redis_type(self) -> str:
+        return "string" if self is Shelf.GRAPH else "list"
+
+
+class Owner(NamedTuple):
+    user: str
+    session: str
+
+    @property
+    def source_id(self) -> str:
+        return f"{self.user}:{self.session}"
+
+    def key(self, shelf: Shelf) -> str:
+        return shelf + self.source_id
+
+
+def parse_key(key: str) -> tuple[Owner, Shelf] | None:
+    for shelf in Shelf:
+        if key.startswith(shelf):
+            # A session id may hold colons, and a user never does.
+            user, colon, session = key.removeprefix(shelf).partition(":")
+            return (Owner(user, session), shelf) if colon else None
+    return None
+
+
+def parse_object(item: object) -> Json:
+    """A stored item, whether or not it is still encoded. Raises ValueError."""
+    value = decode_json(item)[0] if isinstance(item, bytes) else item
+    if not isinstance(value, dict):
+        raise ValueError("not a JSON object")
+    return value
+
+
+def parse_entry(item: object) -> Json:
+    entry = parse_object(item)
+    if as_text(entry.get("question")) is None and as_text(entry.get("answer")) is None:
+        raise ValueError("it has neither a question nor an answer")
+    return entry
+
+
+def parse_step(item: object) -> TraceStep:
+    given = parse_object(item)
+    if not as_text(given.get("trace_id")):
+        raise ValueError("it has no trace_id")
+    fields: Json = {name: as_text(given.get(name)) or "" for name in TraceStep.__struct_fields__}
+    fields |= {name: given.get(name) for name in _STEP_JSON}
+    if fields["method_params"] is None:
+        fields["method_params"] = {}
+    return TraceStep(**fields)
+
+
+def fits(fact: Fact, value: object) -> bool:
+    """Whether a value has the shape that the archive promises for this fact."""
+    if fact is Fact.SCORE:
+        return type(value) is int and 1 <= value <= 5
+    if fact is Fact.GRAPH_ELEMENTS:
+        return (
+            isinstance(value, dict)
+            and value.keys() <= {"node_ids", "edge_ids"}
+            and all(map(is_texts, value.values()))
+        )
+    return isinstance(value, dict if fact is Fact.FLAGS else str)
+
+
+def is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def facts_of(entry: Json) -> dict[Fact, Any]:
+    """Every fact that an entry can have, None if it lacks it. A value of the wrong shape is kept as extra."""
+    extra = {name: value for name, value in entry.items() if value is not None and name not in OWN_FIELDS}
+    found = {fact: extra.pop(name) for fact, name in FIELDS.items() if fits(fact, extra.get(name))}
+    return {fact: found.get(fact) or None for fact in FIELDS} | {Fact.EXTRA: extra or None}
+
+
+def entry_keys(entries: Iterable[Json]) -> Iterator[str]:
+    """Without an id: the time, and the position among entries of that time, which other deletions spare."""
+    return _numbered(as_text(e.get("qa_id")) or f"at {as_text(e.get('time')) or '?'}" for e in entries)
+
+
+def step_keys(steps: Iterable[TraceStep]) -> Iterator[str]:
+    """Steps never change but their ids repeat, also after a list has expired, so content is part of a key."""
+    return _numbered(
+        f"{step.trace_id}:{hashlib.sha256(msgspec.json.encode(step, order='sorted')).hexdigest()[:12]}"
+        for step in steps
+    )
+
+
+def _numbered(names: Iterable[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name}#{seen[name]}"
+        seen[name] = 1
+        yield name
