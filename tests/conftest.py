@@ -14,7 +14,7 @@ def home(tmp_path_factory, monkeypatch):
     """A scratch home, so that no test can see the real one or its agents' folders."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("XDG_", "CLAUDE_", "CODEX_", "GIT_", "SESSION_BROWSER_DB")):
+        if name.startswith(("XDG_", "CLAUDE_", "CODEX_", "GIT_", "TANDEM_", "SESSION_BROWSER_DB")):
             monkeypatch.delenv(name)
     monkeypatch.delenv("SYSTEM_ROOT_DIRECTORY", raising=False)
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):

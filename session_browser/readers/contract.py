@@ -1,6 +1,7 @@
 """What every reader provides. A reader knows one agent's files and never writes."""
 
 import os
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -34,6 +35,22 @@ class Home:
     def folder(self, variable: str, default: str) -> Path:
         override = self.environment.get(variable)
         return Path(os.path.expanduser(override)) if override else self.path / default
+
+    def data_folders(self, name: str) -> list[Path]:
+        return self._application_folders(self.folder("XDG_DATA_HOME", ".local/share"), name)
+
+    def config_folders(self, name: str) -> list[Path]:
+        return self._application_folders(self.folder("XDG_CONFIG_HOME", ".config"), name)
+
+    def _application_folders(self, on_linux: Path, name: str) -> list[Path]:
+        """This system's place, then those of the others that exist: a home may come from another machine."""
+        places = {
+            "linux": on_linux / name,
+            "darwin": self.path / "Library/Application Support" / name,
+            "win32": self.folder("APPDATA", "AppData/Roaming") / name,
+        }
+        own = places.get(sys.platform, places["linux"])
+        return list(dict.fromkeys([own, *filter(os.path.isdir, places.values())]))
 
 
 class Reader(ABC):

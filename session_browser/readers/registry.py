@@ -7,12 +7,16 @@ from session_browser.readers.codex import CodexReader
 from session_browser.readers.cognee import CogneeReader
 from session_browser.readers.contract import Reader
 from session_browser.readers.own_export import OwnExportReader
+from session_browser.readers.tandem import SECRET_FILES, TandemReader
+from session_browser.readers.vscode_agent_host import VsCodeAgentHostReader
 
 READERS: tuple[Reader, ...] = (
     OwnExportReader(),
     ClaudeCodeReader(),
     CodexReader(),
     CogneeReader(),
+    TandemReader(),
+    VsCodeAgentHostReader(),
 )
 
 
@@ -25,4 +29,6 @@ def by_scheme() -> dict[str, Reader]:
 
 
 def recognise(path: Path) -> Reader | None:
+    if path.name in SECRET_FILES:  # every reader would open it to look
+        return None
     return next((reader for reader in READERS if reader.recognises(path)), None)

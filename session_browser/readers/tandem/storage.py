@@ -1,0 +1,58 @@
+"""What Tandem's layouts have in common: each gives its sessions in the shapes of `sessions.json`."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from session_browser.domain.records import Problem
+from session_browser.readers.json_lines import decode_json
+from session_browser.readers.values import Json
+
+
+class Outline(NamedTuple):
+    stamp: bytes  # changes with the session
+    message_ids: list[str]
+
+
+class Stored(NamedTuple):
+    session: Json  # with its messages and their parts
+    meta: Json | None  # None if it could not be read, which is not the same as having none
+
+
+class Storage(ABC):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problems: list[Problem] = []
+
+    @abstractmethod
+    def outlines(self) -> dict[str, Outline]:
+        """By session id."""
+
+    @abstractmethod
+    def load(self, session_id: str) -> Stored | None:
+        """None, with a problem noted, for a session that cannot be read."""
+
+    def report(self, message: str, path: Path | None = None) -> None:
+        self.problems.append(Problem(str(path or self.path), None, message))
+
+
+def digest(value: object) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(value)).digest()[:12]
+
+
+def as_utf8(data: bytes) -> bytes:
+    """A file that another program has saved again may have a BOM, or be UTF-16."""
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
+
+
+def parse_object(data: bytes) -> Json:
+    """Raises ValueError."""
+    value, _ = decode_json(as_utf8(data))
+    if not isinstance(value, dict):
+        raise ValueError("not a JSON object")
+    return value
