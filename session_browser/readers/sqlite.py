@@ -37,7 +37,10 @@ def opened(
     path = path.resolve()
     path.open("rb").close()  # so that a missing or forbidden file gives its own cause
     before = fingerprint(path)
-    with _readable(path) as (uri, unguarded), closing(connect(uri, uri=True, timeout=5)) as connection:
+    with (
+        _readable(path, connect, prepare) as (uri, unguarded),
+        closing(connect(uri, uri=True, timeout=5)) as connection,
+    ):
         connection.text_factory = lambda data: data.decode(errors="replace")
         try:
             prepare(connection)
@@ -51,7 +54,7 @@ def opened(
 
 
 @contextmanager
-def _readable(path: Path) -> Iterator[tuple[str, bool]]:
+def _readable(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> Iterator[tuple[str, bool]]:
     """A URI to open, and whether it bypasses SQLite's locks.
 
     Even a read-only connection creates `-wal` and `-shm` files, and updates the second.
@@ -59,7 +62,9 @@ def _readable(path: Path) -> Iterator[tuple[str, bool]]:
     logs = [log for suffix in ("-wal", "-journal") if (log := _sidecar(path, suffix)).exists()]
     if not logs:
         yield f"{path.as_uri()}?mode=ro&immutable=1", True
-    elif _sidecar(path, "-shm").exists() and _sidecar(path, "-wal") in logs and _shares(path):
+    elif (
+        _sidecar(path, "-shm").exists() and _sidecar(path, "-wal") in logs and _shares(path, connect, prepare)
+    ):
         yield f"{path.as_uri()}?mode=ro&readonly_shm=1", False
     else:
         with tempfile.TemporaryDirectory(prefix="session-browser-") as folder:
@@ -68,13 +73,14 @@ def _readable(path: Path) -> Iterator[tuple[str, bool]]:
             yield Path(folder, path.name).as_uri(), True
 
 
-def _shares(path: Path) -> bool:
+def _shares(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> bool:
     """Whether its log can be read in place, as that of a running program can."""
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True)) as connection:
+    with closing(connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True)) as connection:
+        try:
+            prepare(connection)
             connection.execute("PRAGMA schema_version")
-    except sqlite3.Error:
-        return False
+        except connection.Error:
+            return False
     return True
 
 
