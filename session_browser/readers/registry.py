@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from session_browser.readers.aidaemon import AidaemonReader
 from session_browser.readers.claude_code import ClaudeCodeReader
 from session_browser.readers.codex import CodexReader
 from session_browser.readers.cognee import CogneeReader
 from session_browser.readers.contract import Reader
+from session_browser.readers.echo_agent import EchoAgentReader
 from session_browser.readers.own_export import OwnExportReader
 from session_browser.readers.tandem import SECRET_FILES, TandemReader
 from session_browser.readers.vscode_agent_host import VsCodeAgentHostReader
@@ -14,7 +16,9 @@ READERS: tuple[Reader, ...] = (
     OwnExportReader(),
     ClaudeCodeReader(),
     CodexReader(),
+    AidaemonReader(),
     CogneeReader(),
+    EchoAgentReader(),
     TandemReader(),
     VsCodeAgentHostReader(),
 )

@@ -24,7 +24,11 @@ from tests.ingest.support import FIXTURES, contents, copy_home, take_in, write
 
 EXPORTED = "claude-code-subagent"
 # Fixtures that hold no home folder: the file to take, and where in a home it goes.
-PLACED = {"cognee": ("cache.db", ".cognee_system/databases/cache.db")}
+PLACED = {
+    "aidaemon": ("sound/aidaemon.db", "daemon/aidaemon.db"),
+    "cognee": ("cache.db", ".cognee_system/databases/cache.db"),
+    "echo-agent": ("conversations.db", ".echo-agent/conversations.db"),
+}
 # Likewise for whole folders, of which an agent may have one for each layout.
 PLACED_FOLDERS = {
     "tandem/json": ".local/share/tandem/data",
@@ -74,7 +78,8 @@ def case(request, tmp_path):
         shutil.copytree(FIXTURES / name, home / PLACED_FOLDERS[name])
     else:
         home = copy_home(name, tmp_path)
-    files = [file for root in reader.roots(Home(home)) for file in root.rglob("*") if reader.wants(file)]
+    roots = reader.roots(Home(home)) or [home]
+    files = [file for root in roots for file in root.rglob("*") if reader.wants(file)]
     if isinstance(reader, OwnExportReader):
         files = [home / "export.json"]
         with Archive(tmp_path / "exporting.db") as archive:
