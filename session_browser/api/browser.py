@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from session_browser.api import views
-from session_browser.api.engine import Engine
 from session_browser.api.feed import Feed
 from session_browser.api.importing import ImportProcess
+from session_browser.api.store import Store, engine_of
 from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Place, discover
 from session_browser.markup.code import lexer_for_path
@@ -27,7 +27,8 @@ from session_browser.workspace.files import Workspace
 
 class Browser:
     def __init__(self, path: Path) -> None:
-        self._engine = Engine(Archive(path))
+        self.store = Store(path)
+        self._engine = engine_of(self.store)
         self.feed = Feed(self._engine)
 
     async def close(self) -> None:

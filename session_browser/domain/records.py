@@ -14,6 +14,8 @@ from session_browser.domain.changes import Change
 from session_browser.domain.facts import TraceStep
 from session_browser.domain.messages import MessageKind, Part, Tokens
 
+NATIVE = "native"  # the agent of a session that was made here rather than imported
+
 
 class Relation(StrEnum):
     SUBAGENT = "subagent"

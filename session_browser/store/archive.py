@@ -16,7 +16,7 @@ from session_browser.store.binding import bound
 from session_browser.store.migrations import MIGRATIONS, Migration, migrate, schema_version
 
 LOCK_SECONDS = 10.0
-_PRAGMAS = {"foreign_keys": 1, "synchronous": "NORMAL", "journal_size_limit": 2**25}
+_PRAGMAS = {"foreign_keys": 1, "synchronous": "NORMAL", "journal_size_limit": 2**25, "secure_delete": "ON"}
 _ADVICE = {
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space and try again",
     sqlite3.SQLITE_READONLY: "is read-only, or its folder is. Make it writable or choose another with --db",
@@ -76,6 +76,16 @@ class Archive:
         """Write a consistent, compact copy."""
         with self._explained():
             self._open().execute_sql("VACUUM INTO ?", (str(target),))
+
+    def empty_log(self) -> None:
+        """Drop old pages from the write-ahead log, unless another connection still needs them."""
+        with self._explained():
+            connection = self._open().connection()
+            connection.execute("PRAGMA busy_timeout = 200")
+            try:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {int(self._lock_seconds * 1000)}")
 
     def close(self) -> None:
         """Call once no thread is inside a transaction."""

@@ -47,6 +47,20 @@ def encode(value: list[Part] | Change) -> bytes:
         return msgspec.json.encode(value)
 
 
+def drop_if_alone(chunk_id: int, size: int) -> None:
+    """For a body that was just replaced: delete its chunk, if that held nothing else."""
+    header = sql.scalar("SELECT substr(data, 1, 18) FROM chunk WHERE id = ?", chunk_id)
+    if header and zstandard.frame_content_size(header) == size:
+        sql.execute("DELETE FROM chunk WHERE id = ?", chunk_id)
+
+
+def drop_unused(session_id: int) -> None:
+    used = " UNION ".join(
+        f"SELECT chunk_id FROM {name} WHERE session_id = ?1" for name in ("message", "edit")
+    )
+    sql.execute(f"DELETE FROM chunk WHERE session_id = ?1 AND id NOT IN ({used})", session_id)
+
+
 class BodyWriter:
     """Packs one session's bodies within one write transaction. Call `flush` at the end."""
 

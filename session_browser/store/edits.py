@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
@@ -33,6 +33,9 @@ class EditInfo(NamedTuple):
     size: int
 
 
+_SELECT = f"SELECT position, {', '.join(EditInfo._fields)} FROM edit WHERE"
+
+
 class LoadedEdit(Struct, frozen=True):
     info: EditInfo
     change: Change
@@ -54,9 +57,18 @@ def of_turns(session: Session, turn_ids: Collection[int] | None = None) -> list[
     if turn_ids is None:
         turn_ids = [row[0] for row in sql.execute("SELECT id FROM turn WHERE session_id = ?", session.id)]
     owners = with_subagent_turns(turn_ids)
-    query = f"SELECT position, {', '.join(EditInfo._fields)} FROM edit WHERE turn_id IN ()"
+    return _seen_from(session, owners, sql.select_in(f"{_SELECT} turn_id IN ()", among=owners))
+
+
+def by_ids(session: Session, turn_id: int, edit_ids: Collection[int]) -> list[EditInfo]:
+    """Some of one turn's edits."""
+    owners = with_subagent_turns([turn_id])
+    return _seen_from(session, owners, sql.select_in(f"{_SELECT} id IN ()", among=edit_ids))
+
+
+def _seen_from(session: Session, owners: dict[int, int], rows: Iterable[Any]) -> list[EditInfo]:
     by_maker: dict[int, list[EditInfo]] = defaultdict(list)
-    for _, edit_id, turn_id, maker, *rest in sorted(sql.select_in(query, among=owners)):
+    for _, edit_id, turn_id, maker, *rest in sorted(rows):
         by_maker[maker].append(EditInfo(edit_id, owners[turn_id], maker, *rest))
     for maker in by_maker.keys() - {session.id}:
         theirs = sql.scalar("SELECT workspace FROM session WHERE id = ?", maker)

@@ -64,7 +64,8 @@ def put_from_source(session_id: int, name: str, value: object, turn_id: int = SE
     if own:
         return _write("own", "WHERE own IS NULL", session_id, turn_id, name, _text(value))
     if value is None:
-        clear = "UPDATE fact SET source = NULL WHERE session_id = ? AND turn_id = ? AND name = ? AND source NOTNULL"
+        where = "session_id = ? AND turn_id = ? AND name = ? AND source NOTNULL"
+        clear = f"UPDATE fact SET source = NULL WHERE {where}"
         return sql.execute(clear, session_id, turn_id, name).rowcount > 0
     return _write("source", "WHERE source IS NOT excluded.source", session_id, turn_id, name, _text(value))
 

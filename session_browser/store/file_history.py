@@ -41,13 +41,11 @@ def touches(file: Path, moved_from: str | None = None) -> list[Touch]:
             wanted.setdefault(_owning_turn(turn_id), set()).add(edit_id)
     found: list[Touch] = []
     owners: dict[int, Session] = {}
-    for turn in map(Turn.get_by_id, wanted):
+    for turn in (sql.models(Turn, "WHERE id = ?", turn_id)[0] for turn_id in wanted):
         if turn.session_id not in owners:
-            owners[turn.session_id] = Session.get_by_id(turn.session_id)
+            (owners[turn.session_id],) = sql.models(Session, "WHERE id = ?", turn.session_id)
         session = owners[turn.session_id]
-        found += [
-            Touch(i, session, turn) for i in edits.of_turns(session, [turn.id]) if i.id in wanted[turn.id]
-        ]
+        found += [Touch(i, session, turn) for i in edits.by_ids(session, turn.id, wanted[turn.id])]
     originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
     found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]
     return sorted(found, key=lambda t: (t.info.time or t.turn.time or 0, t.session.id, t.turn.number))

@@ -93,10 +93,14 @@ def files(operation_id: int) -> list[Replacement]:
 
 def marks(edit_ids: Collection[int]) -> list[Mark]:
     """The reverts in force on these edits."""
-    query = (
-        "SELECT edit_id, operation_id, workspace, partial FROM revert_mark"
-        " JOIN operation ON operation.id = operation_id WHERE state = ? AND NOT undone AND edit_id IN ()"
-    )
+    # A revert that completed an edit covers only a part again once an earlier part has been undone.
+    query = """
+        SELECT edit_id, operation_id, workspace, partial OR EXISTS (
+            SELECT 1 FROM revert_mark part JOIN operation undo ON undo.undoes_id = part.operation_id
+            WHERE part.edit_id = mark.edit_id AND part.partial
+            AND undo.id > operation.id AND undo.state = operation.state AND NOT undo.undone)
+        FROM revert_mark mark JOIN operation ON operation.id = operation_id
+        WHERE state = ? AND NOT undone AND edit_id IN ()"""
     return [Mark(*row) for row in sql.select_in(query, OperationState.DONE.value, among=edit_ids)]
 
 

@@ -98,7 +98,7 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:
-        session.save()
+        sql.save(session)
         family.settle(session)
     return session, existing is None, writer.changed
 
@@ -119,25 +119,9 @@ def reconcile(
             changed = True
     workspace = sql.scalar("SELECT workspace FROM session WHERE id = ?", session_id)
     edit_keys = dict.fromkeys((call, paths.relative(path, workspace)) for call, path in edits)
-    changed |= _reorder("turn", "number", "key", session_id, [(key,) for key in turns])
-    changed |= _reorder("message", "position", "key", session_id, [(key,) for key in messages])
-    changed |= _reorder("edit", "position", "call, path", session_id, list(edit_keys))
+    changed |= sql.reorder("turn", "number", "key", session_id, [(key,) for key in turns])
+    changed |= sql.reorder("message", "position", "key", session_id, [(key,) for key in messages])
+    changed |= sql.reorder("edit", "position", "call, path", session_id, list(edit_keys))
     if changed:
         family.announce(session_id)
     return changed
-
-
-def _reorder(table: str, column: str, key_columns: str, session_id: int, keys: list[tuple[str, ...]]) -> bool:
-    """Put `keys` in this order; a row that is not among them stays behind the one it followed."""
-    query = f"SELECT id, {key_columns} FROM {table} WHERE session_id = ? ORDER BY {column}"
-    stored = {row[1:]: row[0] for row in sql.execute(query, session_id)}
-    rank = {key: index for index, key in enumerate(keys)}
-    if [key for key in stored if key in rank] == keys:
-        return False
-    behind, order = -1, []
-    for index, key in enumerate(stored):
-        behind = rank.get(key, behind)
-        order.append((behind, index, stored[key]))
-    rows = [(position, row_id) for position, (_, _, row_id) in enumerate(sorted(order), start=1)]
-    sql.execute_many(f"UPDATE {table} SET {column} = ? WHERE id = ?", rows)
-    return True

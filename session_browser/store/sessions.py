@@ -18,7 +18,7 @@ def imported_uid(agent: str, source_id: str) -> str:
 
 
 def by_uid(uid: str) -> Session | None:
-    return Session.get_or_none(Session.uid == uid)
+    return next(iter(sql.models(Session, "WHERE uid = ?", uid)), None)
 
 
 def by_uids(uids: Collection[str]) -> list[Session]:
@@ -52,9 +52,11 @@ def listing(
     *, everything: bool = False, agent: str | None = None, workspace: str | None = None
 ) -> list[Session]:
     """Newest first. Subagents and archived sessions come only with `everything`."""
-    query = Session.select().order_by(Session.updated_at.desc(), Session.id.desc())
-    if agent is not None:
-        query = query.where(Session.agent == agent.encode(errors="replace").decode())
+    # Within one millisecond, the feed knows which came last.
+    order = "ORDER BY updated_at DESC, (SELECT id FROM notice WHERE session_uid = uid) * native DESC, id DESC"
+    query = (
+        each for each in sql.models(Session, order) if agent is None or agent in (each.agent, each.agent_type)
+    )
     wanted = None if workspace is None else paths.absolute(workspace, None)
     return [
         session

@@ -54,6 +54,31 @@ def models(model: type[ModelT], clause: str = "", *values: object) -> list[Model
     return found
 
 
+def save(row: Model) -> None:
+    """Write a loaded row's changed fields, at a tenth of the cost of `row.save()`."""
+    if names := [field.name for field in row.dirty_fields]:
+        assignments = ", ".join(f"{name} = ?" for name in names)
+        values = (getattr(row, name) for name in (*names, "id"))
+        execute(f"UPDATE {row._meta.table_name} SET {assignments} WHERE id = ?", *values)
+        vars(row)["_dirty"].clear()
+
+
+def reorder(table: str, column: str, key_columns: str, session_id: int, keys: list[tuple[str, ...]]) -> bool:
+    """Put `keys` in this order; a row that is not among them stays behind the one it followed."""
+    query = f"SELECT id, {key_columns} FROM {table} WHERE session_id = ? ORDER BY {column}"
+    stored = {row[1:]: row[0] for row in execute(query, session_id)}
+    rank = {key: index for index, key in enumerate(keys)}
+    if [key for key in stored if key in rank] == keys:
+        return False
+    behind, order = -1, []
+    for index, key in enumerate(stored):
+        behind = rank.get(key, behind)
+        order.append((behind, index, stored[key]))
+    rows = [(position, row_id) for position, (_, _, row_id) in enumerate(sorted(order), start=1)]
+    execute_many(f"UPDATE {table} SET {column} = ? WHERE id = ?", rows)
+    return True
+
+
 def next_id(table: str) -> int:
     """The first id never used in a table. Only meaningful inside a write transaction."""
     return int(scalar("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1

@@ -48,6 +48,13 @@ def update(removed: Iterable[tuple[int, list[Part]]], added: Iterable[tuple[int,
     sql.execute_many(remember, [(message_id, indexed_text(parts)) for message_id, parts in added])
 
 
+def purge_step() -> bool:
+    """Merge a little, since removed words stay in the file until then. True if more is to do."""
+    before = sql.scalar("SELECT total_changes()")
+    sql.execute("INSERT INTO message_text (message_text, rank) VALUES ('merge', -400)")
+    return bool(sql.scalar("SELECT total_changes()") - before > 1)
+
+
 def messages_with(phrase: str) -> list[int]:
     """Ids of the messages that hold these words in this order. Any text is a valid phrase."""
     phrase = phrase.encode(errors="replace").decode()

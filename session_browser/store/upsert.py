@@ -94,6 +94,15 @@ class SessionWriter:
             sql.execute("UPDATE turn SET vanished = 0, file_id = ? WHERE id = ?", self._file_id, turn_id)
             self.changed = True
 
+    def ensure_turn(self, record: TurnRecord) -> int:
+        """Like `put_turn`, but a turn that exists is left as it is."""
+        if record.key not in self._turn_ids:
+            query = "SELECT id FROM turn WHERE session_id = ? AND key = ?"
+            self._turn_ids[record.key] = sql.scalar(query, self.session.id, record.key) or self.put_turn(
+                record
+            )
+        return self._turn_ids[record.key]
+
     def turn_id(self, key: str | None) -> int | None:
         """The turn's row id. Naming a turn creates it."""
         if key is None:
@@ -142,11 +151,12 @@ class SessionWriter:
                 position += 1
                 identity = (new_id, position)
                 new_id += 1
-            elif old[2] == digest or knowledge.lacks_outcome(record.parts, former := reader.parts(*old[5:])):
+            elif old[2] == digest or self._knows_more(record, former := reader.parts(*old[5:])):
                 continue
             else:
                 identity = old[:2]
                 removed.append((old[0], former))
+                bodies.drop_if_alone(old[5], old[7])
                 self._retitle(record, turn_id, former)
                 former_times |= {old[3]} - {record.time}
             session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
@@ -162,15 +172,18 @@ class SessionWriter:
             rows,
         )
         text_index.update(removed, added)
-        if former_times & {session.created_at, session.updated_at}:
+        if not session.native and former_times & {session.created_at, session.updated_at}:
             span = "SELECT min(time), max(time) FROM message WHERE session_id = ?"
             session.created_at, session.updated_at = sql.execute(span, session.id).fetchone()
         self.changed |= bool(rows)
 
+    def _knows_more(self, record: MessageRecord, stored: list[Part]) -> bool:
+        return not self.session.native and knowledge.lacks_outcome(record.parts, stored)
+
     def _note(self, record: MessageRecord, turn_id: int | None) -> None:
         """Keep what lists show up to date."""
         session = self.session
-        if (time := record.time) is not None:
+        if (time := record.time) is not None and not session.native:
             if session.created_at is None or time < session.created_at:
                 session.created_at = time
             if session.updated_at is None or time > session.updated_at:
@@ -208,7 +221,7 @@ class SessionWriter:
             stored_digest, *where = stored.get((record.call, change.path), (None,))
             if where and stored_digest != digest:
                 former = reader.change(*where)
-                if knowledge.lacks_content(change, former):
+                if not session.native and knowledge.lacks_content(change, former):
                     change = former
                     body, digest = _packed(change, turn_id, record.time)
             if stored_digest != digest:

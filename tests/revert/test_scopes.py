@@ -60,7 +60,6 @@ def test_the_rest_of_a_partly_reverted_turn_can_follow(project, record):
     assert (project.read("a"), session.marks()) == (numbered(30), ["wholly"])
 
 
-@pytest.mark.xfail(strict=True, reason="the later mark still says that the whole edit is reverted")
 def test_a_hunk_brought_back_by_undo_can_be_reverted_again_after_the_rest_went(project):
     project.write("a", numbered(30))
     session = project.session().turn().write("a", numbered(30, l2="top", l28="bottom"))

@@ -11,6 +11,7 @@ import pytest
 from session_browser.domain.errors import ArchiveError, Busy
 from session_browser.store import feed, models, sources, sql
 from session_browser.store.archive import Archive
+from session_browser.store.binding import database
 from session_browser.store.migrations import MIGRATIONS, Migration
 from tests.ingest.support import ROOT
 
@@ -123,9 +124,15 @@ def test_a_failed_migration_takes_the_earlier_ones_with_it(archive):
 def test_an_archive_of_the_first_schema_is_brought_up_to_date(archive):
     with Archive(archive.path, migrations=MIGRATIONS[:1]) as old, old.writing():
         file_id = sources.save(archive.path.with_name("log"), "codex", 1, None, None)
-        session = models.Session.create(uid="u", agent="codex", source_id="s", file_id=file_id)
+        insert = (
+            "INSERT INTO session VALUES (1, 'u', 'codex', 's', ?, "
+            + "NULL, " * 11
+            + "0, 0, 1, 1, 0, 0, 0, 0, 0)"
+        )
+        database.execute_sql(insert, (file_id,))
     with archive.reading():
-        assert sources.sessions_of(file_id) == [session.id]
+        assert sources.sessions_of(file_id) == [1]
+        assert (models.Session.get().user, models.Session.get().native) == ("default", False)
 
 
 @pytest.mark.parametrize(

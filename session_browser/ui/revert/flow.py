@@ -5,7 +5,7 @@ from dataclasses import replace
 from PySide6.QtWidgets import QApplication, QWidget
 
 from session_browser.api.browser import Browser
-from session_browser.domain.errors import WorkspaceMissing, WriteFailed
+from session_browser.domain.errors import Refused, WorkspaceMissing, WriteFailed
 from session_browser.domain.text import count
 from session_browser.revert.plan import Decisions, Plan, RevertRequest, UndoRequest
 from session_browser.store.models import Operation
@@ -43,7 +43,7 @@ class RevertFlow:
             except Stale as error:
                 ask, remark = True, f"{error.path} changed while you were looking. This is a new plan."
                 continue
-            except WriteFailed as error:
+            except (WriteFailed, Refused) as error:
                 await dialogs.tell(self._window, f"{plan.title} failed", str(error))
             return
 

@@ -1,0 +1,1 @@
+"""The parts of the public `Store`, one subject each."""

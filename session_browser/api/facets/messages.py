@@ -1,0 +1,124 @@
+"""Adding and reading messages, and the window of them that a model is given."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from session_browser.api import records
+from session_browser.api.facets import composing, shared
+from session_browser.api.facets.base import Count, Facet, Id, reads, writes
+from session_browser.api.facets.describing import message_records
+from session_browser.domain.errors import Conflict, Invalid, NotFound
+from session_browser.domain.messages import Part
+from session_browser.domain.records import MessageRecord
+from session_browser.store import conversation, messages, models, removal, sessions, sql
+
+
+def window(session: models.Session, limit: int) -> list[models.Message]:
+    """The last messages. If they start mid-turn without the first request, that takes the first place."""
+    recent = messages.spoken(session, last=limit)
+    if len(recent) < max(limit, 2) or recent[0].role == "user":
+        return recent
+    anchor = next(messages.from_user(session), None)
+    return recent if anchor is None or anchor.position >= recent[0].position else [anchor, *recent[1:]]
+
+
+class Messages(Facet):
+    @writes
+    def append(
+        self,
+        session_id: str,
+        role: Id,
+        content: str | Sequence[Part],
+        *,
+        message_id: Id | None = None,
+        turn_id: Id | None = None,
+        time: datetime | None = None,
+    ) -> records.Message:
+        """A user message opens a turn unless it names one. Any other joins the last turn."""
+        session = shared.changeable(shared.existing(session_id))
+        if message_id is not None and messages.by_key(session, message_id) is not None:
+            raise Conflict(f"That session has a message with the id “{message_id}” already.")
+        turn = turn_id or (None if role == "user" else composing.last_turn(session)) or composing.new_id()
+        parts, key = composing.as_parts(content), message_id or composing.new_id()
+        stamp = shared.now() if time is None else shared.milliseconds(time)
+        composing.store(
+            session, [MessageRecord("", key, turn, role, composing.kind_of(role, parts), parts, stamp)]
+        )
+        shared.commit(session)
+        return records.Message(role, parts, key, shared.when(stamp), turn)
+
+    @writes
+    def append_part(self, session_id: str, message_id: str | None, part: Part) -> records.Message:
+        """Add to that message or, if the id is unknown, to the latest user message."""
+        session = shared.changeable(shared.existing(session_id))
+        message = messages.by_key(session, message_id or "") or next(
+            messages.from_user(session, latest=True), None
+        )
+        if message is None:
+            raise NotFound("There is no such message, and no user message to add to instead.")
+        message.parts = composing.with_part(message.parts, composing.as_parts([part])[0])
+        composing.rewrite(session, message, message.parts)
+        shared.commit(session)
+        return message_records([message])[0]
+
+    @writes
+    def replace(self, session_id: str, replacement: Sequence[records.Message]) -> list[records.Message]:
+        """Swap the whole list. A message passed with its id keeps that id and its turn."""
+        session = shared.changeable(shared.existing(session_id))
+        query = "SELECT key, turn_id, time FROM message WHERE session_id = ?"
+        stored = {key: (turn_id, time) for key, turn_id, time in sql.execute(query, session.id)}
+        turns = messages.turn_keys(turn_id for turn_id, _ in stored.values())
+        wanted: list[MessageRecord] = []
+        for message in replacement:
+            turn_id, time = stored.get(message.id or "", (None, shared.now()))
+            joins = wanted[-1].turn if wanted and message.role != "user" else None
+            turn = turns.get(turn_id) or message.turn_id or joins or composing.new_id()
+            parts = composing.as_parts(message.parts)
+            time = time if message.time is None else shared.milliseconds(message.time)
+            kind = composing.kind_of(message.role, parts)
+            wanted.append(
+                MessageRecord("", message.id or composing.new_id(), turn, message.role, kind, parts, time)
+            )
+        keys = {record.key for record in wanted}
+        if len(keys) < len(wanted):
+            raise Invalid("Two of the messages have the same id.")
+        conversation.keep_only_messages(session, keys)
+        composing.store(session, wanted)
+        used = dict.fromkeys(record.turn or "" for record in wanted)
+        removal.remove_turns(
+            session, [turn_id for turn_id, key in turns.items() if turn_id and key not in used]
+        )
+        sql.reorder("turn", "number", "key", session.id, [(key,) for key in used])
+        sql.reorder("message", "position", "key", session.id, [(record.key,) for record in wanted])
+        removal.recount(session)
+        shared.commit(session)
+        return message_records(messages.spoken(session))
+
+    @reads
+    def all(self, session_id: str) -> list[records.Message]:
+        """Oldest first."""
+        session = sessions.by_uid(session_id)
+        return message_records(messages.spoken(session)) if session else []
+
+    @reads
+    def count(self, session_id: str) -> int:
+        session = sessions.by_uid(session_id)
+        return session.messages if session else 0
+
+    @reads
+    def history(self, session_id: str, limit: Count | None = None) -> list[records.Message]:
+        """At most `limit` of the latest messages, anchored on the first user message. Deletes nothing."""
+        return self._history(session_id, limit)
+
+    @reads
+    def context(self, session_id: str, query: str, limit: Count | None = None) -> list[records.Message]:
+        """The same as `history`, whatever the query."""
+        return self._history(session_id, limit)
+
+    def _history(self, session_id: str, limit: int | None) -> list[records.Message]:
+        session = sessions.by_uid(session_id)
+        return (
+            message_records(window(session, self._settings.history_limit if limit is None else limit))
+            if session
+            else []
+        )

@@ -1,0 +1,178 @@
+"""Turns seen as questions and answers, with their feedback."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType, convert, to_builtins
+
+from session_browser.api import records
+from session_browser.api.facets import composing, shared
+from session_browser.api.facets.base import Count, Facet, Id, as_json, reads, writes
+from session_browser.api.facets.turns import remove_where
+from session_browser.domain.errors import Conflict
+from session_browser.domain.facts import Fact
+from session_browser.domain.messages import MessageKind, Part, Text
+from session_browser.domain.records import MessageRecord
+from session_browser.store import facts, messages, sessions, sql
+from session_browser.store.bodies import BodyReader
+from session_browser.store.models import Message, Session, Turn
+
+Score = Annotated[int, Meta(ge=1, le=5)]
+
+
+def _exchange(
+    session: Session, turn: Turn, reader: BodyReader | None = None
+) -> tuple[Message | None, Message | None]:
+    said = messages.of_turn(session, turn.id, reader)
+    return next((m for m in said if m.kind == MessageKind.PROMPT), None), messages.reply_of(said)
+
+
+def _words(message: Message | None) -> str | None:
+    """Untrimmed, so that an answer comes back as it was given."""
+    return (
+        None if message is None else "\n".join(part.text for part in message.parts if isinstance(part, Text))
+    )
+
+
+def entry_of(session: Session, turn: Turn, reader: BodyReader | None = None) -> records.QaEntry:
+    known = facts.of(session.id, turn.id)
+    question, answer = map(_words, _exchange(session, turn, reader))
+    elements = {name: ids for name, ids in known.get(Fact.GRAPH_ELEMENTS, {}).items() if ids is not None}
+    return records.QaEntry(
+        id=turn.key,
+        time=shared.when(turn.time),
+        question=question,
+        answer=answer,
+        context=known.get(Fact.CONTEXT) or None,
+        feedback_text=known.get(Fact.FEEDBACK_TEXT),
+        score=known.get(Fact.SCORE),
+        graph_elements=convert(elements, records.GraphElements) if Fact.GRAPH_ELEMENTS in known else None,
+        flags=known.get(Fact.FLAGS),
+        extra=known.get(Fact.EXTRA, {}),
+    )
+
+
+def _entries(session_id: str, last: int) -> list[records.QaEntry]:
+    if (session := sessions.by_uid(session_id)) is None:
+        return []
+    turns, reader = (
+        sql.models(Turn, "WHERE session_id = ? ORDER BY number DESC LIMIT ?", session.id, last),
+        BodyReader(),
+    )
+    return [entry_of(session, turn, reader) for turn in reversed(turns)]
+
+
+def _located(session_id: str, entry_id: str) -> tuple[Session, Turn] | None:
+    session = sessions.by_uid(session_id)
+    turn = session and messages.turn_by_key(session, entry_id)
+    return (session, turn) if session and turn else None
+
+
+def _set(session: Session, turn: Turn, values: Mapping[Fact, object]) -> bool:
+    for name, value in values.items():
+        if value is not UNSET:
+            facts.put(
+                session.id,
+                name,
+                as_json(to_builtins(value) if name is Fact.GRAPH_ELEMENTS else value),
+                turn.id,
+            )
+    shared.commit(session)
+    return True
+
+
+def _said(turn: str, role: str, text: str) -> MessageRecord:
+    parts: list[Part] = [Text(text)]
+    return MessageRecord(
+        "", composing.new_id(), turn, role, composing.kind_of(role, parts), parts, shared.now()
+    )
+
+
+class Qa(Facet):
+    @writes
+    def add(
+        self,
+        session_id: str,
+        question: str,
+        answer: str,
+        context: str | None = None,
+        *,
+        entry_id: Id | None = None,
+    ) -> str:
+        """Append a turn of two messages, and give its id."""
+        session, key = shared.changeable(shared.existing(session_id)), entry_id or composing.new_id()
+        if messages.turn_by_key(session, key) is not None:
+            raise Conflict(f"That session has a turn with the id “{key}” already.")
+        composing.store(session, [_said(key, "user", question), _said(key, "assistant", answer)])
+        turn = messages.turn_by_key(session, key)
+        assert turn is not None
+        _set(session, turn, {Fact.CONTEXT: context or UNSET})
+        return key
+
+    @reads
+    def get(self, session_id: str, entry_id: str) -> records.QaEntry | None:
+        found = _located(session_id, entry_id)
+        return entry_of(*found) if found else None
+
+    @reads
+    def all(self, session_id: str) -> list[records.QaEntry]:
+        """Oldest first."""
+        return _entries(session_id, -1)
+
+    @reads
+    def latest(self, session_id: str, n: Count = 10) -> list[records.QaEntry]:
+        """The last `n`, oldest first."""
+        return _entries(session_id, n)
+
+    @writes
+    def update(
+        self,
+        session_id: str,
+        entry_id: str,
+        *,
+        question: str | UnsetType = UNSET,
+        answer: str | UnsetType = UNSET,
+        context: str | UnsetType | None = UNSET,
+        feedback_text: str | UnsetType | None = UNSET,
+        score: Score | UnsetType | None = UNSET,
+        graph_elements: records.GraphElements | UnsetType | None = UNSET,
+        flags: dict[str, Any] | UnsetType | None = UNSET,
+    ) -> bool:
+        """Changes only what is passed; None clears. An imported question or answer is `ReadOnly`."""
+        if (found := _located(session_id, entry_id)) is None:
+            return False
+        session, turn = found
+        for role, text, message in zip(
+            ("user", "assistant"), (question, answer), _exchange(*found), strict=True
+        ):
+            if text is not UNSET and message is None:
+                composing.store(shared.changeable(session), [_said(turn.key, role, text)])
+            elif text is not UNSET and message is not None:
+                others = [part for part in message.parts if not isinstance(part, Text)]
+                at = next((i for i, part in enumerate(message.parts) if isinstance(part, Text)), len(others))
+                composing.rewrite(
+                    shared.changeable(session), message, [*others[:at], Text(text), *others[at:]]
+                )
+        given = (context, feedback_text, score, graph_elements, flags)
+        names = (Fact.CONTEXT, Fact.FEEDBACK_TEXT, Fact.SCORE, Fact.GRAPH_ELEMENTS, Fact.FLAGS)
+        return _set(session, turn, dict(zip(names, given, strict=True)))
+
+    @writes
+    def set_feedback(
+        self, session_id: str, entry_id: str, text: str | None = None, score: Score | None = None
+    ) -> bool:
+        """Replace both text and score, and flag that this feedback has not been applied yet."""
+        if (found := _located(session_id, entry_id)) is None:
+            return False
+        flags = (facts.get(found[0].id, Fact.FLAGS, found[1].id) or {}) | {"feedback_weights_applied": False}
+        return _set(*found, {Fact.FEEDBACK_TEXT: text, Fact.SCORE: score, Fact.FLAGS: flags})
+
+    @writes
+    def clear_feedback(self, session_id: str, entry_id: str) -> bool:
+        found = _located(session_id, entry_id)
+        return found is not None and _set(*found, {Fact.FEEDBACK_TEXT: None, Fact.SCORE: None})
+
+    @writes
+    def delete(self, session_id: str, entry_id: str) -> bool:
+        """The same as `turns.delete`."""
+        return bool(remove_where(session_id, entry_id, int.__eq__))

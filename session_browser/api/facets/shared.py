@@ -1,0 +1,59 @@
+"""Finding the session that a call names, and closing a change to it."""
+
+import time
+from datetime import datetime, timedelta
+
+from session_browser.domain.errors import Invalid, NotFound, ReadOnly
+from session_browser.domain.text import moment
+from session_browser.store import feed, sessions, sql
+from session_browser.store.models import Session
+
+_MOST_AHEAD = 1000
+
+
+def existing(session_id: str) -> Session:
+    if (session := sessions.by_uid(session_id)) is None:
+        raise NotFound(f"No session has the id “{session_id}”.")
+    return session
+
+
+def changeable(session: Session) -> Session:
+    if not session.native:
+        raise ReadOnly(
+            f"“{session.title}” mirrors an agent’s files, so its conversation cannot change. Fork it first."
+        )
+    return session
+
+
+def native_or_none(session_id: str) -> Session | None:
+    """For deletions and updates, where a missing session is no error."""
+    session = sessions.by_uid(session_id)
+    return session and changeable(session)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def next_time() -> int:
+    """Now, or a little later, so that changes within one millisecond still sort in their order."""
+    latest, clock = sql.scalar("SELECT max(updated_at) FROM session WHERE native") or 0, now()
+    return int(min(max(clock, latest + 1), clock + _MOST_AHEAD))
+
+
+def commit(session: Session, *, touch: bool = True) -> None:
+    """Save the row and tell every view. An imported session's times stay its source's."""
+    if touch and session.native:
+        session.updated_at = next_time()
+    sql.save(session)
+    feed.announce(session.uid)
+
+
+def milliseconds(when: datetime | None) -> int | None:
+    if when is not None and when.utcoffset() is None:
+        raise Invalid("A time needs a time zone.")
+    return None if when is None else (when - moment(0)) // timedelta(milliseconds=1)
+
+
+def when(stored: int | None) -> datetime | None:
+    return None if stored is None else moment(stored)

@@ -1,0 +1,159 @@
+"""Turns, and going back in a conversation. Nothing here touches a project's files."""
+
+from collections.abc import Callable, Mapping
+
+from session_browser.api import records
+from session_browser.api.facets import composing, shared
+from session_browser.api.facets.base import Facet, Id, reads, writes
+from session_browser.domain.facts import Fact
+from session_browser.domain.records import TurnRecord
+from session_browser.store import conversation, facts, messages, removal, sessions, sql
+from session_browser.store.models import Session
+from session_browser.store.upsert import SessionWriter
+
+
+def ensure_turn(session: Session, turn_id: str) -> int:
+    return SessionWriter(session).ensure_turn(TurnRecord("", turn_id, shared.now()))
+
+
+def remove_where(session_id: str, turn_id: str | None, doomed: Callable[[int, int], bool]) -> int:
+    """Remove each turn for which `doomed(its number, the named turn's number)`, and give how many."""
+    session = shared.native_or_none(session_id)
+    named = session and messages.turn_by_key(session, turn_id or "")
+    if session is None or (named is None and turn_id is not None):
+        return 0
+    gone = [turn.id for turn in messages.turns(session) if doomed(turn.number, named.number if named else 0)]
+    if gone:
+        removal.remove_turns(session, gone)
+        removal.recount(session)
+        shared.commit(session)
+    return len(gone)
+
+
+def _event_id(session_id: str, turn_id: str | None, step: int) -> str | None:
+    session = sessions.by_uid(session_id)
+    named = session and messages.turn_by_key(session, turn_id or "")
+    if session is None or (named is None and turn_id is not None):
+        return None
+    query = "SELECT id FROM turn WHERE session_id = ? AND number = ?"
+    wanted = sql.scalar(query, session.id, (named.number if named else 0) + step)
+    event_id: str | None = wanted and facts.get(session.id, Fact.EVENT_ID, wanted)
+    return event_id
+
+
+class Turns(Facet):
+    @writes
+    def create(self, session_id: str, turn_id: Id | None = None) -> str:
+        """Add a turn last, and give its id. Repeating an id changes nothing."""
+        session, turn_id = shared.changeable(shared.existing(session_id)), turn_id or composing.new_id()
+        if messages.turn_by_key(session, turn_id) is None:
+            ensure_turn(session, turn_id)
+            shared.commit(session)
+        return turn_id
+
+    @reads
+    def all(self, session_id: str) -> list[records.Turn]:
+        if (session := sessions.by_uid(session_id)) is None:
+            return []
+        events = facts.by_turn(session.id, [Fact.EVENT_ID])
+        return [
+            records.Turn(
+                id=turn.key,
+                number=turn.number,
+                time=shared.when(turn.time),
+                event_id=events.get(turn.id, {}).get(Fact.EVENT_ID),
+            )
+            for turn in messages.turns(session)
+        ]
+
+    @writes
+    def set_event_id(self, session_id: str, turn_id: Id, event_id: str) -> None:
+        """Creates the turn if need be. The first value stays."""
+        session = shared.changeable(shared.existing(session_id))
+        row_id = ensure_turn(session, turn_id)
+        if facts.get(session.id, Fact.EVENT_ID, row_id) is None:
+            facts.put(session.id, Fact.EVENT_ID, event_id, row_id)
+            shared.commit(session)
+
+    @reads
+    def event_id(self, session_id: str, turn_id: str) -> str | None:
+        return _event_id(session_id, turn_id, 0)
+
+    @reads
+    def first_event_id(self, session_id: str) -> str | None:
+        return _event_id(session_id, None, 1)
+
+    @reads
+    def next_event_id(self, session_id: str, turn_id: str) -> str | None:
+        """That of the very next turn; it never skips ahead."""
+        return _event_id(session_id, turn_id, 1)
+
+    @writes
+    def delete(self, session_id: str, turn_id: str) -> bool:
+        """With its messages, edits and feedback."""
+        return bool(remove_where(session_id, turn_id, int.__eq__))
+
+    @writes
+    def truncate_from(self, session_id: str, turn_id: str) -> int:
+        """Delete that turn and all later ones, and give how many."""
+        return remove_where(session_id, turn_id, int.__ge__)
+
+    @writes
+    def delete_after(self, session_id: str, turn_id: str) -> int:
+        return remove_where(session_id, turn_id, int.__gt__)
+
+    @writes
+    def delete_all(self, session_id: str) -> int:
+        return remove_where(session_id, None, int.__gt__)
+
+    @writes
+    def remap(self, session_id: str, turn_ids: Mapping[str, Id]) -> bool:
+        """Delete the turns not named and rename the rest, all at once. An empty mapping changes nothing."""
+        session = shared.native_or_none(session_id)
+        if session is None or not turn_ids:
+            return session is not None
+        turns = messages.turns(session)
+        keys = conversation.renaming([turn.key for turn in turns], turn_ids)
+        removal.remove_turns(session, [turn.id for turn in turns if turn.key not in keys])
+        # By way of keys that nobody has, since a swap would otherwise collide half way.
+        sql.execute("UPDATE turn SET key = ? || id WHERE session_id = ?", composing.new_id(), session.id)
+        sql.execute_many(
+            "UPDATE turn SET key = ? WHERE id = ?", [(keys[t.key], t.id) for t in turns if t.key in keys]
+        )
+        removal.recount(session)
+        shared.commit(session)
+        return True
+
+
+class RestorePoints(Facet):
+    @writes
+    def take(self, session_id: str) -> None:
+        """Remember the conversation as it is. The latest five are kept."""
+        session = shared.changeable(shared.existing(session_id))
+        conversation.keep(session)
+        shared.commit(session, touch=False)
+
+    @writes
+    def rewind(self, session_id: str) -> bool:
+        """Return to the newest restore point and use it up, setting the present state aside."""
+        return _go_back(session_id, to_set_aside=False)
+
+    @writes
+    def unrewind(self, session_id: str) -> bool:
+        """Bring back what was set aside. The state that it leaves becomes a restore point."""
+        return _go_back(session_id, to_set_aside=True)
+
+    @reads
+    def delta(self, session_id: str) -> records.RewindDelta | None:
+        if (session := sessions.by_uid(session_id)) is None:
+            return None
+        then = next((count for _, count in conversation.kept(session)), 0)
+        return records.RewindDelta(session.messages, then, session.messages - then)
+
+
+def _go_back(session_id: str, to_set_aside: bool) -> bool:
+    session = shared.native_or_none(session_id)
+    if session is None or not conversation.go_back(session, to_set_aside=to_set_aside):
+        return False
+    shared.commit(session)
+    return True

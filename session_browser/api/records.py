@@ -1,0 +1,141 @@
+"""The values that the store takes and gives. Times are in UTC, to the millisecond; None means unknown."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from session_browser.domain.changes import Fidelity, Kind
+from session_browser.domain.messages import Part, plain_text
+
+
+class Move(Struct, frozen=True, kw_only=True):
+    """A session's latest attachment to another workspace."""
+
+    origin: str | None  # where it was before its first move
+    source: str | None
+    target: str | None
+    time: datetime | None
+    reason: str | None
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    user: str
+    name: str | None  # the key given to `ensure`
+    agent: str  # "native", or the agent whose files it mirrors
+    agent_type: str | None
+    imported: bool
+    workspace: str | None
+    directory: str | None
+    project_id: str | None
+    model: str | None
+    provider: str | None
+    parent_id: str | None
+    archived: bool
+    message_count: int
+    created: datetime | None
+    updated: datetime | None
+    attached: Move | None
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    archived: bool
+    shared: bool
+    share_id: str | None
+    parent_id: str | None
+    restore_points: int
+    can_unrewind: bool
+
+
+class Message(Struct, frozen=True):
+    """One that the store gives back always has an `id`."""
+
+    role: str
+    parts: list[Part]
+    id: str | None = None
+    time: datetime | None = None
+    turn_id: str | None = None
+
+    @property
+    def text(self) -> str:
+        """The text parts alone: trimmed, without blanks, joined by newlines."""
+        return plain_text(self.parts)
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    text: str | None
+    time: datetime | None
+    boundary: str | None  # the id of the last message covered
+    covered: int | None  # how many messages that is
+
+
+class Compacted(Struct, frozen=True):
+    summary: Summary | None
+    messages: list[Message]
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    id: str
+    number: int
+    time: datetime | None
+    event_id: str | None
+
+
+class Edit(Struct, frozen=True, kw_only=True):
+    turn_id: str
+    tool_call_id: str
+    path: str  # relative to the workspace where inside it
+    kind: Kind
+    original_path: str | None
+    added: int | None
+    removed: int | None
+    fidelity: Fidelity
+
+
+class EditContent(Struct, frozen=True):
+    """None is no file on the missing side of a create or a delete, and otherwise unknown content."""
+
+    before: bytes | None
+    after: bytes | None
+
+
+class RewindDelta(Struct, frozen=True):
+    messages: int
+    at_restore_point: int
+    difference: int
+
+
+class GraphElements(Struct, frozen=True):
+    node_ids: list[str] = []
+    edge_ids: list[str] = []
+
+
+class QaEntry(Struct, frozen=True, kw_only=True):
+    """A turn seen as a question and its answer."""
+
+    id: str
+    time: datetime | None
+    question: str | None
+    answer: str | None
+    context: str | None
+    feedback_text: str | None
+    score: int | None
+    graph_elements: GraphElements | None
+    flags: dict[str, Any] | None
+    extra: dict[str, Any]  # fields of an imported entry that we do not know
+
+
+class Memory(Struct, frozen=True, kw_only=True):
+    key: str
+    kind: str = "chat_exchange"
+    time: datetime
+    user_text: str
+    assistant_text: str
+    user_message_id: str
+    assistant_message_id: str
+    session_id: str
+    title: str
+    workspace: str | None
+    project_id: str | None

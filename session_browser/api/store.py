@@ -1,0 +1,80 @@
+"""The public session store."""
+
+import os
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, Self
+
+from session_browser.api.engine import Engine
+from session_browser.api.facets.base import Settings
+from session_browser.api.facets.edits import Edits
+from session_browser.api.facets.memory import MemoryArchive
+from session_browser.api.facets.messages import Messages
+from session_browser.api.facets.notes import GraphContext, Metadata, Todos, Traces
+from session_browser.api.facets.qa import Qa
+from session_browser.api.facets.sessions import Sessions
+from session_browser.api.facets.summaries import Summaries
+from session_browser.api.facets.turns import RestorePoints, Turns
+from session_browser.domain.errors import Invalid
+from session_browser.locations import archive_path
+from session_browser.store.archive import LOCK_SECONDS, Archive
+from session_browser.store.backup import back_up
+
+StrPath = str | os.PathLike[str]
+
+
+class Store:
+    """Sessions in one archive, which any number of processes may use at once.
+
+    With no `path` it is the archive that the window shows. Constructing it touches no disk.
+    """
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        default_workspace: StrPath | None = None,
+        history_limit: int = 50,
+        lock_seconds: float = LOCK_SECONDS,
+    ) -> None:
+        if history_limit < 0 or lock_seconds < 0:
+            raise Invalid("history_limit and lock_seconds cannot be negative.")
+        archive = Archive(archive_path(None if path is None else os.fspath(path)), lock_seconds=lock_seconds)
+        self._engine = Engine(archive)
+        workspace = None if default_workspace is None else os.fspath(default_workspace)
+        shared = (self._engine, Settings(workspace, history_limit))
+        self.sessions = Sessions(*shared)
+        self.messages = Messages(*shared)
+        self.summaries = Summaries(*shared)
+        self.turns = Turns(*shared)
+        self.restore_points = RestorePoints(*shared)
+        self.edits = Edits(*shared)
+        self.qa = Qa(*shared)
+        self.metadata = Metadata(*shared)
+        self.todos = Todos(*shared)
+        self.graph_context = GraphContext(*shared)
+        self.traces = Traces(*shared)
+        self.memory = MemoryArchive(*shared)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def backup(self, path: StrPath) -> Coroutine[Any, Any, None]:
+        """Write a consistent, compact copy with every write issued so far. Refuses an existing file."""
+        return self._engine.work(lambda archive: back_up(archive, Path(path)), after="")
+
+    async def when_idle(self) -> None:
+        """Returns once no write is left, even one issued meanwhile. A failed write does not raise here."""
+        await self._engine.when_idle()
+
+    async def close(self) -> None:
+        """Finishes pending writes first. Later calls raise `Closed`."""
+        await self._engine.close()
+
+
+def engine_of(store: Store) -> Engine:
+    """For our own front ends, which share the store's threads."""
+    return store._engine
