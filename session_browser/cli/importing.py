@@ -16,6 +16,7 @@ from session_browser.domain.urls import scheme_of
 from session_browser.ingest.discovery import Discovery, Found, discover, shown
 from session_browser.ingest.importer import Progress, Report, run_import
 from session_browser.readers.contract import Home
+from session_browser.store import deleted, sources
 from session_browser.store.archive import Archive
 
 _SHOWN_PROBLEMS = 50
@@ -35,12 +36,13 @@ def run(archive: Archive, options: Namespace) -> int:
             raise NotFound(f"{home.path} is not a folder.")
     archive.close()  # the search may look into its files; it opens again when needed
     discovery = discover(paths, home, key)
-    report = _import(archive, discovery)
+    report = _import(archive, discovery, options.restore_deleted)
     if key is None and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty():
         for found in discovery.found:
             _unlock(archive, found, report)
     _tell(report, discovery, options)
-    return output.FAILED if not report.sessions and (paths or report.problems) else output.DONE
+    readable = report.sessions or report.deleted
+    return output.FAILED if not readable and (paths or report.problems) else output.DONE
 
 
 def _tell(report: Report, discovery: Discovery, options: Namespace) -> None:
@@ -52,11 +54,14 @@ def _tell(report: Report, discovery: Discovery, options: Namespace) -> None:
         output.note("To open an encrypted store, put its key in a file and name that with --key-file.")
     if options.json:
         counts = {"added": report.added, "updated": report.updated, "unchanged": report.unchanged}
-        output.emit_json(counts | {"problems": to_builtins(report.problems)})
-    elif report.sessions or report.problems:
+        output.emit_json(counts | {"deleted": report.deleted, "problems": to_builtins(report.problems)})
+    elif report.sessions or report.deleted or report.problems:
         output.say(
             f"{count(report.added, 'session')} added, {report.updated} updated, {report.unchanged} unchanged."
         )
+        if report.deleted:
+            passed_over = count(report.deleted, "deleted session")
+            output.say(f"Passed over {passed_over}, which --restore-deleted brings back.")
     else:
         output.say("No sessions found.")
         for place in discovery.places:
@@ -93,17 +98,25 @@ def _unlock(archive: Archive, found: Found, report: Report) -> None:
             return
         if not key:
             return
+        counted = _deleted_in(archive, found)
         again = _import(archive, Discovery([found.with_key(key)]))
         report.problems = [problem for problem in report.problems if problem.path != name] + again.problems
         report.locked = [other for other in report.locked if other != name] + again.locked
         report.sessions = list(dict.fromkeys(report.sessions + again.sessions))
+        report.deleted += again.deleted - counted
         report.added += again.added
         report.updated += again.updated
         report.unchanged = max(0, len(report.sessions) - report.added - report.updated)
 
 
-def _import(archive: Archive, discovery: Discovery) -> Report:
-    report = run_import(archive, discovery, _show_progress)
+def _deleted_in(archive: Archive, found: Found) -> int:
+    with archive.reading():
+        source = sources.by_name().get(str(found.path))
+        return len(deleted.held_by([source.id])) if source else 0
+
+
+def _import(archive: Archive, discovery: Discovery, restore_deleted: bool = False) -> Report:
+    report = run_import(archive, discovery, _show_progress, restore_deleted=restore_deleted)
     if sys.stderr.isatty():
         print("\r\x1b[K", end="", file=sys.stderr)
     return report

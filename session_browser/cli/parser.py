@@ -63,6 +63,9 @@ def _add_reading(commands: _Commands) -> None:
     )
     command.add_argument("--home", metavar="DIR", help="look for every known agent under this home folder")
     command.add_argument("--key-file", metavar="F", help="holds an encrypted store's key, which is not kept")
+    command.add_argument(
+        "--restore-deleted", action="store_true", help="also bring back sessions that you deleted"
+    )
 
     command = commands.add("list", "List sessions, newest first.")
     command.add_argument("--all", action="store_true", help="include subagent and archived sessions")

@@ -13,7 +13,7 @@ from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Discovery, Found, shown, unreadable
 from session_browser.ingest.recorded import import_recorded
 from session_browser.ingest.source import SourceImport, Tally
-from session_browser.store import sources
+from session_browser.store import deleted, sources
 from session_browser.store.archive import Archive
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class Report(Struct, tag=True):
     sessions: list[str]  # ids of those that the files hold, in the order they were found
     cancelled: bool = False
     locked: list[str] = field(default_factory=list)  # files that need a key, or another one
+    deleted: int = 0  # in the files, but passed over because the user deleted them
 
 
 def run_import(
@@ -41,10 +42,15 @@ def run_import(
     discovery: Discovery,
     progress: Callable[[Progress], None] = lambda _: None,
     cancelled: Callable[[], bool] = lambda: False,
+    *,
+    restore_deleted: bool = False,
 ) -> Report:
+    tally = Tally(problems=list(discovery.problems))
+    if restore_deleted:
+        with archive.writing():
+            tally.restored = deleted.restore(_source_ids(discovery))
     with archive.reading():
         files, known = sources.known(), sources.by_name()
-    tally = Tally(problems=list(discovery.problems))
     _mark_missing(archive, files, {found.path for found in discovery.found})
     due = _changed_files(discovery.found, known, tally)
     stopped, locked = False, []
@@ -63,10 +69,16 @@ def run_import(
     import_recorded(archive, tally, cancelled)
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
+        passed_over = len(deleted.held_by(_source_ids(discovery)))
     updated = tally.changed - tally.added
     unchanged = held.keys() - tally.added - updated
     counts = len(tally.added), len(updated), len(unchanged)
-    return Report(*counts, tally.problems, [*held.values()], stopped, locked)
+    return Report(*counts, tally.problems, [*held.values()], stopped, locked, passed_over)
+
+
+def _source_ids(discovery: Discovery) -> list[int]:
+    known = sources.by_name()
+    return [source.id for found in discovery.found if (source := known.get(str(found.path)))]
 
 
 def _failure(path: Path | Url, error: Exception) -> Problem:

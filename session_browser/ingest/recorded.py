@@ -25,7 +25,7 @@ from session_browser.recorder.compare import Comparer
 from session_browser.recorder.events import Event
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Log, Spool
-from session_browser.store import bodies, family, recorded, sessions
+from session_browser.store import bodies, family, recorded, removal, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
 from session_browser.store.recorded import Call, Placement, Row
@@ -86,8 +86,10 @@ def _stamp(log: Log, session: Session) -> str:
 
 def _is_imported(archive: Archive, log: Log) -> bool:
     with archive.reading():
-        session = sessions.by_uid(sessions.imported_uid(log.agent, log.session))
-        return session is not None and recorded.progress(session) == (_stamp(log, session), True)
+        uid = sessions.imported_uid(log.agent, log.session)
+        if (session := sessions.by_uid(uid)) is None:
+            return removal.is_deleted(uid)  # or its snapshots would be kept for ever
+        return recorded.progress(session) == (_stamp(log, session), True)
 
 
 def _is_up_to_date(session: Session) -> bool:
@@ -130,6 +132,7 @@ class _SessionImport:
         self._since = min((event.time for event in events if event.time), default=None)
         members = family.with_subagents(session.id)
         self._workspaces = {member: Session.get_by_id(member).workspace for member in members}
+        self._uids = {member: sessions.uid_of(member) for member in members}
         self._rows = {(row.session_id, row.call, row.path): row for row in recorded.rows(members)}
         prompts, calls = recorded.conversation(session)
         self._calls = {call.key: call for call in calls}
@@ -181,8 +184,12 @@ class _SessionImport:
         changed: set[int] = set()
         for batch in self._batches():
             with archive.writing():
+                if self._lost_a_member():
+                    return changed
                 recorded.put(batch)
         with archive.writing():
+            if self._lost_a_member():
+                return changed
             if recorded.transcript_stamp(self._session) != self._stamps[1]:
                 return changed  # another import has read on, and will weigh the events again
             changed |= {key[0] for key, place in self._placements() if not self._is_stored(key, place)}
@@ -203,6 +210,10 @@ class _SessionImport:
             stamp = f"{self._stamps[0]} {recorded.transcript_stamp(self._session)}"
             recorded.save_progress(self._session, stamp, not self._attribution.waiting)
         return changed
+
+    def _lost_a_member(self) -> bool:
+        """Whether the session or a subagent was deleted since the events were weighed."""
+        return any(sessions.uid_of(member) != uid for member, uid in self._uids.items())
 
     def _placements(self) -> Iterator[tuple[_Key, Placement]]:
         for rank, (key, edit) in enumerate(self._wanted.items()):

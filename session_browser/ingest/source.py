@@ -8,7 +8,7 @@ from session_browser.domain.records import Checkpoint, Problem, Restart, Session
 from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, shown
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import mirror, sources
+from session_browser.store import deleted, mirror, sessions, sources
 from session_browser.store.archive import Archive
 
 
@@ -20,12 +20,18 @@ class Tally:
     added: set[int] = field(default_factory=set)
     changed: set[int] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
+    restored: set[str] = field(default_factory=set)  # public ids of deleted sessions asked for again
 
     def add(self, other: "Tally") -> None:
         self.seen |= other.seen
         self.added |= other.added
         self.changed |= other.changed
         self.problems += other.problems
+
+    def forget(self, session_ids: set[int]) -> None:
+        self.seen -= session_ids
+        self.added -= session_ids
+        self.changed -= session_ids
 
 
 @dataclass
@@ -94,17 +100,24 @@ class SourceImport:
     def _commit(self, cursor: bytes | None, fingerprint: str | None = None) -> None:
         """Records and cursor go in one transaction, so a kill at any point loses or repeats nothing."""
         reader, tally = self._reader, Tally(problems=self._problems)
+        removed: set[int] = set()
         with self._archive.writing():
             file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
             for name, batch in self._batches.items():
-                session, added, changed = mirror.write(
-                    self._agents.get(name, reader.agent), name, batch, file_id
-                )
+                agent = self._agents.get(name, reader.agent)
+                asked_for = sessions.imported_uid(agent, name) in self._tally.restored
+                if deleted.passes_over(agent, name, None if asked_for else batch.subagent_of, file_id):
+                    if not self._tally.restored:
+                        removed |= deleted.remove_orphans(agent, name, self._tally.added | tally.added)
+                    continue
+                session, added, changed = mirror.write(agent, name, batch, file_id)
                 tally.seen.add(session.id)
                 tally.added.update([session.id] * added)
                 tally.changed.update([session.id] * changed)
                 if self._rereading:
                     self._keys[session.id].add(batch)
+            if deleted.held_by([file_id]):
+                sources.forget_cursor(file_id)  # a reader's saved state can quote the transcript
             if self._rereading and not self._commits:
                 sources.forget_problems(file_id)
             elif not self._commits:
@@ -115,6 +128,7 @@ class SourceImport:
                 if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                     tally.changed.add(session_id)
         self._tally.add(tally)  # only now, since a commit that failed stored nothing
+        self._tally.forget(removed)
         self._batches.clear()
         self._problems.clear()
         self._commits += 1

@@ -158,12 +158,25 @@ CREATE TABLE memory (
     user_text TEXT NOT NULL, assistant_text TEXT NOT NULL)
 """
 
+_FOLLOWING = """
+CREATE TABLE withheld (
+    source_id INTEGER NOT NULL REFERENCES source,
+    uid TEXT NOT NULL REFERENCES tombstone (uid) ON DELETE CASCADE,
+    PRIMARY KEY (source_id, uid)) WITHOUT ROWID;
+CREATE INDEX withheld_uid ON withheld (uid);
+INSERT INTO withheld SELECT file_id, uid FROM tombstone WHERE file_id IS NOT NULL;
+ALTER TABLE session ADD COLUMN source_archived INTEGER;
+ALTER TABLE session ADD COLUMN archived_by_choice INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE source_problem ADD COLUMN session TEXT
+"""
+
 MIGRATIONS = (
     Migration("sessions", _SESSIONS),
     Migration("revert journal", _JOURNAL),
     Migration("the sessions in each file", _HOLDINGS),
     Migration("the recorder", _RECORDER),
     Migration("native sessions and facts", _STORE),
+    Migration("deleted and archived sessions in their sources", _FOLLOWING),
 )
 
 

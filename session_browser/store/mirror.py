@@ -8,6 +8,7 @@ from session_browser.domain.records import (
     EditRecord,
     FactRecord,
     MessageRecord,
+    Relation,
     SessionData,
     SessionRecord,
     TraceRecord,
@@ -46,6 +47,11 @@ class Batch:
     usage: dict[str | int, UsageRecord] = field(default_factory=dict)
     custom_title: str | None = None
     archived: bool = False
+
+    @property
+    def subagent_of(self) -> str | None:
+        is_subagent = self.columns.get("relation") == Relation.SUBAGENT
+        return self.columns.get("parent_source_id") if is_subagent else None
 
     def add(self, record: SessionData) -> None:
         match record:

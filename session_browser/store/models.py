@@ -36,6 +36,7 @@ class SourceProblem(Row):
     source_id = IntegerField()
     line = IntegerField(null=True)
     message = TextField()
+    session = TextField(null=True)  # the agent's id of the one session that it concerns
 
 
 class Holding(Row):
@@ -73,6 +74,8 @@ class Session(Row):
     parent_id = IntegerField(null=True)
     relation = TextField(null=True)
     archived = BooleanField(default=False)
+    source_archived = IntegerField(null=True)  # the flag as its source last had it
+    archived_by_choice = BooleanField(default=False)  # the user has overruled the source
     sourceless = BooleanField(default=False)
     created_at = IntegerField(null=True)
     updated_at = IntegerField(null=True)
@@ -95,7 +98,7 @@ class Session(Row):
 
     @property
     def project(self) -> str:
-        return project_name(self.workspace)
+        return project_name(self.folder)
 
     @property
     def is_subagent(self) -> bool:
@@ -251,6 +254,16 @@ class Tombstone(Row):
     file_id = IntegerField(null=True)
 
 
+class Withheld(Row):
+    """A file holds a deleted session."""
+
+    source_id = IntegerField()
+    uid = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("source_id", "uid")
+
+
 class Memory(Row):
     """A question and its answer, copied out so that they outlive their session."""
 
@@ -317,7 +330,7 @@ class Notice(Row):
 
 
 TABLES = (
-    *(Fact, Trace, RestorePoint, Tombstone, Memory),
+    *(Fact, Trace, RestorePoint, Tombstone, Withheld, Memory),
     *(Source, SourceProblem, Holding, Session, Turn, Chunk, Message, Edit, Usage),
     *(Operation, OperationFile, RevertMark, Notice),
     *(ReplacedEdit, WatchedCall, UnknownEnd, Recording),

@@ -74,6 +74,7 @@ def delete_session(session: Session) -> None:
             # A reader's saved state can quote the transcript.
             held = "SELECT source_id FROM holding WHERE session_id = ?"
             sql.execute(f"UPDATE source SET cursor = NULL WHERE id IN ({held})", member)
+            sql.execute(f"INSERT INTO withheld SELECT source_id, ? FROM ({held})", uid, member)
         _unindex(sql.execute(f"{_BODY} WHERE session_id = ?", member))
         sql.execute("DELETE FROM session WHERE id = ?", member)
         feed.announce(uid)

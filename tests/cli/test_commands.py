@@ -31,7 +31,13 @@ def test_import_looks_in_the_home_and_where_the_environment_says(cli, home, tmp_
     write(home / ".claude/projects/shop/one.jsonl", turns(1))
     monkeypatch.setenv("CODEX_HOME", str(copy_home("codex-basic", tmp_path) / ".codex"))
 
-    assert cli.json("import", "--home", home) == {"added": 1, "updated": 0, "unchanged": 0, "problems": []}
+    assert cli.json("import", "--home", home) == {
+        "added": 1,
+        "updated": 0,
+        "unchanged": 0,
+        "deleted": 0,
+        "problems": [],
+    }
     assert cli("import") == (0, "1 session added, 0 updated, 1 unchanged.\n", "")
 
 

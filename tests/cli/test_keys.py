@@ -78,5 +78,5 @@ def test_on_a_terminal_the_key_is_asked_for_until_it_fits(run, monkeypatch):
 
     result = run()
 
-    assert json.loads(result.out) == {"added": 1, "updated": 0, "unchanged": 0, "problems": []}
+    assert json.loads(result.out) == {"added": 1, "updated": 0, "unchanged": 0, "deleted": 0, "problems": []}
     assert "does not open it" in result.err

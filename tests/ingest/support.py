@@ -1,5 +1,6 @@
 """Transcripts to import, and a way to compare archives."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from session_browser.api import Store
 from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import run_import
 from session_browser.readers.contract import Home
@@ -67,6 +69,16 @@ def copy_home(name, folder):
 def take_in(archive, *paths, home=None, **hooks):
     archive.close()
     return run_import(archive, discover(paths, home and Home(home)), **hooks)
+
+
+def with_store(archive, act):
+    """Awaits `act(store)` on the public store of the same file."""
+
+    async def run():
+        async with Store(archive.path) as store:
+            return await act(store)
+
+    return asyncio.run(run())
 
 
 def turns_of(archive, name="one"):

@@ -10,7 +10,7 @@ from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
 from session_browser.recorder import pruning
 from session_browser.recorder.spool import Spool
-from session_browser.store import sessions, summaries
+from session_browser.store import removal, sessions, summaries
 from tests.recorder.acting import stored
 from tests.revert.builders import numbered
 
@@ -178,3 +178,26 @@ def test_an_import_prunes(agent, project, monkeypatch):
     agent.load()
     assert Spool(project.archive.path).logs() == []
     assert len(stored(project, agent.id)) == 2
+
+
+def delete(agent):
+    with agent.project.archive.writing():
+        removal.delete_session(sessions.resolve(agent.id))
+
+
+def test_a_deleted_sessions_events_bring_nothing_back_and_expire(agent, project):
+    work(agent)
+    agent.load()
+    delete(agent)
+    agent.prompt()
+    report = agent.load()
+    assert (report.sessions, report.deleted, report.problems) == ([], 1, [])
+    assert prune_after(project, 40) == []
+
+
+def test_a_session_deleted_while_its_events_are_weighed_is_no_failure(agent, monkeypatch):
+    work(agent)
+    write = recorded._SessionImport.write
+    monkeypatch.setattr(recorded._SessionImport, "write", lambda *given: delete(agent) or write(*given))
+    report = agent.load()
+    assert (report.sessions, report.problems) == ([], [])
