@@ -15,6 +15,7 @@ from session_browser.domain.messages import Action, Attachment, Effects, Message
 from session_browser.domain.records import (
     Checkpoint,
     EditRecord,
+    FactRecord,
     MessageRecord,
     Problem,
     Relation,
@@ -40,6 +41,7 @@ class Stored:
 
     def __init__(self, *paths):
         self.sessions, self.turns, self.messages, self.edits, self.usage = {}, {}, {}, {}, {}
+        self.facts = {}
         self.problems, self.restarts, self.cursor = [], 0, None
         for path in paths:
             self.take(reader.read(path, None))
@@ -60,6 +62,8 @@ class Stored:
                     self.edits[record.session, record.call, record.change.path] = record
                 case UsageRecord():
                     self.usage[record.session, record.key] = record
+                case FactRecord():
+                    self.facts[record.session, record.name] = record.value
                 case Problem():
                     self.problems.append(record)
                 case Restart():
@@ -68,7 +72,7 @@ class Stored:
                     self.cursor = record.cursor
 
     def contents(self):
-        tables = (self.sessions, self.turns, self.messages, self.edits, self.usage)
+        tables = (self.sessions, self.turns, self.messages, self.edits, self.usage, self.facts)
         return [list(table.items()) for table in tables]
 
     def texts(self, kind):
@@ -613,3 +617,38 @@ class TestShellEdits:
         files = [{"filePath": "/app/a", "hunks": display_patch(LONG, LONG.replace("line 20", "sed"))}]
         log.shell("sed", bashEditDiff={"files": files})
         assert not any(b"line 29" in c.before.data + c.after.data for c in log.read().changes)
+
+
+def todos_of(log):
+    return [tuple(todo.values()) for todo in log.read().facts[SESSION, "todos"] or ()]
+
+
+def test_the_last_todo_list_that_was_accepted_is_the_sessions(log):
+    for status in ("pending", "completed"):
+        log.result(log.call("TodoWrite", {"todos": [{"content": "Test", "status": status}, "junk"]}))
+    log.result(log.call("TodoWrite", {"todos": [{"content": "Refused"}]}), error=True)
+    assert todos_of(log) == [("todo-1", "Test", "completed")]
+    log.result(log.call("TodoWrite", {"todos": []}))
+    assert todos_of(log) == []
+
+
+def test_tasks_are_created_updated_and_deleted_by_their_ids(log):
+    log.result(log.call("TaskCreate", {"subject": "A"}), {"task": {"id": "4"}})
+    log.result(log.call("TaskCreate", {"subject": "B"}), output="Task #5 created successfully: B")
+    log.result(log.call("TaskCreate", {"subject": "C"}), {"task": {"id": "6"}})
+    log.result(log.call("TaskUpdate", {"taskId": "5", "status": "in_progress", "subject": "Bee"}))
+    log.result(log.call("TaskUpdate", {"taskId": "4", "status": "deleted"}))
+    log.result(log.call("TaskUpdate", {"taskId": "6", "status": "completed"}), {"success": False})
+    log.result(log.call("TaskUpdate", {"taskId": "9", "status": "completed"}))
+    assert todos_of(log) == [("5", "Bee", "in_progress"), ("6", "C", "pending")]
+
+
+def test_a_compaction_is_the_summary_up_to_the_last_message_before_it(log):
+    first, last = log.call("Read", {}), log.call("Read", {})
+    log.result(last)
+    log.result(first)
+    log.add("system", subtype="compact_boundary")
+    log.user("So far, so good.", isCompactSummary=True)
+    log.reply()
+    summary = log.read().facts[SESSION, "summary"]
+    assert (summary["text"], summary["boundary"]) == ("So far, so good.", last)

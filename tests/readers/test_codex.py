@@ -12,6 +12,7 @@ from session_browser.domain.messages import Action, Attachment, Effects, Message
 from session_browser.domain.records import (
     Checkpoint,
     EditRecord,
+    FactRecord,
     MessageRecord,
     Problem,
     Relation,
@@ -52,6 +53,7 @@ class Stored:
 
     def _upsert(self, record):
         name = (record.call, record.change.path) if isinstance(record, EditRecord) else None
+        name = record.name if isinstance(record, FactRecord) else name
         key = (type(record), record.session, getattr(record, "key", name))
         if key in self.rows and isinstance(record, SessionRecord | TurnRecord):
             given = {field: value for field, value in asdict(record).items() if value is not None}
@@ -608,3 +610,18 @@ def test_sessions_are_looked_for_where_codex_is_told_to_keep_them(tmp_path):
     assert READER.roots(Home(tmp_path))[0] == tmp_path / ".codex/sessions"
     moved = Home(tmp_path, {"CODEX_HOME": str(tmp_path / "x")})
     assert READER.roots(moved) == [tmp_path / "x/sessions", tmp_path / "x/archived_sessions"]
+
+
+def test_the_last_plan_is_the_sessions_todo_list(read):
+    plans = [{"plan": [{"step": "Test", "status": status}, 7]} for status in ("pending", "completed")]
+    stored = read(prompt(), *(call("update_plan", plan, "Plan updated") for plan in [*plans, {"plan": 1}]))
+    [fact] = stored.of(FactRecord)
+    assert (fact.name, fact.value) == ("todos", [{"id": "todo-1", "content": "Test", "status": "completed"}])
+
+
+@pytest.mark.parametrize("text", ["So far, so good.", ""])
+def test_a_compaction_is_the_summary_up_to_the_last_message_before_it(read, text):
+    written = [said("assistant", text)] if text else []
+    stored = read(prompt(), run("ls"), written, line("compacted", {"message": text}), prompt("more"))
+    [fact], [command] = stored.of(FactRecord), stored.messages("tool")
+    assert (fact.name, fact.value["text"], fact.value["boundary"]) == ("summary", text or None, command.key)

@@ -9,7 +9,7 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, MessageKind, Part, Text, ToolCall
 from session_browser.domain.records import EditRecord, MessageRecord, Record, Relation, SessionRecord
-from session_browser.readers.claude_code import layout, shell_edits, tools, turns, user_text
+from session_browser.readers.claude_code import layout, shell_edits, todos, tools, turns, user_text
 from session_browser.readers.claude_code.content import result_content
 from session_browser.readers.claude_code.copies import Copy
 from session_browser.readers.claude_code.edits import Outcome, tool_change
@@ -36,6 +36,7 @@ class Calls:
             as_text(block.get("name")) or "unknown", key, block.get("input"), thread.workspace
         )
         call = thread.calls[key] = Call(tool, thread.turn, time)
+        thread.last_spoken = key
         return call_message(thread, key, call)
 
     def finish(self, thread: Thread, block: Json, details: Json, entry: Entry) -> Iterator[Record]:
@@ -44,7 +45,7 @@ class Calls:
         if call is None:
             # The call's line was damaged, or this is a second result, which must not replace the first.
             call = Call(tools.describe(_guess_tool(details), key, None, None), thread.turn, None)
-            key = f"result:{key}"
+            key = thread.last_spoken = f"result:{key}"
         output, attachments = result_content(block.get("content"))
         tool = call.tool = _finished(call, block, details, output, entry.time)
         changes = self._changes(thread, tool, details, entry)
@@ -61,6 +62,7 @@ class Calls:
         if tool.name in tools.LAUNCHERS:
             yield from self._link(thread, call, details, entry)
         yield call_message(thread, key, call, *attachments)
+        yield from todos.follow(thread, tool, details)
         if call.turn is not None:
             yield from (EditRecord(thread.session, call.turn, key, change, entry.time) for change in changes)
         if tool.error and (words := user_text.refusal_words(tool.error)):

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from session_browser.domain import paths
+from session_browser.domain.facts import Fact
 from session_browser.domain.messages import MessageKind, Part, Reasoning, Text, json_text
-from session_browser.domain.records import Record, SessionRecord, UsageRecord
+from session_browser.domain.records import FactRecord, Record, SessionRecord, UsageRecord
 from session_browser.readers.claude_code import turns
 from session_browser.readers.claude_code.calls import Calls
 from session_browser.readers.claude_code.content import blocks, texts_and_attachments, tokens
@@ -57,6 +58,9 @@ class Conversation:
             kind = MessageKind.SUMMARY if voice is Voice.SUMMARY else MessageKind.NOTICE
             role = "user" if voice is Voice.SHELL else "system"
             yield thread.message(entry.key, role, kind, parts, entry.time)
+            if voice is Voice.SUMMARY:
+                summary = {"text": text or None, "time": entry.time, "boundary": thread.last_spoken}
+                yield FactRecord(thread.session, Fact.SUMMARY, summary)
 
     def assistant(self, thread: Thread, entry: Entry) -> Iterator[Record]:
         message = entry.record["message"]

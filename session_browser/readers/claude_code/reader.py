@@ -16,7 +16,7 @@ from session_browser.readers.values import Json
 class ClaudeCodeReader(Reader):
     agent = "claude-code"
     label = "Claude Code"
-    version = 2
+    version = 3
 
     def roots(self, home: Home) -> list[Path]:
         return [home.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"]

@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from session_browser.domain.messages import MessageKind, Part, Tokens, ToolCall
+from session_browser.domain.facts import Todo
+from session_browser.domain.messages import SPOKEN, MessageKind, Part, Tokens, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.readers.claude_code.copies import Copies
 
@@ -43,10 +44,14 @@ class Thread(Struct, omit_defaults=True):
     usage: tuple[str, Tokens] | None = None
     latest: int = 0
     repeated_until: int = 0
+    todos: list[Todo] = []
+    last_spoken: str | None = None  # the key of the last message, where a compaction ends
 
     def message(
         self, key: str, role: str, kind: MessageKind, parts: list[Part], time: int | None
     ) -> MessageRecord:
+        if kind in SPOKEN:
+            self.last_spoken = key
         return MessageRecord(self.session, key, self.turn, role, kind, parts, time)
 
 

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from session_browser.domain import paths
 from session_browser.domain.changes import Change
+from session_browser.domain.facts import Fact, tidy_todos
 from session_browser.domain.messages import Action, Attachment, Effects, MessageKind, Part
-from session_browser.domain.records import EditRecord, MessageRecord, Problem, Record
+from session_browser.domain.records import EditRecord, FactRecord, MessageRecord, Problem, Record
 from session_browser.readers.codex.edits import entry_fields, recorded_changes, requested_changes
 from session_browser.readers.codex.outputs import Output, event_output, json_object, model_output
 from session_browser.readers.codex.shell import plain_read, removed_paths
@@ -76,6 +78,9 @@ def model_call(thread: Thread, item: Json) -> Iterator[Record]:
     _remember(thread, call)
     _note_effects(thread, call)
     yield _message(thread, call)
+    if name == "update_plan" and isinstance(plan := as_object(arguments).get("plan"), list):
+        steps = ({"content": step.get("step"), "status": step.get("status")} for step in map(as_object, plan))
+        yield FactRecord(thread.session, Fact.TODOS, to_builtins(tidy_todos(steps, numbered=True)) or None)
 
 
 def hosted_call(thread: Thread, item: Json) -> Iterator[Record]:

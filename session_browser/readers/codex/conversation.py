@@ -4,8 +4,9 @@ import hashlib
 import re
 from collections.abc import Iterator
 
+from session_browser.domain.facts import Fact
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text
-from session_browser.domain.records import Record, SessionRecord, TurnRecord
+from session_browser.domain.records import FactRecord, Record, SessionRecord, TurnRecord
 from session_browser.domain.text import count
 from session_browser.readers.codex.content import event_images, images, texts
 from session_browser.readers.codex.state import Prompt, Reply
@@ -158,6 +159,11 @@ def compacted(thread: Thread, record: Json) -> Iterator[Record]:
     state.reply, state.unpaired = None, []
     text = summary or "The conversation was compacted; the summary is not readable."
     yield thread.message("system", MessageKind.SUMMARY, [Text(text)], key)
+    state.spoken = [other for other in state.spoken if other != key]
+    boundary = state.spoken[-1] if state.spoken else None
+    yield FactRecord(
+        thread.session, Fact.SUMMARY, {"text": summary or None, "time": thread.time, "boundary": boundary}
+    )
 
 
 def turn_aborted(thread: Thread, event: Json) -> Iterator[Record]:

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Iterator
 
-from session_browser.domain.records import Record, Relation, SessionRecord, TurnRecord
+from session_browser.domain.messages import SPOKEN
+from session_browser.domain.records import MessageRecord, Record, Relation, SessionRecord, TurnRecord
 from session_browser.readers.codex import calls, conversation, usage
 from session_browser.readers.codex.header import Header, ids_in_name, read_header
 from session_browser.readers.codex.state import State
@@ -128,7 +129,11 @@ class CodexParser(LogParser[State]):
         if state.copy.active and state.header.subagent and handler is not usage.running_total:
             return
         if handler:
-            yield from handler(Thread(state, str(self.path), line, time), fields)
+            thread = Thread(state, str(self.path), line, time)
+            for made in handler(thread, fields):
+                if type(made) is MessageRecord and made.key == thread.key and made.kind in SPOKEN:
+                    state.spoken = [*state.spoken[-1:], made.key]
+                yield made
         elif kind not in table:
             yield from self.keep_raw(line)
 

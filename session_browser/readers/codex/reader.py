@@ -24,7 +24,7 @@ _MOST_NEIGHBOURS = 500
 class CodexReader(Reader):
     agent = "codex"
     label = "Codex"
-    version = 1
+    version = 2
 
     def roots(self, home: Home) -> list[Path]:
         return [home.folder("CODEX_HOME", ".codex") / name for name in _FOLDERS]

@@ -61,6 +61,7 @@ class State(Struct):
     responded: bool = False
     unpaired: list[str] = []  # replies and reasoning seen in only one of their two records
     reply: Reply | None = None
+    spoken: list[str] = []  # the keys of the last two messages; a summary can take the row of one
 
     calls: dict[str, Call] = {}
     files: KnownFiles = field(default_factory=KnownFiles)
