@@ -1,9 +1,10 @@
 """Everything that the window asks of the archive, as coroutines."""
 
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from session_browser.api import views
+from session_browser.api import inspecting, records, views
 from session_browser.api.feed import Feed
 from session_browser.api.importing import ImportProcess
 from session_browser.api.store import Store, engine_of
@@ -11,6 +12,7 @@ from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Place, discover
 from session_browser.markup.code import lexer_for_path
 from session_browser.readers.contract import Home
+from session_browser.recorder import installing
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.blame import Blame, blame
 from session_browser.revert.note import note_for_agent
@@ -18,7 +20,7 @@ from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
 from session_browser.revert.recovery import recover
 from session_browser.revert.scope import plan_revert
 from session_browser.revert.undo import plan_undo
-from session_browser.store import sessions
+from session_browser.store import messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
@@ -42,8 +44,41 @@ class Browser:
             lambda: sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
         )
 
-    async def session_view(self, name: str) -> views.SessionView:
-        return await self._engine.read(lambda: views.session_view(name))
+    async def session_view(self, name: str, *, exact: bool = False) -> views.SessionView:
+        return await self._engine.read(lambda: views.session_view(name, exact=exact))
+
+    async def inspect(self, session: Session, turn_key: str | None) -> inspecting.Inspection:
+        return await self._engine.read(lambda: inspecting.inspect(session, turn_key))
+
+    async def is_anchored(self, session: Session, window: Sequence[records.Message]) -> bool:
+        """Whether a history window opens with the first request, ahead of a gap."""
+        latest = await self._engine.read(lambda: messages.spoken(session, last=len(window)))
+        return bool(latest) and latest[0].key != window[0].id
+
+    async def recorder_status(self, agent: str) -> installing.Status:
+        return await self._engine.work(
+            lambda archive: installing.status(agent, archive.path, Path.home(), os.environ)
+        )
+
+    async def set_recorder(self, agent: str, *, installed: bool) -> None:
+        def job(archive: Archive) -> None:
+            if installed:
+                installing.install(agent, archive.path, Path.home(), os.environ)
+            else:
+                installing.uninstall(agent, Path.home(), os.environ)
+
+        await self._engine.operate(job)
+
+    async def export_to_redis(self, session: Session, url: str) -> tuple[str, list[str]]:
+        """What was written, in a sentence, and any warnings."""
+
+        def job(archive: Archive) -> tuple[str, list[str]]:
+            from session_browser.export.to_redis import export_to_redis
+
+            done = export_to_redis(archive, session.uid, url)
+            return done.summary, list(done.warnings)
+
+        return await self._engine.work(job)
 
     async def messages(self, ids: Collection[int]) -> list[Message]:
         return await self._engine.read(lambda: views.message_page(ids))
@@ -57,9 +92,9 @@ class Browser:
     async def places(self) -> list[Place]:
         return await self._engine.work(lambda _: discover(home=Home.current()).places)
 
-    def importer(self, paths: Sequence[Path] = ()) -> ImportProcess:
-        """An import of these paths, or with none of the user's home."""
-        return ImportProcess(self._engine.archive.path, paths, own_home=not paths)
+    def importer(self, paths: Sequence[Path | str] = (), key: str | None = None) -> ImportProcess:
+        """An import of these paths and URLs, or with none of the user's home."""
+        return ImportProcess(self._engine.archive.path, paths, own_home=not paths, key=key)
 
     async def plan(self, request: RevertRequest | UndoRequest) -> tuple[Plan, list[views.FileDiff]]:
         """The plan, and what it would change on disk."""

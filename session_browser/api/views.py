@@ -4,15 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple
 
+from session_browser.api import records
+from session_browser.api.facets.sessions import status_of
+from session_browser.api.facets.summaries import summary_of
 from session_browser.diff import explain
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
 from session_browser.domain.changes import Change, Hunk
-from session_browser.domain.messages import Text
+from session_browser.domain.errors import NotFound
+from session_browser.domain.facts import Fact
+from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.markup.code import lexer_for_path, lexer_named
-from session_browser.store import edits, journal, messages, sessions, summaries
+from session_browser.store import edits, facts, journal, messages, sessions, summaries
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
@@ -32,27 +38,51 @@ class SessionView:
     entries: list[Entry]
     edits_by_call: dict[str, list[EditInfo]]
     edits_by_maker: dict[tuple[int, int], list[EditInfo]]  # by turn id and subagent
+    status: records.Status
+    turn_facts: dict[int, dict[str, Any]]  # feedback and what the answer used, by turn id
+    summary: records.Summary | None  # unless the timeline shows it already, as a compaction
+    summary_after: int | None  # the id of the message that it follows, if it has a boundary
 
 
-def session_view(name: str) -> SessionView:
-    session = sessions.resolve(name)
+def session_view(name: str, *, exact: bool = False) -> SessionView:
+    """With `exact`, the id of a deleted session is never taken for the start of another's."""
+    if (session := sessions.by_uid(name) if exact else sessions.resolve(name)) is None:
+        raise NotFound("That session has been deleted.")
     by_turn = summaries.by_turn(session)
     by_call: dict[str, list[EditInfo]] = defaultdict(list)
     by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
     for edit in (edit for summary in by_turn.values() for edit in summary.edits):
-        (
-            by_call[edit.call] if edit.session_id == session.id else by_maker[edit.turn_id, edit.session_id]
-        ).append(edit)
+        if edit.session_id == session.id:
+            by_call[edit.call].append(edit)
+        else:
+            by_maker[edit.turn_id, edit.session_id].append(edit)
+    entries, summary, after = _shown_entries(session)
     return SessionView(
         session,
         sessions.by_uid(sessions.uid_of(session.parent_id) or ""),
         {child.source_id: child for child in sessions.children(session)},
         messages.turns(session),
         by_turn,
-        messages.outline(session),
+        entries,
         dict(by_call),
         dict(by_maker),
+        status_of(session),
+        facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)),
+        summary,
+        after,
     )
+
+
+def _shown_entries(session: Session) -> tuple[list[Entry], records.Summary | None, int | None]:
+    """The timeline's messages, without results that their calls show already, and the summary's place."""
+    entries, summary, after = messages.outline(session), summary_of(session), None
+    hidden = MessageKind.RESULT.value
+    if summary is not None and (boundary := messages.by_key(session, summary.boundary or "")):
+        at = next(index for index, entry in enumerate(entries) if entry.id == boundary.id)
+        after = next((entry.id for entry in reversed(entries[: at + 1]) if entry.kind != hidden), None)
+        beside = takewhile(lambda entry: entry.kind not in SPOKEN, entries[at + 1 :])
+        summary = None if any(entry.kind == MessageKind.SUMMARY for entry in beside) else summary
+    return [entry for entry in entries if entry.kind != hidden], summary, after
 
 
 def message_page(ids: Collection[int]) -> list[Message]:

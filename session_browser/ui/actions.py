@@ -4,6 +4,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
 from session_browser.export.formats import FORMATS
+from session_browser.recorder.agents import AGENTS
 from session_browser.ui.theme import APPEARANCES
 
 
@@ -16,7 +17,22 @@ class Actions:
         self._session(bar.addMenu("&Session"))
         self._help(bar.addMenu("&Help"))
         self.on_file = [self.revert_file, self.blame]
-        self.for_turn = [self.copy, self._separator(), self.revert_turns, self.rewind]
+        self.for_turn = [self.copy, self.feedback, self.fork, self.inspector, self._separator()]
+        self.for_turn += [
+            self.revert_turns,
+            self.rewind,
+            self._separator(),
+            self.conversation_menu.menuAction(),
+        ]
+        self.for_session = [
+            self.inspector,
+            self.rename,
+            self.archive,
+            self.attach,
+            self.share,
+            self._separator(),
+        ]
+        self.for_session += [self.export_menu.menuAction(), self._separator(), self.clear, self.delete]
         reverts = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind]
         self.for_diff = [*reverts, self._separator(), self.blame, self.history]
 
@@ -32,8 +48,10 @@ class Actions:
         return action
 
     def _file(self, menu: QMenu) -> None:
+        self.new_session = self._add(menu, "&New Session…", "Ctrl+N")
         self.open_files = self._add(menu, "&Open Session File…", "Ctrl+O")
         self.open_folder = self._add(menu, "Open &Folder…", "Ctrl+Shift+O")
+        self.open_url = self._add(menu, "Open from &Redis…")
         self.refresh = self._add(menu, "&Look for New Sessions", "F5")
         menu.addSeparator()
         self.export_menu = menu.addMenu("&Export")
@@ -41,6 +59,13 @@ class Actions:
             name: self._add(self.export_menu, f"{each.label}…", "Ctrl+E" if name == "md" else "")
             for name, each in FORMATS.items()
         }
+        self.export_menu.addSeparator()
+        self.export_redis = self._add(self.export_menu, "To &Redis, for cognee…")
+        self.backup = self._add(menu, "&Back Up Archive…")
+        self.prune = self._add(menu, "&Prune Sessions…")
+        menu.addSeparator()
+        recording = menu.addMenu("Record &Shell Edits")
+        self.recorders = {name: self._add(recording, f"{agent.label}…") for name, agent in AGENTS.items()}
         menu.addSeparator()
         self.quit = self._add(menu, "&Quit", "Ctrl+Q")
 
@@ -60,10 +85,14 @@ class Actions:
         self.session_diff = self._add(menu, "Diff of the &Whole Session", "Ctrl+2")
         self.side_by_side = self._add(menu, "&Side by Side", "Ctrl+D", checkable=True)
         menu.addSeparator()
+        self.inspector = self._add(menu, "Insp&ector", "Ctrl+I")
+        self.model_view = self._add(menu, "What the &Model Would See", "Ctrl+Shift+I")
+        self.memory = self._add(menu, "Memor&y Archive", "Ctrl+Shift+M")
         self.history = self._add(menu, "Revert H&istory", "Ctrl+Y")
         self.blame = self._add(menu, "&Blame This File", "Ctrl+B")
         self.blame_any = self._add(menu, "Blame An&other File…", "Ctrl+Shift+B")
         menu.addSeparator()
+        self.show_archived = self._add(menu, "Show A&rchived Sessions", checkable=True)
         appearance, group = menu.addMenu("&Appearance"), QActionGroup(self._owner)
         self.appearances = {
             name: group.addAction(self._add(appearance, f"&{name.capitalize()}", checkable=True))
@@ -75,6 +104,30 @@ class Actions:
         self.rewind = self._add(menu, "Re&wind Files to Before This Turn…", "Ctrl+Shift+R")
         self.revert_file = self._add(menu, "Revert This &File…", "Ctrl+Shift+F")
         self.revert_hunk = self._add(menu, "Revert This &Hunk…", "Ctrl+Shift+H")
+        menu.addSeparator()
+        self.feedback = self._add(menu, "&Score and Comment on This Turn…", "Ctrl+Shift+S")
+        self.fork = self._add(menu, "For&k from This Turn")
+        self._conversation(menu.addMenu("Edit the &Conversation (Not Files)"))
+        menu.addSeparator()
+        self.rename = self._add(menu, "Re&name…", "F2")
+        self.archive = self._add(menu, "&Archive")
+        self.attach = self._add(menu, "Attach &to Another Folder…")
+        self.share = self._add(menu, "Copy Share &Id")
+        self.unshare = self._add(menu, "For&get Share Id")
+        self.summarize = self._add(menu, "Summari&ze")
+        self.remember = self._add(menu, "Save Latest Exchange to &Memory")
+        menu.addSeparator()
+        self.clear = self._add(menu, "C&lear Conversation…")
+        self.delete = self._add(menu, "&Delete Session…")
+
+    def _conversation(self, menu: QMenu) -> None:
+        self.conversation_menu = menu
+        self.delete_turn = self._add(menu, "&Delete This Turn’s Messages…")
+        self.truncate = self._add(menu, "Delete Messages from This Turn &On…")
+        menu.addSeparator()
+        self.restore_point = self._add(menu, "&Save a Restore Point")
+        self.rewind_chat = self._add(menu, "&Rewind the Conversation…")
+        self.unrewind_chat = self._add(menu, "&Unrewind the Conversation")
 
     def _help(self, menu: QMenu) -> None:
         self.sample = self._add(menu, "Open the &Sample")

@@ -12,13 +12,13 @@ from session_browser.diff.lines import split
 from session_browser.domain.changes import Change, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, one_line
-from session_browser.readers.registry import label
 from session_browser.revert.blame import Blame
 from session_browser.store.file_history import Touch
 from session_browser.store.models import Session
 from session_browser.ui import dates
 from session_browser.ui.diff.rows import Line, RowKind
 from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.names import agent_name
 from session_browser.ui.painting import Strip
 from session_browser.ui.panel import Panel
 from session_browser.ui.rows import ListModel, RowList
@@ -110,7 +110,7 @@ class _Sessions(RowList):
 
     def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
         (session, touches), strip, c = self._model.items[row], Strip(painter, rect), theme.colours
-        facts = (label(session.agent), count(len(touches), "edit"), dates.day_and_clock(touches[0].info.time))
+        facts = (agent_name(session), count(len(touches), "edit"), dates.day_and_clock(touches[0].info.time))
         strip.text(" · ".join(filter(None, facts)), c.muted, font(12), right=True)
         strip.text(one_line(session.title), c.text)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtWidgets import QDialog, QFileDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from session_browser.domain.text import printable
 from session_browser.ui.theme import font
@@ -44,11 +44,11 @@ class Question(QDialog):
         self.setWindowTitle(printable(title))
         self.setMinimumWidth(460)
         dismiss = button("Cancel" if verb else "Close", self.reject)
-        buttons = row(
-            None, dismiss, *([button(verb, self.accept, "primary")] if verb else []), margins=(0, 8, 0, 0)
-        )
+        self.confirm = button(verb or "", self.accept, "primary")
+        buttons = row(None, dismiss, self.confirm, margins=(0, 8, 0, 0))
         heading = Label(title, size=16, bold=True, wrap=True)
         self.setLayout(column(heading, Label(text, wrap=True), *extra, buttons, margins=(22, 20, 22, 18)))
+        self.confirm.setVisible(verb is not None)
         dismiss.setDefault(True)
         dismiss.setFocus()
 
@@ -56,6 +56,33 @@ class Question(QDialog):
 async def ask(parent: QWidget, title: str, text: str, verb: str) -> bool:
     with disposing(Question(parent, title, text, verb)) as dialog:
         return await accepted(dialog)
+
+
+async def fill_in(parent: QWidget, title: str, text: str, verb: str, *fields: QWidget) -> bool:
+    """A form that does no harm, so Enter confirms it. Read the fields before the next `await`."""
+    with disposing(Question(parent, title, text, verb, *fields)) as dialog:
+        dialog.confirm.setDefault(True)
+        fields[-1].setFocus()
+        return await accepted(dialog)
+
+
+async def ask_text(
+    parent: QWidget,
+    title: str,
+    text: str,
+    verb: str,
+    value: str = "",
+    *,
+    hint: str = "",
+    secret: bool = False,
+) -> str | None:
+    field = QLineEdit(value)
+    field.setPlaceholderText(hint)
+    field.setAccessibleName(hint or title)
+    field.selectAll()
+    if secret:
+        field.setEchoMode(QLineEdit.EchoMode.Password)
+    return field.text() if await fill_in(parent, title, text, verb, field) else None
 
 
 async def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
@@ -80,9 +107,11 @@ async def choose_paths(parent: QWidget, title: str, *, folder: bool = False) -> 
         return [Path(name) for name in dialog.selectedFiles()] if await accepted(dialog) else []
 
 
-async def choose_target(parent: QWidget, title: str, suggestion: Path) -> Path | None:
+async def choose_target(parent: QWidget, title: str, suggestion: Path, *, new: bool = False) -> Path | None:
+    """With `new`, it does not offer to overwrite, since the caller will refuse to."""
     with disposing(QFileDialog(parent, title, str(suggestion.parent))) as dialog:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, new)
         dialog.setDefaultSuffix(suggestion.suffix.lstrip("."))
         dialog.selectFile(suggestion.name)
         return Path(dialog.selectedFiles()[0]) if await accepted(dialog) else None

@@ -60,9 +60,25 @@ class Navigation(QObject):
     async def _reload(self) -> None:
         while self._stale and self.scope is not None:
             self._stale = False
-            view = await self._browser.session_view(self.scope.view.session.uid)
+            try:
+                view = await self._browser.session_view(self.scope.view.session.uid, exact=True)
+            except NotFound:
+                self._close()
+                return
             await self._pane.show_session(view)
             self._set(self.scope.refreshed(view))
+
+    def _close(self) -> None:
+        """The open session has been deleted."""
+        self.scope = None
+        self._pane.close_session()
+        self.scope_changed.emit()
+        if (first := self._sessions.first()) is not None:
+            self.open(first.uid)
+
+    async def arrived(self) -> None:
+        """Returns once the session last chosen is the one on show, so that a command cannot hit another."""
+        await self._tasks.wait("session")
 
     def step_turn(self, direction: int) -> None:
         if self.scope is not None and (turn := self.scope.neighbour(direction)) is not None:

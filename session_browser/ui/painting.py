@@ -1,7 +1,7 @@
 """Lays out one line of a custom-painted row from both ends."""
 
 from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
 from session_browser.ui.icons import draw_icon
 from session_browser.ui.theme import font, theme, width_of
@@ -62,6 +62,11 @@ class Strip:
         self._painter.setFont(face)
         self._painter.setPen(colour)
         self._painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+
+    def image(self, image: QImage) -> None:
+        """Fills the strip."""
+        self._painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        self._painter.drawImage(self.rest, image)
 
     def counts(self, added: int, removed: int) -> None:
         """Lines added and removed, at the right."""

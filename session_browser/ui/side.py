@@ -1,5 +1,6 @@
 """The right pane: the diff, or one of the panels that can take its place."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
@@ -10,6 +11,9 @@ from session_browser.domain.errors import WorkspaceMissing
 from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions
 from session_browser.ui.blame import BlamePanel
+from session_browser.ui.details.inspector import Inspector
+from session_browser.ui.details.memory import MemoryPanel
+from session_browser.ui.details.model_view import ModelView
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.navigation import Navigation
 from session_browser.ui.panel import Panel
@@ -27,15 +31,26 @@ class SidePane(QStackedWidget):
         self.changes = DiffPane(browser, tasks, actions)
         self.history, self.blame = HistoryPanel(browser, tasks, flow), BlamePanel(browser, tasks)
         self.addWidget(self.changes)
-        for each in (self.history, self.blame):
-            self.add_panel(each)
-        actions.history.triggered.connect(self._toggle_history)
+        self.inspector, self.model_view = Inspector(browser, tasks, actions), ModelView(browser, tasks)
+        self.memory = MemoryPanel(browser, tasks)
+        self._add_panel(self.blame)
+        for action, each in (
+            (actions.history, self.history),
+            (actions.inspector, self.inspector),
+            (actions.model_view, self.model_view),
+            (actions.memory, self.memory),
+        ):
+            self._add_panel(each)
+            action.triggered.connect(partial(self._toggle, each))
+        for source in (self.inspector, self.memory):
+            source.session_requested.connect(navigation.open)
+        navigation.scope_changed.connect(self._scope_changed)
         actions.blame.triggered.connect(lambda: tasks.once("locate", self._blame_current()))
         actions.blame_any.triggered.connect(lambda: tasks.once("locate", self._blame_chosen()))
         self.blame.turn_requested.connect(navigation.open)
         navigation.diff_wanted.connect(self.show_diff)
 
-    def add_panel(self, panel: Panel) -> None:
+    def _add_panel(self, panel: Panel) -> None:
         self.addWidget(panel)
         panel.close_requested.connect(self.show_diff)
 
@@ -46,16 +61,25 @@ class SidePane(QStackedWidget):
         self.setCurrentWidget(panel)
         panel.setFocus()
 
-    def archive_changed(self) -> None:
-        if self.currentWidget() is self.history:
-            self.history.refresh()
+    def inspect(self) -> None:
+        self.show_panel(self.inspector)
+        self._scope_changed()
 
-    def _toggle_history(self) -> None:
-        if self.currentWidget() is self.history:
+    def archive_changed(self) -> None:
+        if isinstance(shown := self.currentWidget(), HistoryPanel | MemoryPanel):
+            shown.refresh()
+
+    def _scope_changed(self) -> None:
+        if isinstance(shown := self.currentWidget(), Inspector | ModelView):
+            shown.show_scope(self._navigation.scope)
+
+    def _toggle(self, panel: Panel, *_: object) -> None:
+        if self.currentWidget() is panel:
             self.show_diff()
         else:
-            self.show_panel(self.history)
-            self.history.refresh()
+            self.show_panel(panel)
+            self.archive_changed()
+            self._scope_changed()
 
     async def _blame_current(self) -> None:
         scope, row = self._navigation.scope, self.changes.diff.current

@@ -44,6 +44,12 @@ class Tasks:
     def is_running(self, name: str) -> bool:
         return any(name == its_name and not task.done() for task, its_name in self._running.items())
 
+    async def wait(self, name: str) -> None:
+        while running := [
+            task for task, its_name in self._running.items() if its_name == name and not task.done()
+        ]:
+            await asyncio.wait(running)
+
     def busy(self, besides: tuple[str, ...] = ()) -> bool:
         return any(name not in besides for name in self._running.values())
 

@@ -8,7 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from session_browser.api.browser import Browser
 from session_browser.api.importing import ImportProcess
+from session_browser.domain.errors import Invalid
 from session_browser.domain.text import count
+from session_browser.domain.urls import scheme_of
 from session_browser.export.formats import FORMATS
 from session_browser.ingest.importer import Progress, Report
 from session_browser.store.models import Session
@@ -24,9 +26,11 @@ class Transfers:
         self._export_folder = Path.home()
         status.stop_requested.connect(self._stop)
 
-    async def import_sessions(self, paths: Sequence[Path] = (), *, quietly: bool = False) -> Report:
+    async def import_sessions(
+        self, paths: Sequence[Path | str] = (), *, quietly: bool = False, key: str | None = None
+    ) -> Report:
         """With no paths, from the user's home."""
-        process = self._browser.importer(paths)
+        process = self._browser.importer(paths, key)
 
         def show(progress: Progress) -> None:
             if process in self._imports:
@@ -49,8 +53,50 @@ class Transfers:
         title = "Open a folder of sessions" if folder else "Open session files"
         if paths := await dialogs.choose_paths(self._window, title, folder=folder):
             report = await self.import_sessions(paths)
-            if report.sessions:
-                show(report.sessions[0])
+            found = report.sessions + [
+                uid for name in report.locked for uid in await self._unlock(Path(name))
+            ]
+            if found:
+                show(found[0])
+
+    async def _unlock(self, path: Path) -> list[str]:
+        text = f"{path} is encrypted. Its key is used for this import only, and is not kept."
+        while key := await dialogs.ask_text(
+            self._window, "Enter the key", text, "Open", hint="Key", secret=True
+        ):
+            if not (report := await self.import_sessions([path], key=key)).locked:
+                return report.sessions
+            text = f"That key does not open {path}."
+        return []
+
+    async def open_url(self, show: Callable[[str], None]) -> None:
+        text = (
+            "Imports cognee’s sessions from a server, which is only read. A password in the URL is not kept."
+        )
+        if (url := await self._ask_url("Open from Redis", text, "Import")) and (
+            report := await self.import_sessions([url])
+        ).sessions:
+            show(report.sessions[0])
+
+    async def export_to_redis(self, session: Session) -> None:
+        text = (
+            "Writes this session’s questions, answers, feedback, trace steps and graph context, "
+            "unmasked. No other key is touched."
+        )
+        if url := await self._ask_url("Export to Redis, for cognee", text, "Export"):
+            self._status.say("Exporting to Redis…")
+            summary, warnings = await self._browser.export_to_redis(session, url)
+            self._status.say(
+                summary, *self._details("About this export", "", warnings), trouble=bool(warnings)
+            )
+
+    async def _ask_url(self, title: str, text: str, verb: str) -> str:
+        url = (
+            await dialogs.ask_text(self._window, title, text, verb, hint="redis://localhost:6379/0") or ""
+        ).strip()
+        if url and not scheme_of(url):
+            raise Invalid("A Redis address starts with redis://, rediss:// or unix://.")
+        return url
 
     def _stop(self) -> None:
         for process in self._imports:
@@ -58,6 +104,8 @@ class Transfers:
 
     def _report(self, report: Report) -> None:
         text = f"{count(report.added, 'session')} added, {report.updated:,} updated."
+        if deleted := getattr(report, "deleted", 0):
+            text += f" {count(deleted, 'session')} that you deleted stayed deleted."
         if report.cancelled:
             text = f"Import stopped: {text} File › Look for New Sessions goes on from there."
         problems = list(map(str, report.problems))

@@ -14,6 +14,9 @@ from session_browser.domain.errors import SessionBrowserError
 from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions
 from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.managing.archive import ArchiveCommands
+from session_browser.ui.managing.sessions import SessionCommands
+from session_browser.ui.managing.turns import TurnCommands
 from session_browser.ui.navigation import Navigation
 from session_browser.ui.preferences import Preferences
 from session_browser.ui.revert.commands import RevertCommands
@@ -45,7 +48,7 @@ class MainWindow(QMainWindow):
         self.status, self.tasks = Status(), Tasks(self._report)
         self.commands = Actions(self.menuBar(), self)
         self.sessions = SessionPane()
-        self.conversation = TimelinePane(browser, self.tasks)
+        self.conversation = TimelinePane(browser, self.tasks, self.commands.inspector)
         self.welcome = Welcome(self.commands)
         self.navigation = Navigation(browser, self.tasks, self.sessions, self.conversation)
         self._transfers = Transfers(self, browser, self.tasks, self.status)
@@ -53,6 +56,10 @@ class MainWindow(QMainWindow):
         self.side = SidePane(browser, self.tasks, self.commands, self.navigation, self._flow)
         self.changes = self.side.changes
         self._reverts = RevertCommands(self.commands, self.navigation, self.changes.diff, self._flow)
+        shared = (self, browser, self.tasks, self.status, self.navigation)
+        self._managers = (SessionCommands(*shared), TurnCommands(*shared), ArchiveCommands(*shared))
+        for manager in self._managers:
+            manager.bind(self.commands)
         self._lay_out()
         self._wire()
         self._restore()
@@ -76,6 +83,8 @@ class MainWindow(QMainWindow):
             commands.open_files: partial(self._open, folder=False),
             commands.open_folder: partial(self._open, folder=True),
             commands.refresh: lambda: self.tasks.once("import", self._import_home(quietly=False)),
+            commands.open_url: lambda: self.tasks.once("open", self._transfers.open_url(navigation.open)),
+            commands.export_redis: partial(self._export, None),
             commands.quit: self.close,
             commands.copy: self._copy,
             commands.filter: self.sessions.text.setFocus,
@@ -89,12 +98,16 @@ class MainWindow(QMainWindow):
         }
         for action, handler in handlers.items():
             action.triggered.connect(lambda _=False, handler=handler: handler())
-        for action in (commands.refresh, commands.sample):
+        for action in (commands.refresh, commands.sample, *commands.recorders.values()):
             action.setEnabled(self._own_home)
+        self.side.currentChanged.connect(lambda: self._pages.setCurrentWidget(self.splitter))
         commands.side_by_side.triggered.connect(self._make_room)
         navigation.scope_changed.connect(self._scope_changed)
         self.changes.extent_chosen.connect(navigation.set_extent)
-        self.conversation.timeline.menu_requested.connect(self._turn_menu)
+        self.conversation.timeline.menu_requested.connect(partial(self._popup, commands.for_turn))
+        self.conversation.timeline.inspection_requested.connect(self.side.inspect)
+        self.sessions.list.menu_requested.connect(partial(self._popup, commands.for_session))
+        commands.show_archived.toggled.connect(self.sessions.show_archived)
         self._scope_changed()
 
     def _restore(self) -> None:
@@ -171,7 +184,11 @@ class MainWindow(QMainWindow):
 
     async def _list(self, uids: set[str] | None) -> None:
         self.sessions.update_sessions(await self._browser.sessions(uids), uids or ())
-        self._pages.setCurrentWidget(self.splitter if self.sessions.model.sessions else self.welcome)
+        # With no session left, the memory archive and the history can still be read.
+        fresh = not self.sessions.model.sessions and (
+            uids is None or self._pages.currentWidget() is self.welcome
+        )
+        self._pages.setCurrentWidget(self.welcome if fresh else self.splitter)
         self.navigation.sessions_changed(uids or set())
         self.side.archive_changed()
 
@@ -189,12 +206,17 @@ class MainWindow(QMainWindow):
                 await self.caught_up()
                 if not self.sessions.model.sessions:
                     self.welcome.show_places(await self._browser.places())
+                    self._pages.setCurrentWidget(
+                        self.splitter if self.sessions.model.sessions else self.welcome
+                    )
 
     def _scope_changed(self) -> None:
         scope = self.navigation.scope
         self._reverts.update()
         self.changes.show_scope(scope)
-        for action in self.commands.exports.values():
+        for manager in self._managers:
+            manager.update()
+        for action in (*self.commands.exports.values(), self.commands.export_redis):
             action.setEnabled(scope is not None)
         if scope is None:
             self.conversation.say(
@@ -212,18 +234,23 @@ class MainWindow(QMainWindow):
     def _open(self, folder: bool) -> None:
         self.tasks.once("open", self._transfers.open_chosen(folder, self.navigation.open))
 
-    def _export(self, format_name: str) -> None:
+    def _export(self, format_name: str | None) -> None:
+        """With no format, to Redis."""
         if (scope := self.navigation.scope) is not None:
-            self.tasks.once("export", self._transfers.export(scope.view.session, format_name))
+            session, transfers = scope.view.session, self._transfers
+            self.tasks.once(
+                "export",
+                transfers.export(session, format_name) if format_name else transfers.export_to_redis(session),
+            )
 
     def _copy(self) -> None:
         focused = self.focusWidget()
         (focused if isinstance(focused, DiffWidget) else self.conversation.timeline).copy()
 
-    def _turn_menu(self, at: QPoint) -> None:
+    def _popup(self, actions: list[QAction], at: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addActions(self.commands.for_turn)
+        menu.addActions(actions)
         menu.popup(at)
 
     def _report(self, text: str) -> None:

@@ -8,6 +8,7 @@ import qasync
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
+from session_browser.api import Store
 from session_browser.store.archive import Archive
 from session_browser.ui.application import own_window
 from session_browser.ui.launch import Launch
@@ -75,6 +76,13 @@ def show(qtbot, caplog):
     yield (windows := Windows())
     assert windows.lost == []
     assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+async def store(tmp_path):
+    """A host program's own store, on the window's archive."""
+    async with Store(tmp_path / "archive.db") as store:
+        yield store
 
 
 @pytest.fixture

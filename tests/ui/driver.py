@@ -90,6 +90,26 @@ class Driver:
         QTest.keyClicks(field, str(path))
         QTest.keyClick(field, Qt.Key.Key_Return)
 
+    async def answer(self, text):
+        """Type into the open question's one field, and press Enter."""
+        field = (await self.dialog()).findChild(QLineEdit)
+        QTest.keyClicks(field, text)
+        QTest.keyClick(field, Qt.Key.Key_Return)
+
+    async def confirm(self, verb):
+        """Press a button of the open question, and give what that said."""
+        said = texts(dialog := await self.dialog())
+        await press(dialog, verb)
+        await until(lambda: not self.window.tasks.is_running("manage"))
+        await self.settle()
+        return said
+
+    async def do(self, *names):
+        """Choose a command that asks nothing, and wait for its result."""
+        self.choose(*names)
+        await until(lambda: self.window.settled)
+        await self.settle()
+
     async def status(self, start):
         await until(lambda: self.window.status.message.text().startswith(start))
         await self.settle()

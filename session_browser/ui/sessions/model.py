@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from session_browser.readers.registry import label
 from session_browser.store.models import Session
 from session_browser.ui.dates import day_name
+from session_browser.ui.names import agent_key, agent_name
 from session_browser.ui.rows import Index, ListModel
 
 _OPEN_BY_DEFAULT = 3  # more children than this start folded
@@ -27,9 +27,16 @@ class Filter:
     text: str = ""
     agent: str | None = None
     workspace: str | None = None
+    user: str | None = None
+    archived: bool = False  # whether to include those
 
     def admits(self, session: Session) -> bool:
-        if self.agent not in (None, session.agent) or self.workspace not in (None, session.workspace):
+        wanted = (
+            (self.agent, agent_key(session)),
+            (self.workspace, session.folder),
+            (self.user, session.user),
+        )
+        if any(value not in (None, its) for value, its in wanted):
             return False
         words = self.text.casefold().split()
         return not words or all(word in f"{session.title} {session.project}".casefold() for word in words)
@@ -51,8 +58,9 @@ class SessionModel(ListModel[SessionRow | str]):
         self._rebuild()
 
     def set_filter(self, wanted: Filter) -> None:
-        self._filter = wanted
-        self._rebuild()
+        if wanted != self._filter:
+            self._filter = wanted
+            self._rebuild()
 
     def expand(self, session_id: int, expanded: bool) -> None:
         self._expanded[session_id] = expanded
@@ -75,7 +83,7 @@ class SessionModel(ListModel[SessionRow | str]):
         if isinstance(item, str):
             return item
         session = item.session
-        return ", ".join(filter(None, (session.title, session.project, label(session.agent))))
+        return ", ".join(filter(None, (session.title, session.project, agent_name(session))))
 
     def flags(self, index: Index) -> Qt.ItemFlag:
         if not index.isValid() or isinstance(self.items[index.row()], str):
@@ -97,12 +105,19 @@ class SessionModel(ListModel[SessionRow | str]):
             rows += self._branch(root, 0, children)
         self.replace(rows)
 
+    def _is_hidden(self, session: Session) -> bool:
+        """An archived session takes its subagents with it, but not its forks."""
+        parent = self.sessions.get(session.parent_id or 0) if session.is_subagent else None
+        return not self._filter.archived and (
+            session.archived or (parent is not None and self._is_hidden(parent))
+        )
+
     def _admitted(self) -> dict[int, int]:
         """The sessions that pass the filter and their ancestors, each with its family's latest time."""
         latest: dict[int, int] = {}
         for session in filter(self._filter.admits, self.sessions.values()):
             member: Session | None = session
-            while member is not None:
+            while member is not None and not self._is_hidden(member):
                 latest[member.id] = max(latest.get(member.id, 0), session.updated_at or 0)
                 member = self.sessions.get(member.parent_id or 0)
         return latest

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QFrame, QLineEdit
 
 from session_browser.domain.paths import project_name
 from session_browser.domain.text import one_line
-from session_browser.readers.registry import label
 from session_browser.store.models import Session
+from session_browser.ui.names import agent_key, agent_name
 from session_browser.ui.sessions.model import Filter, SessionModel
 from session_browser.ui.sessions.view import SessionList
 from session_browser.ui.widgets import Choices, Label, column, row
@@ -25,24 +25,34 @@ class SessionPane(QFrame):
         self.text.setPlaceholderText("Filter by title")
         self.text.setAccessibleName("Filter sessions by title")
         self.agents, self.projects = Choices("Agent"), Choices("Project")
-        self._nothing = Label("No session matches these filters.", tone="muted", wrap=True)
+        self.users = Choices("User")
+        self.users.hide()
+        self._archived = False
+        self._nothing = Label(
+            "No session matches. Archived ones are listed from the View menu.", tone="muted", wrap=True
+        )
         self._nothing.hide()
         filters = column(
-            self.text, row(self.agents, self.projects, spacing=6), margins=(10, 12, 10, 2), spacing=6
+            self.text,
+            row(self.agents, self.projects, spacing=6),
+            self.users,
+            margins=(10, 12, 10, 2),
+            spacing=6,
         )
         self.setLayout(column(filters, row(self._nothing, margins=(16, 4, 16, 0)), self.list, spacing=0))
         for changed in (
             self.text.textChanged,
             self.agents.currentIndexChanged,
             self.projects.currentIndexChanged,
+            self.users.currentIndexChanged,
         ):
             changed.connect(self._filter)
 
     def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         self.model.update(loaded, asked)
         tops = [session for session in self.model.sessions.values() if not session.is_subagent]
-        agents = sorted({(label(session.agent), session.agent) for session in tops})
-        names = {folder: project_name(folder) for folder in {session.workspace for session in tops} if folder}
+        agents = sorted({(agent_name(session), agent_key(session)) for session in tops})
+        names = {folder: project_name(folder) for folder in {session.folder for session in tops} if folder}
         uses = Counter(names.values())
         projects = [
             (one_line(name if uses[name] == 1 else f"{name} ({at})"), at) for at, name in names.items()
@@ -50,12 +60,19 @@ class SessionPane(QFrame):
         self.agents.offer([("All agents", None), *agents])
         self.projects.offer([("All projects", None), *sorted(projects, key=lambda each: each[0].casefold())])
         self.projects.view().setMinimumWidth(min(480, self.projects.view().sizeHintForColumn(0) + 24))
+        users = sorted({session.user for session in tops})
+        self.users.offer([("All users", None), *((one_line(user), user) for user in users)])
+        self.users.setVisible(len(users) > 1 or self.users.currentIndex() > 0)
+        self._filter()
+
+    def show_archived(self, shown: bool) -> None:
+        self._archived = shown
+        self._filter()
 
     def first(self) -> Session | None:
         return next((item.session for item in self.model.items if not isinstance(item, str)), None)
 
     def _filter(self) -> None:
-        self.model.set_filter(
-            Filter(self.text.text(), self.agents.currentData(), self.projects.currentData())
-        )
+        agent, workspace, user = (each.currentData() for each in (self.agents, self.projects, self.users))
+        self.model.set_filter(Filter(self.text.text(), agent, workspace, user, self._archived))
         self._nothing.setVisible(bool(self.model.sessions) and not self.model.items)

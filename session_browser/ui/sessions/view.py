@@ -1,11 +1,11 @@
 """Paints the session list, and keeps its place when the model is rebuilt."""
 
-from PySide6.QtCore import QModelIndex, QRect, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtCore import QModelIndex, QPoint, QRect, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter
 
 from session_browser.domain.text import one_line
-from session_browser.readers.registry import label
 from session_browser.store.models import Session
+from session_browser.ui.names import agent_name
 from session_browser.ui.painting import Strip
 from session_browser.ui.rows import RowList
 from session_browser.ui.sessions.model import SessionModel, SessionRow
@@ -17,6 +17,7 @@ _FOLD_WIDTH = 56
 
 class SessionList(RowList):
     chosen = Signal(str)
+    menu_requested = Signal(QPoint)
 
     def __init__(self, model: SessionModel) -> None:
         super().__init__(model, _SESSION_HEIGHT, "Sessions")
@@ -70,6 +71,11 @@ class SessionList(RowList):
         elif item:
             super().mousePressEvent(event)
 
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
+        if self._row(self.currentIndex() if by_key else self.indexAt(event.pos())):
+            self.menu_requested.emit(event.globalPos())
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         item = self._row(self.currentIndex())
         if item and event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
@@ -95,5 +101,7 @@ class SessionList(RowList):
         facts.counts(session.added, session.removed)
         first.text(one_line(session.title), c.text, font(12 if item.depth else 13, bold=not item.depth))
         if not item.depth:
-            names = filter(None, (one_line(session.project, 40), label(session.agent)))
+            names = filter(
+                None, (one_line(session.project, 40), agent_name(session), "Archived" * session.archived)
+            )
             facts.text(" · ".join(names), c.muted, font(12))

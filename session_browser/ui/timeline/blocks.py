@@ -1,18 +1,17 @@
 """Lays out one row: prompts and replies stand out, and everything else folds to a line."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import QPoint, QRect
-from PySide6.QtGui import QColor, QTextDocument
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QTextDocument
 
 from session_browser.api.views import SessionView
+from session_browser.domain.facts import Fact
 from session_browser.domain.messages import (
     Action,
     Attachment,
     MessageKind,
     Part,
-    Reasoning,
     ToolCall,
     arguments_text,
     json_text,
@@ -27,10 +26,13 @@ from session_browser.ui import dates
 from session_browser.ui.painting import Strip
 from session_browser.ui.theme import font, theme
 from session_browser.ui.timeline.documents import markdown_documents, plain_document
+from session_browser.ui.timeline.folding import Disclosure, caption, folds, what_was_used
+from session_browser.ui.timeline.images import LARGEST
 from session_browser.ui.timeline.pieces import (
     LINE_HEIGHT,
     Block,
     Fold,
+    Inspect,
     LinePiece,
     More,
     Open,
@@ -42,55 +44,17 @@ from session_browser.ui.timeline.pieces import (
 MARGIN, MAX_WIDTH = 22, 880
 TURN_HEIGHT = 50
 _INDENT = 22
+_LISTED_EDITS = 50
+_SUMMARY = 0  # stands for the summary where a message's id goes
 # Laying out more than this at once would be felt, so the rest waits for a click.
 _CHARACTERS, _LINES = 8000, 120
-_FOLDED = {
-    MessageKind.THINKING: ("thinking", "Thinking"),
-    MessageKind.NOTICE: ("info", ""),
-    MessageKind.SUMMARY: ("summary", "Context compacted"),
-    MessageKind.UNRECOGNISED: ("other", "Unrecognised record"),
-}
 _PROSE_KINDS = (MessageKind.PROMPT.value, MessageKind.TEXT.value)
-
-
-@dataclass
-class Disclosure:
-    """What the reader has opened."""
-
-    unfolded: set[Fold] = field(default_factory=set)
-    scale: dict[int, int] = field(default_factory=dict)  # by message id: how many times the usual amount
 
 
 def estimate(item: Turn | Entry) -> int:
     if not isinstance(item, Entry):
         return TURN_HEIGHT
     return 36 + min(item.size, _CHARACTERS) // 60 * 21 if item.kind in _PROSE_KINDS else LINE_HEIGHT
-
-
-def shown_text(message: Message, disclosure: Disclosure) -> str:
-    """What copying a whole row gives: folded parts count as their one line."""
-    return "\n".join(
-        part_text(part)
-        if Fold(message.id, index) in disclosure.unfolded or not _folds(message, part)
-        else " ".join(_caption(message, part)[1:]).strip()
-        for index, part in enumerate(message.parts)
-    )
-
-
-def _folds(message: Message, part: Part) -> bool:
-    return isinstance(part, ToolCall | Reasoning) or message.kind in _FOLDED
-
-
-def _caption(message: Message, part: Part) -> tuple[str, str, str]:
-    """Icon, name and summary."""
-    if isinstance(part, ToolCall):
-        return (
-            part.action.value,
-            one_line(part.name, 40),
-            one_line(part.summary or arguments_text(part.arguments), 200),
-        )
-    kind = MessageKind.THINKING if isinstance(part, Reasoning) else MessageKind(message.kind)
-    return *_FOLDED[kind], one_line(part_text(part)[:400].replace("**", ""), 200)
 
 
 class BlockBuilder:
@@ -101,11 +65,31 @@ class BlockBuilder:
         self._pieces: list[Piece] = []
         self._y = 0
 
-    def build(self, source: Turn | Message) -> Block:
-        return self._turn(source) if isinstance(source, Turn) else self._message(source)
+    def build(self, source: Turn | Message, images: Mapping[int, QImage], first: bool) -> Block:
+        view = self._view
+        if first and view.summary_after is None:
+            self._summary()
+        if isinstance(source, Turn):
+            self._turn(source)
+        else:
+            self._message(source, images)
+            if source.id == view.summary_after:
+                self._summary()
+        return Block(self._pieces, max(1, self._y), source)
 
-    def _turn(self, turn: Turn) -> Block:
+    def _summary(self) -> None:
+        if (summary := self._view.summary) is None:
+            return
+        self._y += 8
+        covers = f"Summary of the {count(summary.covered, 'message')} above" if summary.covered else "Summary"
+        self._plain_line("summary", covers)
+        text, hidden = self._cut(_SUMMARY, summary.text or "")
+        self._text(plain_document(text), theme.colours.raised, above=0, below=4)
+        self._more(_SUMMARY, hidden)
+
+    def _turn(self, turn: Turn) -> None:
         summary, c = self._view.summaries[turn.id], theme.colours
+        known = self._view.turn_facts.get(turn.id, {})
         flags = {"Abandoned": turn.abandoned, "Gone from source": turn.vanished, "Copied": turn.copied}
 
         def draw(strip: Strip) -> None:
@@ -115,27 +99,44 @@ class BlockBuilder:
             if summary.reverted is not Reverted.NO:
                 text = "Reverted" if summary.reverted is Reverted.WHOLLY else "Partly reverted"
                 strip.badge(text, c.warning, c.warning_soft, right=True)
+            if (score := known.get(Fact.SCORE)) is not None:
+                strip.badge(f"Scored {score} of 5", c.accent, c.accent_soft, right=True)
             for name in (name for name, raised in flags.items() if raised):
                 strip.badge(name, c.muted, c.hover, right=True)
             strip.text(dates.clock(turn.time), c.muted, font(12))
 
-        self._y = TURN_HEIGHT - LINE_HEIGHT - 2
+        self._y += TURN_HEIGHT - LINE_HEIGHT - 2
         self._line(f"Turn {turn.number}", draw)
-        return Block(self._pieces, TURN_HEIGHT, turn)
+        if comment := known.get(Fact.FEEDBACK_TEXT):
+            self._plain_line("comment", str(comment), Inspect())
+        if used := what_was_used(known):
+            self._plain_line("other", used, Inspect())
+        for edit in (
+            summary.edits[:_LISTED_EDITS] if turn.title is None else ()
+        ):  # no call is there to show them
+            self._edit_line(edit, indent=0)
+        self._y += 2
 
-    def _message(self, message: Message) -> Block:
+    def _image(self, image: QImage) -> None:
+        room = QSize(min(self._width, LARGEST.width() // 2), LARGEST.height() // 2)
+        size = image.size().scaled(room.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
+        self._pieces.append(
+            LinePiece(QRect(QPoint(self._left, self._y), size), "", lambda strip: strip.image(image))
+        )
+        self._y += size.height() + 8
+
+    def _message(self, message: Message, images: Mapping[int, QImage]) -> None:
         for index, part in enumerate(message.parts):
-            if isinstance(part, Attachment):
-                self._plain_line("attachment", part_text(part)[1:-1])
-            elif _folds(message, part):
+            if index in images:
+                self._image(images[index])
+            elif folds(message, part):
                 self._folded(message, part, Fold(message.id, index))
             else:
                 self._prose(message, part_text(part))
-        return Block(self._pieces, max(1, self._y), message)
 
     def _prose(self, message: Message, text: str) -> None:
         c = theme.colours
-        text, hidden = self._cut(message, text.strip("\n"))
+        text, hidden = self._cut(message.id, text.strip("\n"))
         if message.kind == MessageKind.PROMPT:
             self._text(plain_document(text), c.prompt, above=2, below=8)
         else:
@@ -146,11 +147,11 @@ class BlockBuilder:
                     above=4 if is_code else 7,
                     below=4 if is_code else 1,
                 )
-        self._more(message, hidden)
+        self._more(message.id, hidden)
 
     def _folded(self, message: Message, part: Part, fold: Fold) -> None:
         c, is_open = theme.colours, fold in self._disclosure.unfolded
-        icon, name, summary = _caption(message, part)
+        icon, name, summary = caption(message, part)
         call = part if isinstance(part, ToolCall) else None
         by_call = self._view.edits_by_call
         edits = (by_call.get(call.id or "") or by_call.get(message.key, [])) if call else []
@@ -182,22 +183,22 @@ class BlockBuilder:
             fill = c.removed_line if part.failed else c.raised
             sections = [(arguments_text(part.arguments), c.raised), (output, fill), (error, fill)]
         else:
-            sections = [(part_text(part), c.raised)]
-        mono = isinstance(part, ToolCall) or message.kind == MessageKind.UNRECOGNISED
+            sections = [(json_text(part.data) if isinstance(part, Attachment) else part_text(part), c.raised)]
+        mono = isinstance(part, ToolCall | Attachment) or message.kind == MessageKind.UNRECOGNISED
         for whole, fill in sections:
             if whole.strip():
-                text, hidden = self._cut(message, whole.strip("\n"))
+                text, hidden = self._cut(message.id, whole.strip("\n"))
                 self._text(plain_document(text, mono=mono), fill, above=2, below=4, indent=_INDENT)
-                self._more(message, hidden)
+                self._more(message.id, hidden)
 
-    def _edit_line(self, edit: EditInfo) -> None:
+    def _edit_line(self, edit: EditInfo, indent: int = _INDENT) -> None:
         def draw(strip: Strip) -> None:
             strip.take(12, 8, right=True)
             strip.counts(edit.added or 0, edit.removed or 0)
             strip.icon("edit", theme.colours.accent)
             strip.text(one_line(edit.path, 200), theme.colours.muted, font(12, mono=True))
 
-        self._line(edit.path, draw, edit, indent=_INDENT)
+        self._line(edit.path, draw, edit, indent=indent)
 
     def _plain_line(self, icon: str, text: str, target: Target | None = None, indent: int = 0) -> None:
         colour = theme.colours.accent if target else theme.colours.muted
@@ -208,15 +209,15 @@ class BlockBuilder:
 
         self._line(text, draw, target, indent=indent)
 
-    def _cut(self, message: Message, text: str) -> tuple[str, int]:
-        scale = self._disclosure.scale.get(message.id, 1)
+    def _cut(self, message_id: int, text: str) -> tuple[str, int]:
+        scale = self._disclosure.scale.get(message_id, 1)
         shown = "\n".join(text[: _CHARACTERS * scale].split("\n")[: _LINES * scale])
         return printable(shown), len(text) - len(shown)
 
-    def _more(self, message: Message, hidden: int) -> None:
+    def _more(self, message_id: int, hidden: int) -> None:
         if hidden:
             self._plain_line(
-                "down", f"Show more ({count(hidden, 'character')} left)", More(message.id), _INDENT
+                "down", f"Show more ({count(hidden, 'character')} left)", More(message_id), _INDENT
             )
 
     def _line(

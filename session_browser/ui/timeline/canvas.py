@@ -6,7 +6,8 @@ from PySide6.QtGui import QColor, QPainter
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.ui.theme import theme
-from session_browser.ui.timeline.blocks import BlockBuilder, Disclosure, estimate
+from session_browser.ui.timeline.blocks import BlockBuilder, estimate
+from session_browser.ui.timeline.folding import Disclosure
 from session_browser.ui.timeline.model import TimelineModel, row_key
 from session_browser.ui.timeline.pieces import Block, LinePiece
 from session_browser.ui.timeline.selection import Selection
@@ -40,7 +41,7 @@ class TimelineCanvas(VirtualView):
         block = self._blocks.pop(row, None)
         if block is None or block.source is not source:
             builder = BlockBuilder(view, self.disclosure, self.viewport().width())
-            block = builder.build(source)
+            block = builder.build(source, self.model.images.get(source.id, {}), first=row == 0)
         self._blocks[row] = block
         if len(self._blocks) > _KEPT_BLOCKS:
             del self._blocks[next(iter(self._blocks))]

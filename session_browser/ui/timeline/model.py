@@ -1,14 +1,19 @@
 """A session's rows: a light index of all of them, and the loaded messages near those in sight."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
+from PySide6.QtGui import QImage
+
 from session_browser.api.browser import Browser
 from session_browser.api.views import SessionView
+from session_browser.domain.messages import Attachment
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Turn
 from session_browser.ui.rows import ListModel
 from session_browser.ui.tasks import Tasks
+from session_browser.ui.timeline.images import thumbnails
 
 Row = Turn | Entry
 _PAGE = 40
@@ -27,6 +32,7 @@ class TimelineModel(ListModel[Row]):
         self.view: SessionView | None = None
         self.turn_rows: dict[int, int] = {}
         self._messages: dict[int, Message] = {}
+        self.images: dict[int, dict[int, QImage]] = {}  # by message id and part
         self._loading: set[int] = set()
 
     async def load(self, view: SessionView) -> None:
@@ -40,7 +46,7 @@ class TimelineModel(ListModel[Row]):
             turn_rows[turn.id] = len(rows)
             rows += [turn, *by_turn[turn.id]]
         if self.view is None or self.view.session.id != view.session.id:
-            self._keep(await self._browser.messages(_ids(rows[:_PAGE])))
+            self._keep(await self._fetch(_ids(rows[:_PAGE])))
         self.view, self.turn_rows = view, turn_rows
         self.replace(rows)
 
@@ -70,7 +76,7 @@ class TimelineModel(ListModel[Row]):
 
     async def _load_page(self, row: int, ids: list[int]) -> None:
         view = self.view
-        loaded = await self._browser.messages(ids)
+        loaded = await self._fetch(ids)
         self._keep(loaded)
         # The archive may be ahead of the index; the change feed will bring the index up, so do not ask again.
         if view is self.view:
@@ -83,12 +89,19 @@ class TimelineModel(ListModel[Row]):
         if self.items:
             self.dataChanged.emit(self.index(0), self.index(len(self.items) - 1))
 
+    async def _fetch(self, ids: list[int]) -> list[Message]:
+        loaded = await self._browser.messages(ids)
+        if any(isinstance(part, Attachment) for message in loaded for part in message.parts):
+            self.images |= await asyncio.to_thread(thumbnails, loaded)
+        return loaded
+
     def _keep(self, loaded: list[Message]) -> None:
         for message in loaded:
             self._messages.pop(message.id, None)
             self._messages[message.id] = message
         for message_id in list(self._messages)[:-_KEPT]:
             del self._messages[message_id]
+            self.images.pop(message_id, None)
 
 
 def _ids(rows: Iterable[Row]) -> list[int]:

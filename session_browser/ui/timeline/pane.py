@@ -1,28 +1,39 @@
 """The middle pane: the session's heading above its timeline."""
 
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QStackedWidget
 
 from session_browser.api.browser import Browser
 from session_browser.api.views import SessionView
 from session_browser.domain.text import count, one_line
-from session_browser.readers.registry import label
 from session_browser.ui import dates
+from session_browser.ui.names import agent_name
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.model import TimelineModel
 from session_browser.ui.timeline.view import Timeline
-from session_browser.ui.widgets import HEADER_HEIGHT, ElidedLabel, Placeholder, column, panel, tip
+from session_browser.ui.widgets import (
+    HEADER_HEIGHT,
+    ElidedLabel,
+    IconButton,
+    Placeholder,
+    column,
+    panel,
+    row,
+    tip,
+)
 
 
 class TimelinePane(QFrame):
-    def __init__(self, browser: Browser, tasks: Tasks) -> None:
+    def __init__(self, browser: Browser, tasks: Tasks, inspect: QAction) -> None:
         super().__init__()
         self.setObjectName("pane")
         self.setMinimumWidth(300)
         self.model = TimelineModel(browser, tasks)
         self.timeline = Timeline(self.model, tasks)
         self.title, self.facts = ElidedLabel(size=15, bold=True), ElidedLabel(tone="muted", size=12)
+        heading = column(None, self.title, self.facts, None, spacing=2)
         self._header = panel(
-            "header", column(None, self.title, self.facts, None, margins=(22, 0, 16, 0), spacing=2)
+            "header", row(heading, IconButton("info", "Inspector", inspect), margins=(22, 0, 14, 0))
         )
         self._header.setFixedHeight(HEADER_HEIGHT)
         self._placeholder, self._stack = Placeholder(), QStackedWidget()
@@ -34,15 +45,23 @@ class TimelinePane(QFrame):
         self._placeholder.say(title, detail)
         self._stack.setCurrentWidget(self._placeholder)
 
+    def close_session(self) -> None:
+        self.model.view = None
+        self.model.replace([])
+        self.title.setText("")
+        self.facts.setText("")
+
     async def show_session(self, view: SessionView) -> None:
         await self.model.load(view)
         session = view.session
-        facts = [session.project, session.branch, label(session.agent), count(session.turns, "turn")]
+        facts = [session.project, session.branch, agent_name(session), count(session.turns, "turn")]
         facts.append(dates.day_and_clock(session.created_at))
         if view.parent is not None:
             facts.insert(
                 0, f"{'Subagent' if session.is_subagent else 'Fork'} of “{one_line(view.parent.title, 30)}”"
             )
+        if session.archived:
+            facts.insert(0, "Archived")
         if session.sourceless:
             facts.insert(0, "Source file deleted")
         self.title.setText(one_line(session.title, 200))

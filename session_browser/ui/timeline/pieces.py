@@ -33,7 +33,12 @@ class Open:
     session_uid: str
 
 
-Target = Fold | More | Open | EditInfo
+@dataclass(frozen=True)
+class Inspect:
+    """Opens the inspector on the row's turn."""
+
+
+Target = Fold | More | Open | Inspect | EditInfo
 
 
 @dataclass

@@ -16,10 +16,10 @@ from session_browser.domain.messages import part_text
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.timeline.blocks import shown_text
 from session_browser.ui.timeline.canvas import TimelineCanvas
+from session_browser.ui.timeline.folding import shown_text
 from session_browser.ui.timeline.model import TimelineModel
-from session_browser.ui.timeline.pieces import Fold, LinePiece, More, Open, Piece, Target, TextPiece
+from session_browser.ui.timeline.pieces import Fold, Inspect, LinePiece, More, Open, Piece, Target, TextPiece
 from session_browser.ui.timeline.selection import END, Selection, Spot
 from session_browser.ui.widgets import tip
 
@@ -28,6 +28,7 @@ class Timeline(TimelineCanvas):
     turn_clicked = Signal(int, Qt.KeyboardModifier)  # by row id
     edit_clicked = Signal(object)
     session_requested = Signal(str)
+    inspection_requested = Signal()
     menu_requested = Signal(QPoint)
 
     def __init__(self, model: TimelineModel, tasks: Tasks) -> None:
@@ -161,11 +162,13 @@ class Timeline(TimelineCanvas):
             self.disclosure.unfolded ^= {target}
         elif isinstance(target, More):
             self.disclosure.scale[target.message_id] = 4 * self.disclosure.scale.get(target.message_id, 1)
-        if target is not None:
+        if isinstance(target, Fold | More):
             self.rebuild(row)
         turn_id = self.model.turn_id(row)
         if turn_id is not None and (target is None or turn_id not in self.marked_turns):
             self.turn_clicked.emit(turn_id, modifiers)
+        if isinstance(target, Inspect):
+            self.inspection_requested.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, row = event.key(), self.cursor_row

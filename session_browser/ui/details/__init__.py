@@ -1,0 +1,1 @@
+"""Panels that show what a session carries beside its conversation."""

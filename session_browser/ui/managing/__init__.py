@@ -1,0 +1,1 @@
+"""Commands that change the archive. None of them touches a project's files."""
