@@ -104,7 +104,7 @@ class Transfers:
 
     def _report(self, report: Report) -> None:
         text = f"{count(report.added, 'session')} added, {report.updated:,} updated."
-        if deleted := getattr(report, "deleted", 0):
+        if deleted := report.deleted:
             text += f" {count(deleted, 'session')} that you deleted stayed deleted."
         if report.cancelled:
             text = f"Import stopped: {text} File › Look for New Sessions goes on from there."

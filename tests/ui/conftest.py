@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import gc
 import logging
 from contextlib import AsyncExitStack
@@ -32,11 +33,10 @@ class Windows:
     """The windows that one test opens."""
 
     def __init__(self):
-        self.stack, self.lost, self.loop = AsyncExitStack(), [], None
+        self.stack, self.lost = AsyncExitStack(), []
 
     async def __call__(self, opening, settle=True):
-        self.loop = asyncio.get_running_loop()
-        self.loop.set_exception_handler(lambda _, context: self.lost.append(context))
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: self.lost.append(context))
         app = Driver(await self.stack.enter_async_context(opening))
         app.window.resize(1380, 860)
         if settle:
@@ -44,12 +44,11 @@ class Windows:
             await app.settle()
         return app
 
-    def close(self):
+    async def close(self):
         """Gives the titles of dialogs that were left open."""
         shown = [w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()]
         titles = [dialog.windowTitle() for dialog in shown]
-        if self.loop is not None:
-            self.loop.run_until_complete(self.stack.aclose())
+        await self.stack.aclose()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
         return titles
@@ -57,14 +56,20 @@ class Windows:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """Closes windows before pytest-qt processes events, which would run their tasks outside the loop."""
-    windows = item.funcargs.get("show")
-    try:
-        result = yield
-    finally:
-        strays = windows.close() if windows else []
-    assert strays == []
-    return result
+    """Closes windows inside the test's coroutine: after it, Qt would run their tasks with no loop."""
+    if (windows := item.funcargs.get("show")) is not None:
+        test = item.obj
+
+        @functools.wraps(test)
+        async def closing(**arguments):
+            try:
+                await test(**arguments)
+            finally:
+                strays = await windows.close()
+            assert strays == []
+
+        item.obj = closing
+    return (yield)
 
 
 @pytest.fixture
