@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from session_browser.cli import output
 from session_browser.domain import paths
-from session_browser.domain.messages import MessageKind, ToolCall, part_text
+from session_browser.domain.facts import Fact
+from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
+from session_browser.export.repeats import Repeats
 from session_browser.readers.registry import label
-from session_browser.store import messages, sessions, summaries
+from session_browser.store import facts, messages, sessions, summaries
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo
@@ -34,7 +36,7 @@ def run_list(archive: Archive, options: Namespace) -> int:
     shown = found[: _DEFAULT_LIMIT if options.limit is None else options.limit]
     rows = [
         (
-            *(s.uid[:8], output.local_time(s.updated_at), label(s.agent), one_line(s.project, 24)),
+            *(s.uid[:8], output.local_time(s.updated_at), _agent(s), one_line(s.project, 24)),
             *(str(s.turns), f"+{s.added} -{s.removed}" if s.edits else "", one_line(s.title, 60)),
         )
         for s in shown
@@ -50,10 +52,17 @@ def run_list(archive: Archive, options: Namespace) -> int:
     return output.DONE
 
 
+def _agent(session: Session) -> str:
+    return one_line(label(session.agent, session.agent_type), 40)
+
+
 def _identity(session: Session) -> dict[str, object]:
     return {
         "id": session.uid,
         "agent": session.agent,
+        "agent_type": session.agent_type,
+        "user": session.user,
+        "archived": session.archived,
         "source_id": session.source_id,
         "title": session.title,
         "workspace": session.workspace,
@@ -78,9 +87,9 @@ def run_show(archive: Archive, options: Namespace) -> int:
 
 
 def _turns(session: Session) -> Iterator[tuple[Turn, list[Message], TurnSummary]]:
-    reader, by_turn = BodyReader(), summaries.by_turn(session)
+    reader, by_turn, repeats = BodyReader(), summaries.by_turn(session), Repeats()
     for turn in messages.turns(session):
-        yield turn, messages.of_turn(session, turn.id, reader), by_turn[turn.id]
+        yield turn, repeats.dropped_from(messages.of_turn(session, turn.id, reader)), by_turn[turn.id]
 
 
 def _shown(session: Session) -> dict[str, object]:
@@ -94,6 +103,8 @@ def _shown(session: Session) -> dict[str, object]:
             "partly_reverted": summary.reverted is Reverted.PARTLY,
             "abandoned": turn.abandoned,
             "vanished": turn.vanished,
+            "score": facts.get(session.id, Fact.SCORE, turn.id),
+            "comment": facts.get(session.id, Fact.FEEDBACK_TEXT, turn.id),
             "messages": [
                 {"role": m.role, "kind": m.kind, "text": "\n".join(map(part_text, m.parts))} for m in said
             ],
@@ -107,10 +118,10 @@ def _shown(session: Session) -> dict[str, object]:
 
 def _print_session(session: Session) -> None:
     output.say(one_line(session.title))
-    facts = [label(session.agent), session.workspace, count(session.turns, "turn"), f"id {session.uid}"]
-    facts.append("its source file is gone" if session.sourceless else None)
-    output.say(" · ".join(filter(None, facts)))
-    for message in messages.of_turn(session, None):
+    about = [_agent(session), session.workspace, count(session.turns, "turn"), f"id {session.uid}"]
+    about.append("its source file is gone" if session.sourceless else None)
+    output.say(" · ".join(filter(None, about)))
+    for message in Repeats().dropped_from(messages.of_turn(session, None)):
         _print_message(message)
     for turn, said, summary in _turns(session):
         marks = {
@@ -124,6 +135,10 @@ def _print_session(session: Session) -> None:
             _print_message(message)
         for edit in summary.edits:
             output.say(f"  {_edit_line(edit)}")
+        if (score := facts.get(session.id, Fact.SCORE, turn.id)) is not None:
+            output.say(f"  Score: {score} of 5")
+        if comment := facts.get(session.id, Fact.FEEDBACK_TEXT, turn.id):
+            output.say(textwrap.indent(f"Comment: {comment}", "  "))
 
 
 def _print_message(message: Message) -> None:
@@ -131,7 +146,11 @@ def _print_message(message: Message) -> None:
         if isinstance(part, ToolCall):
             outcome = " (failed)" if part.failed else "" if part.finished else " (no result)"
             output.say(f"  [{part.name}] {one_line(part.summary, 100)}{outcome}")
-        elif message.kind in (MessageKind.PROMPT, MessageKind.TEXT):
+        elif isinstance(part, Reasoning):
+            output.say(f"  [{MessageKind.THINKING}] {one_line(part.text, 100)}")
+        elif message.kind in (MessageKind.PROMPT, MessageKind.TEXT) or (
+            message.kind == MessageKind.TOOL and isinstance(part, Text)
+        ):
             output.say(textwrap.indent(part_text(part), "> " if message.kind == MessageKind.PROMPT else "  "))
         else:
             output.say(f"  [{message.kind}] {one_line(part_text(part), 100)}")

@@ -92,6 +92,27 @@ class Edit(Struct, omit_defaults=True, kw_only=True):
     hunks: list[Hunk] | None = None
     normalised: bool = False
     doubts: tuple[Doubt, ...] = ()
+    added: Count | None = None
+    removed: Count | None = None
+
+
+class Fact(Struct):
+    name: Name
+    value: Any
+    own: bool = False  # the user's layer, where null hides what the source says
+
+
+class TraceStep(Struct, kw_only=True):
+    key: str
+    trace_id: str
+    origin_function: str
+    status: str
+    memory_query: str = ""
+    memory_context: str = ""
+    error_message: str = ""
+    session_feedback: str = ""
+    method_params: Any = None
+    method_return_value: Any = None
 
 
 class Turn(Struct, kw_only=True):
@@ -101,6 +122,8 @@ class Turn(Struct, kw_only=True):
     started_by: str | None = None
     copied: bool = False
     abandoned: bool = False
+    vanished: bool = False
+    facts: list[Fact] = []
     messages: list[Message]
     edits: list[Edit]
 
@@ -130,6 +153,13 @@ class Session(Struct, kw_only=True):
     commit: str | None = None
     parent_source_id: str | None = None
     relation: Relation | None = None
+    user: str | None = None
+    agent_type: str | None = None
+    provider: str | None = None
+    created: Time | None = None
+    updated: Time | None = None
+    facts: list[Fact] = []
+    trace_steps: list[TraceStep] = []
     usage: list[Usage]
     preamble: list[Message]
     turns: list[Turn]  # last, so that it can be written one turn at a time

@@ -67,12 +67,20 @@ def blocks_of(message: Message) -> Iterator[Block]:
                 yield _text(message, printable(text))
 
 
+def feedback_blocks(score: int | None, comment: str | None) -> Iterator[Block]:
+    if score is not None:
+        yield Note(f"Score: {score} of 5")
+    if comment and comment.strip():
+        yield Note(f"Comment: {flat(comment)}")
+
+
 def _text(message: Message, text: str) -> Block:
-    if message.kind == MessageKind.PROMPT or (message.kind, message.role) == (MessageKind.TEXT, "user"):
+    spoken = message.kind in (MessageKind.TEXT, MessageKind.TOOL)  # words can come with a call
+    if message.kind == MessageKind.PROMPT or (spoken and message.role == "user"):
         return Prompt(text)
     if message.kind == MessageKind.THINKING:
         return Thinking(text)
-    if (message.kind, message.role) == (MessageKind.TEXT, "assistant"):
+    if spoken and message.role == "assistant":
         return Reply(text)
     return Folded(_LABELS.get(message.kind, "Notice"), one_line(text), [("", text)])
 

@@ -13,7 +13,7 @@ from session_browser.domain.changes import Hunk, Side
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import Relation
 from session_browser.domain.text import moment
-from session_browser.store import family, messages
+from session_browser.store import facts, family, messages, sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Message, Session, Turn, Usage
 
@@ -62,6 +62,9 @@ class _Contents:
         rows = Edit.select().where(Edit.session_id == session.id).order_by(Edit.position)
         for position, edit in enumerate(rows, start=1):
             self._edits[edit.turn_id].append((position, edit))
+        self._facts: dict[int, list[document.Fact]] = defaultdict(list)
+        for layers in facts.layers(session.id):
+            self._facts[layers.turn_id] += _facts(layers, native=session.native)
 
     def without_turns(self) -> document.Session:
         session = self._session
@@ -77,12 +80,27 @@ class _Contents:
             model=session.model,
             branch=session.branch,
             commit=session.head,
-            parent_source_id=session.parent_source_id,
+            parent_source_id=session.parent_source_id or self._parent_made_here(),
             relation=Relation(session.relation) if session.relation else None,
+            user=session.user,
+            agent_type=session.agent_type,
+            provider=session.provider,
+            created=_time(session.created_at),
+            updated=_time(session.updated_at),
+            facts=self._facts[facts.SESSION],
+            trace_steps=[
+                document.TraceStep(key=key, **msgspec.structs.asdict(step))
+                for key, step in facts.trace_steps(session.id).items()
+            ],
             usage=list(self._usage()),
             preamble=self._messages(None),
             turns=[],
         )
+
+    def _parent_made_here(self) -> str | None:
+        query = "SELECT source_id FROM session WHERE id = ? AND native"
+        source_id: str | None = sql.scalar(query, self._session.parent_id)
+        return source_id
 
     def turns(self) -> Iterator[document.Turn]:
         return map(self._turn, self._turns)
@@ -95,6 +113,8 @@ class _Contents:
             started_by=turn.started_by,
             copied=turn.copied,
             abandoned=turn.abandoned,
+            vanished=turn.vanished,
+            facts=self._facts[turn.id],
             messages=self._messages(turn.id),
             edits=[self._edit(position, edit) for position, edit in self._edits[turn.id]],
         )
@@ -127,6 +147,8 @@ class _Contents:
             hunks=None if change.hunks is None else [_hunk(hunk) for hunk in change.hunks],
             normalised=change.normalised,
             doubts=change.doubts,
+            added=row.added,
+            removed=row.removed,
         )
 
     def _usage(self) -> Iterator[document.Usage]:
@@ -142,6 +164,14 @@ class _Contents:
                 cache_read_tokens=row.cache_read,
                 cache_write_tokens=row.cache_write,
             )
+
+
+def _facts(layers: facts.Layers, *, native: bool) -> Iterator[document.Fact]:
+    """A native session is its own source, so that a later export can bring its copy up to date."""
+    texts = {False: layers.own or layers.source} if native else {False: layers.source, True: layers.own}
+    for is_own, text in texts.items():
+        if text is not None:
+            yield document.Fact(layers.name, msgspec.json.decode(text), is_own)
 
 
 def _time(milliseconds: int | None) -> datetime | None:

@@ -8,10 +8,12 @@ from session_browser.diff import explain
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
 from session_browser.domain.changes import Hunk, Kind
+from session_browser.domain.facts import Fact
 from session_browser.domain.text import count, moment, printable, visible
-from session_browser.export.blocks import Block, Note, blocks_of, flat
+from session_browser.export.blocks import Block, Note, blocks_of, feedback_blocks, flat
+from session_browser.export.repeats import Repeats
 from session_browser.readers import registry
-from session_browser.store import edits, family, messages, sessions, summaries
+from session_browser.store import edits, facts, family, messages, sessions, summaries
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Session, Turn
 from session_browser.store.summaries import Reverted
@@ -55,11 +57,13 @@ class Story:
         self._turns = messages.turns(session)
         self._summaries = summaries.by_turn(session)
         self._subagents = self._subagents_by_turn()
+        self._feedback = facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT))
+        self._repeats = Repeats()
 
     def facts(self) -> list[tuple[str, str]]:
         session = self._session
         known = [
-            ("Agent", registry.label(session.agent)),
+            ("Agent", registry.label(session.agent, session.agent_type)),
             ("Model", session.model),
             ("Started", _when(session.created_at)),
             ("Last active", _when(session.updated_at)),
@@ -86,6 +90,8 @@ class Story:
             blocks = self._blocks(turn.id)
             if changes and not files:
                 blocks.append(Note("This turn's edits cancel out: every file ended as it began."))
+            feedback = self._feedback.get(turn.id, {})
+            blocks += feedback_blocks(feedback.get(Fact.SCORE), feedback.get(Fact.FEEDBACK_TEXT))
             yield Chapter(self._heading(turn), blocks, files)
 
     def _heading(self, turn: Turn) -> Heading:
@@ -100,7 +106,7 @@ class Story:
         return Heading(turn.number, title, _when(turn.time), [mark for mark in marks if mark], summary.files)
 
     def _blocks(self, turn_id: int | None) -> list[Block]:
-        found = messages.of_turn(self._session, turn_id, self._bodies)
+        found = self._repeats.dropped_from(messages.of_turn(self._session, turn_id, self._bodies))
         blocks = [block for message in found for block in blocks_of(message)]
         for child in self._subagents[turn_id]:
             left_out = f"A subagent's conversation ({count(child.messages, 'message')}) is left out here."

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from session_browser.domain.document import FORMAT
 from session_browser.domain.records import Checkpoint, Problem, Restart, SessionData, SessionRecord
 from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, shown
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import deleted, mirror, sessions, sources
+from session_browser.store import deleted, exports, mirror, sessions, sources
 from session_browser.store.archive import Archive
 
 
@@ -43,7 +44,7 @@ class _Keys:
     edits: dict[tuple[str, str], None] = field(default_factory=dict)
 
     def add(self, batch: mirror.Batch) -> None:
-        self.turns |= dict.fromkeys(turn.key for turn in batch.turns)
+        self.turns |= dict.fromkeys(turn.key for turn in batch.turns if not turn.vanished)
         self.messages |= dict.fromkeys(batch.messages)
         self.edits |= dict.fromkeys(batch.edits)
 
@@ -56,6 +57,7 @@ class SourceImport:
         self._batches: dict[str, mirror.Batch] = defaultdict(mirror.Batch)
         self._problems: list[Problem] = []
         self._keys: dict[int, _Keys] = defaultdict(_Keys)
+        self._outranked: set[int] = set()  # sessions that the archive knows better than this export does
         self._rereading = False
         self._commits = 0
 
@@ -104,18 +106,7 @@ class SourceImport:
         with self._archive.writing():
             file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
             for name, batch in self._batches.items():
-                agent = self._agents.get(name, reader.agent)
-                asked_for = sessions.imported_uid(agent, name) in self._tally.restored
-                if deleted.passes_over(agent, name, None if asked_for else batch.subagent_of, file_id):
-                    if not self._tally.restored:
-                        removed |= deleted.remove_orphans(agent, name, self._tally.added | tally.added)
-                    continue
-                session, added, changed = mirror.write(agent, name, batch, file_id)
-                tally.seen.add(session.id)
-                tally.added.update([session.id] * added)
-                tally.changed.update([session.id] * changed)
-                if self._rereading:
-                    self._keys[session.id].add(batch)
+                removed |= self._write(name, batch, file_id, tally)
             if deleted.held_by([file_id]):
                 sources.forget_cursor(file_id)  # a reader's saved state can quote the transcript
             if self._rereading and not self._commits:
@@ -124,6 +115,8 @@ class SourceImport:
                 sources.forget_passing_problems(file_id, CUT_SHORT)
             sources.add_problems(file_id, self._problems)
             for session_id in sources.sessions_of(file_id) if self._rereading and fingerprint else ():
+                if session_id in self._outranked:
+                    continue
                 keys = self._keys[session_id]
                 if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                     tally.changed.add(session_id)
@@ -132,3 +125,25 @@ class SourceImport:
         self._batches.clear()
         self._problems.clear()
         self._commits += 1
+
+    def _write(self, name: str, batch: mirror.Batch, file_id: int, tally: Tally) -> set[int]:
+        """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
+        agent, exported = self._agents.get(name, self._reader.agent), self._reader.agent == FORMAT
+        if exported and (original := exports.original_of(agent, name, batch)):
+            tally.seen.add(original.id)
+            sources.forget_fingerprint(file_id)  # it is worth reading again once that is deleted
+            return set()
+        restored = self._tally.restored
+        parent = None if sessions.imported_uid(agent, name) in restored else batch.subagent_of
+        if deleted.passes_over(agent, name, parent, file_id):
+            return set() if restored else deleted.remove_orphans(agent, name, self._tally.added | tally.added)
+        write = exports.write if exported else mirror.write
+        session, added, changed = write(agent, name, batch, file_id)
+        if exported and not exports.leads(session, batch, file_id):
+            self._outranked.add(session.id)
+        tally.seen.add(session.id)
+        tally.added.update([session.id] * added)
+        tally.changed.update([session.id] * changed)
+        if self._rereading:
+            self._keys[session.id].add(batch)
+        return set()

@@ -6,20 +6,24 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 
 from session_browser.domain import document
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
 from session_browser.domain.errors import SourceError
+from session_browser.domain.facts import METADATA, Fact, TraceStep
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import (
     Checkpoint,
     EditRecord,
+    FactRecord,
     MessageRecord,
     Record,
     SessionData,
     SessionRecord,
+    TraceRecord,
     TurnRecord,
     UsageRecord,
 )
@@ -33,11 +37,39 @@ _SCALAR_FIELD = r'"[^"]*"\s*:\s*(?:"[^"]*"|[\w.+-]+)'
 _OPENS = re.compile(rf"\ufeff?\s*\{{\s*(?:{_SCALAR_FIELD}\s*,\s*)*{_MARK}")
 _CLOSES = re.compile(rf"{_MARK}(?:\s*,\s*{_SCALAR_FIELD})*\s*\}}\s*\Z")
 
+_Milliseconds = Annotated[int, msgspec.Meta(ge=-62_135_596_800_000, le=253_402_300_799_999)]
+
+
+class _Summary(TypedDict, total=False):
+    text: str | None
+    time: _Milliseconds | None
+    boundary: str | None
+
+
+class _Move(TypedDict, total=False):
+    origin: str | None
+    to: str | None
+    time: _Milliseconds | None
+    reason: str | None
+
+
+# The rest of the program relies on these. A fact that a later release adds is kept as it comes.
+_SHAPES: dict[str, Any] = {
+    Fact.SUMMARY: _Summary,
+    Fact.ATTACHED: _Move,
+    Fact.TODOS: list[dict[str, Any]],
+    Fact.SCORE: Annotated[int, msgspec.Meta(ge=1, le=5)],
+    Fact.GRAPH_ELEMENTS: dict[str, list[str] | None],
+    **dict.fromkeys((Fact.FLAGS, Fact.EXTRA), dict[str, Any]),
+    **dict.fromkeys((Fact.GRAPH_CONTEXT, Fact.SHARE_ID, Fact.EVENT_ID, Fact.CONTEXT), str),
+    Fact.FEEDBACK_TEXT: str,
+}
+
 
 class OwnExportReader(Reader):
-    agent = "session-browser"
+    agent = document.FORMAT
     label = "session-browser JSON"
-    version = 1
+    version = 2
 
     def roots(self, home: Home) -> list[Path]:
         return []
@@ -101,10 +133,21 @@ def _records(session: document.Session) -> Iterator[SessionData]:
         relation=session.relation,
         custom_title=session.custom_title,
         archived=session.archived,
+        user=session.user,
+        agent_type=session.agent_type,
+        provider=session.provider,
+        created=_time(session.created),
+        updated=_time(session.updated),
     )
+    yield from (_fact(name, None, fact) for fact in session.facts)
+    for step in session.trace_steps:
+        fields = {field: getattr(step, field) for field in TraceStep.__struct_fields__}
+        yield TraceRecord(name, step.key, TraceStep(**fields))
     turns = sorted(session.turns, key=lambda turn: turn.number)
     for turn in turns:
-        yield TurnRecord(name, turn.key, _time(turn.time), turn.started_by, turn.copied, turn.abandoned)
+        marks = (turn.copied, turn.abandoned, turn.vanished)
+        yield TurnRecord(name, turn.key, _time(turn.time), turn.started_by, *marks)
+        yield from (_fact(name, turn.key, fact) for fact in turn.facts)
     messages: list[tuple[str | None, document.Message]] = [(None, message) for message in session.preamble]
     messages += [(turn.key, message) for turn in turns for message in turn.messages]
     for key, message in sorted(messages, key=lambda pair: pair[1].position):
@@ -113,11 +156,23 @@ def _records(session: document.Session) -> Iterator[SessionData]:
         yield MessageRecord(name, message.key, key, message.role, message.kind, parts, time, message.subagent)
     edits = [(turn.key, edit) for turn in turns for edit in turn.edits]
     for key, edit in sorted(edits, key=lambda pair: pair[1].position):
-        yield EditRecord(name, key, edit.call, _change(edit), _time(edit.time))
+        lines = None if edit.added is None and edit.removed is None else (edit.added, edit.removed)
+        yield EditRecord(name, key, edit.call, _change(edit), _time(edit.time), lines)
     for use in session.usage:
         digest = int.from_bytes(bytes.fromhex(use.key), signed=True)
         tokens = Tokens(use.input_tokens, use.output_tokens, use.cache_read_tokens, use.cache_write_tokens)
         yield UsageRecord(name, digest, use.turn, tokens, use.model, _time(use.time))
+
+
+def _fact(session: str, turn: str | None, fact: document.Fact) -> FactRecord:
+    if fact.value is not None:
+        try:
+            msgspec.convert(
+                fact.value, str if fact.name.startswith(METADATA) else _SHAPES.get(fact.name, Any)
+            )
+        except msgspec.ValidationError as error:
+            raise ValueError(f"the fact {fact.name}: {error}") from None
+    return FactRecord(session, fact.name, fact.value, turn, fact.own)
 
 
 def _time(time: datetime | None) -> int | None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from session_browser.domain.records import NATIVE
 from session_browser.readers.aidaemon import AidaemonReader
 from session_browser.readers.claude_code import ClaudeCodeReader
 from session_browser.readers.codex import CodexReader
@@ -24,7 +25,9 @@ READERS: tuple[Reader, ...] = (
 )
 
 
-def label(agent: str) -> str:
+def label(agent: str, agent_type: str | None = None) -> str:
+    if agent == NATIVE:
+        return agent_type or "Native"
     return next((reader.label for reader in READERS if reader.agent == agent), agent)
 
 

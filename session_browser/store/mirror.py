@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from session_browser.domain import paths
+from session_browser.domain.document import FORMAT
 from session_browser.domain.records import (
     EditRecord,
     FactRecord,
@@ -39,6 +40,8 @@ class Batch:
 
     columns: dict[str, str] = field(default_factory=dict)
     times: list[int] = field(default_factory=list)
+    created: int | None = None
+    updated: int | None = None
     facts: dict[tuple[str | None, str, bool], FactRecord] = field(default_factory=dict)
     traces: dict[str, TraceRecord] = field(default_factory=dict)
     turns: list[TurnRecord] = field(default_factory=list)
@@ -69,19 +72,29 @@ class Batch:
                 self.traces[record.key] = record
             case SessionRecord():
                 self.times += [time for time in (record.created, record.updated) if time is not None]
+                self.created, self.updated = record.created or self.created, record.updated or self.updated
                 given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
                 self.columns |= {column: str(value) for column, value in given if value is not None}
                 self.custom_title = record.custom_title or self.custom_title
                 self.archived |= bool(record.archived)
 
 
-def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Session, bool, bool]:
-    """Store a batch. Gives the session, whether it is new, and whether anything changed."""
+def hold(session: Session, file_id: int) -> None:
+    sql.execute("INSERT OR IGNORE INTO holding (source_id, session_id) VALUES (?, ?)", file_id, session.id)
+
+
+def write(
+    agent: str, source_id: str, batch: Batch, file_id: int, *, exported: bool = False, leads: bool = True
+) -> tuple[Session, bool, bool]:
+    """Store a batch. Gives the session, whether it is new, and whether anything changed.
+
+    A file that does not lead adds its records without becoming the source of the session or its turns.
+    """
     uid = sessions.imported_uid(agent, source_id)
     existing = sessions.by_uid(uid)
     session = existing or Session.create(uid=uid, agent=agent, source_id=source_id, archived=batch.archived)
-    sql.execute("INSERT OR IGNORE INTO holding (source_id, session_id) VALUES (?, ?)", file_id, session.id)
-    writer = SessionWriter(session, file_id)
+    hold(session, file_id)
+    writer = SessionWriter(session, file_id if leads else None)
     if batch.custom_title and not session.custom_title:
         session.custom_title, writer.changed = batch.custom_title, True
     times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
@@ -91,8 +104,15 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
             setattr(session, column, value)
             writer.changed = True
     for turn in batch.turns:
-        writer.put_turn(turn)
+        if turn.vanished and leads:
+            mark = "UPDATE turn SET vanished = 1 WHERE id = ? AND NOT vanished"
+            turn_id = writer.ensure_turn(turn)
+            writer.changed |= sql.execute(mark, turn_id).rowcount > 0
+        else:
+            writer.put_turn(turn)
     writer.put_content(batch.messages.values(), batch.edits.values())
+    if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
+        session.created_at, session.updated_at = batch.created, batch.updated
     writer.put_usage(batch.usage.values())
     for fact in batch.facts.values():
         turn_id = writer.turn_id(fact.turn) or facts.SESSION
@@ -100,13 +120,19 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     for trace in batch.traces.values():
         writer.changed |= facts.put_trace_step(session.id, trace.key, trace.step)
     # The session follows the file that last added to it, or any that holds it once its own is gone.
-    if (batch.messages or batch.turns or session.file_id is None) and (writer.changed or session.sourceless):
+    # An export only stands in until the agent's own file turns up.
+    vacant = session.sourceless or (not exported and _is_export(session.file_id))
+    if leads and (batch.messages or batch.turns or session.file_id is None) and (writer.changed or vacant):
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:
         sql.save(session)
         family.settle(session)
     return session, existing is None, writer.changed
+
+
+def _is_export(file_id: int | None) -> bool:
+    return sql.scalar("SELECT 1 FROM source WHERE id = ? AND agent = ?", file_id, FORMAT) is not None
 
 
 def reconcile(

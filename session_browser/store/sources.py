@@ -51,6 +51,10 @@ def forget_cursor(source_id: int) -> None:
     sql.execute("UPDATE source SET cursor = NULL WHERE id = ?", source_id)
 
 
+def forget_fingerprint(source_id: int) -> None:
+    sql.execute("UPDATE source SET fingerprint = NULL WHERE id = ?", source_id)
+
+
 def set_missing(source_id: int, missing: bool) -> None:
     sql.execute("UPDATE source SET missing = ? WHERE id = ?", missing, source_id)
     for (session_id,) in sql.execute("SELECT id FROM session WHERE file_id = ?", source_id).fetchall():

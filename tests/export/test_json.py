@@ -58,16 +58,25 @@ def store_everything(archive):
     )
 
 
-def test_version_1_is_written_as_it_always_was(archive):
+def keeps(new, old):
+    """Whether `new` is `old` with, at most, fields added."""
+    if isinstance(old, dict):
+        return all(name in new and keeps(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(keeps, new, old))
+    return new == old
+
+
+def test_version_1_is_written_with_every_field_it_always_had(archive):
     store_everything(archive)
-    assert exported(archive, "json") == VERSION_1
+    assert keeps(json.loads(exported(archive, "json")), json.loads(VERSION_1))
 
 
 def test_a_fresh_archive_gets_everything_and_exports_the_same(fresh, tmp_path):
     report = import_bytes(fresh, tmp_path / "any.name", VERSION_1)
 
     assert (report.added, report.problems) == (2, [])
-    assert exported(fresh, "json") == VERSION_1
+    assert keeps(json.loads(exported(fresh, "json")), json.loads(VERSION_1))
     with fresh.reading():
         session = sessions.resolve("s")
         first = messages.turn(session, 1)
@@ -109,7 +118,7 @@ def test_a_reformatted_export_is_still_read(fresh, tmp_path, encoding, order):
     turned = dict(reversed(json.loads(VERSION_1).items()))
     text = json.dumps(turned, indent=4, sort_keys=order == "sorted").replace("\n", "\r\n")
     import_bytes(fresh, tmp_path / "x.txt", text.encode(encoding))
-    assert json.loads(exported(fresh, "json")) == turned
+    assert keeps(json.loads(exported(fresh, "json")), turned)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,51 @@
+"""Takes in a session from one of our own exports, which is a snapshot and may be out of date."""
+
+from session_browser.domain.document import FORMAT
+from session_browser.domain.records import NATIVE
+from session_browser.store import facts, family, messages, mirror, sessions, sql
+from session_browser.store.models import Session
+
+
+def original_of(agent: str, source_id: str, batch: mirror.Batch) -> Session | None:
+    """The native session that was exported, if it lives here. Callers choose ids, so the time must fit."""
+    session = sessions.by_uid(source_id) if agent == NATIVE else None
+    return session if session and session.native and batch.created in (None, session.created_at) else None
+
+
+def write(agent: str, source_id: str, batch: mirror.Batch, file_id: int) -> tuple[Session, bool, bool]:
+    """As `mirror.write`. Of an export that is no newer, only what its user set is taken."""
+    stored = sessions.by_uid(sessions.imported_uid(agent, source_id))
+    if stored is None:
+        return mirror.write(agent, source_id, batch, file_id, exported=True)
+    times = [message.time for message in batch.messages.values() if message.time is not None]
+    ahead = max(batch.times or times, default=0) - (stored.updated_at or 0)
+    from_agent = _is_from_agent(stored)
+    if ahead > 0 or (ahead == 0 and not from_agent):
+        return mirror.write(agent, source_id, batch, file_id, exported=True, leads=not from_agent)
+    mirror.hold(stored, file_id)
+    return stored, False, _take_choices(stored, batch)
+
+
+def leads(session: Session, batch: mirror.Batch, file_id: int) -> bool:
+    """After `write`: whether the export has the last word on which turns there are, and on their order."""
+    current = batch.updated is None or batch.updated == session.updated_at
+    return current and session.file_id == file_id and not _is_from_agent(session)
+
+
+def _is_from_agent(session: Session) -> bool:
+    query = "SELECT 1 FROM holding JOIN source ON source.id = source_id WHERE session_id = ? AND agent != ?"
+    return sql.scalar(query, session.id, FORMAT) is not None
+
+
+def _take_choices(session: Session, batch: mirror.Batch) -> bool:
+    changed = bool(batch.custom_title and not session.custom_title)
+    if changed:
+        session.custom_title = batch.custom_title
+        sql.save(session)
+    turn_ids = {None: facts.SESSION} | {turn.key: turn.id for turn in messages.turns(session)}
+    for fact in batch.facts.values():
+        if fact.own and fact.turn in turn_ids:
+            changed |= facts.put_from_source(session.id, fact.name, fact.value, turn_ids[fact.turn], own=True)
+    if changed:
+        family.announce(session.id)
+    return changed
