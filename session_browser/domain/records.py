@@ -36,7 +36,7 @@ class SessionRecord(Struct, tag="session", omit_defaults=True):
     relation: Relation | None = None
     # The user's own choices, from an export. They never replace those made in the receiving archive.
     custom_title: str | None = None
-    archived: bool | None = None
+    archived: bool | None = None  # an agent's own flag too, which is followed until the user overrules it
     user: str | None = None
     agent_type: str | None = None  # the host's own name for the kind of agent
     provider: str | None = None
@@ -105,10 +105,11 @@ class TraceRecord(Struct, tag="trace"):
     step: TraceStep
 
 
-class Problem(Struct, frozen=True):
+class Problem(Struct, frozen=True, omit_defaults=True):
     path: str
     line: int | None
     message: str
+    session: str | None = None  # in a source of many sessions, the only one that it concerns
 
     def __str__(self) -> str:
         return f"{self.path}{'' if self.line is None else f':{self.line}'}: {self.message}"

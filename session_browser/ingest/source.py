@@ -93,7 +93,7 @@ class SourceImport:
 
     def _take(self, record: SessionData | Problem) -> None:
         if isinstance(record, Problem):
-            self._problems.append(Problem(shown(record.path), record.line, record.message))
+            self._problems.append(Problem(shown(record.path), record.line, record.message, record.session))
             return
         if isinstance(record, SessionRecord) and record.agent:
             self._agents[record.session] = record.agent

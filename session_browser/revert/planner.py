@@ -37,6 +37,7 @@ class Planner:
         self._files: dict[str, FilePlan] = {}
         self._contents: dict[str, set[bytes]] = defaultdict(set)  # all that each file has held since
         self._doubts: dict[str, dict[Doubt, None]] = defaultdict(dict)
+        self._placed_by_text: set[str] = set()
         self._kept_some = False
         self.warnings: list[str] = []
         self.marks: dict[int, bool] = {}
@@ -120,6 +121,8 @@ class Planner:
             origin.then, file.then = file.then, None
             origin.reason, file.reason = f"moved back from {file.path}", f"moved back to {origin.path}"
             self._doubts[origin.path] |= self._doubts.pop(file.path)
+            if file.path in self._placed_by_text:
+                self._placed_by_text.add(origin.path)
 
     def _take_back(self, step: Step, file: FilePlan) -> None:
         change, current = step.change, file.then
@@ -192,6 +195,8 @@ class Planner:
                 if splice.lines and not splice.lines[-1].endswith(b"\n") and splice.end < len(reversal.lines):
                     splice.lines[-1] += b"\r\n" if b"\r\n" in reversal.lines[splice.end - 1] else b"\n"
             taken.append(splice)
+        if taken and not change.whole and any(hunk.new_start is None for hunk in change.hunks or ()):
+            self._placed_by_text.add(file.path)
         self._report_unplaced(step, file, reversal)
         file.then = FileState(reversal.result(taken), _mode(change.before, current, change.after))
 
@@ -249,6 +254,8 @@ class Planner:
             file.outcome = Outcome.RESTORED if file.now else Outcome.RECREATED
             file.outcome = file.outcome if file.then else Outcome.DELETED
             self.warnings += warnings.about_file(file, self._doubts[file.path], self._workspace)
+            if file.then and file.path in self._placed_by_text:
+                self.warnings.append(warnings.placed_by_text(file.path))
 
 
 def _has_lines(change: Change, current: FileState) -> bool:

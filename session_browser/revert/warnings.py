@@ -45,6 +45,13 @@ def about_file(file: FilePlan, doubts: Iterable[Doubt], workspace: Workspace) ->
     return found
 
 
+def placed_by_text(path: str) -> str:
+    return (
+        f"{path}: the record has no line numbers, so the place of each change was found by its text alone. "
+        "Check that it is the right one."
+    )
+
+
 def committed_instead(path: str, commit: str) -> str:
     return (
         f"{path} is recorded as new, but git shows that it existed. It goes back to the committed version "

@@ -27,6 +27,7 @@ def missing_subagents(turn_ids: Collection[int]) -> int:
 def unreadable_lines(session: Session) -> int:
     query = (
         "SELECT DISTINCT problem.id FROM source_problem problem JOIN session ON file_id = problem.source_id"
-        " WHERE line IS NOT NULL AND session.id IN ()"
+        " WHERE line IS NOT NULL AND coalesce(problem.session = session.source_id, 1)"
+        " AND session.id IN ()"
     )
     return len(list(sql.select_in(query, among=family.with_subagents(session.id))))

@@ -48,7 +48,18 @@ def touches(file: Path, moved_from: str | None = None) -> list[Touch]:
         found += [Touch(i, session, turn) for i in edits.by_ids(session, turn.id, wanted[turn.id])]
     originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
     found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]
-    return sorted(found, key=lambda t: (t.info.time or t.turn.time or 0, t.session.id, t.turn.number))
+    return _oldest_first(found)
+
+
+def _oldest_first(found: list[Touch]) -> list[Touch]:
+    """An edit with no time takes that of its session's next edit, else the session's own."""
+    times: dict[int, int] = {}
+    following: dict[int, int] = {}
+    in_turn_order = sorted(found, key=lambda touch: touch.turn.number)
+    for info, session, turn in reversed(in_turn_order):
+        time = info.time or turn.time or following.get(session.id) or session.updated_at or 0
+        times[info.id] = following[session.id] = time
+    return sorted(found, key=lambda t: (times[t.info.id], t.session.id, t.turn.number))
 
 
 def _folders(session_id: int) -> set[str | None]:

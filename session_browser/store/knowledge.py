@@ -19,10 +19,11 @@ def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
 
 
 def lacks_content(new: Change, old: Change) -> bool:
-    """Whether `new` is the same change with less known of its sides."""
+    """Whether `new` is the same change with less known of its sides, or without its hunks."""
     sides = ((new.before, old.before), (new.after, old.after))
     same = (new.kind, new.original_path) == (old.kind, old.original_path)
-    return same and any(a != b for a, b in sides) and all(_follows_from(a, b) for a, b in sides)
+    less = any(a != b for a, b in sides) or (not new.whole and new.hunks is None and old.hunks is not None)
+    return same and less and all(_follows_from(a, b) for a, b in sides)
 
 
 def _follows_from(side: Side, stored: Side) -> bool:

@@ -16,7 +16,7 @@ from session_browser.domain.records import (
     TurnRecord,
     UsageRecord,
 )
-from session_browser.store import facts, family, sessions, sql
+from session_browser.store import facts, family, rebasing, sessions, sql
 from session_browser.store.models import Session
 from session_browser.store.upsert import SessionWriter
 
@@ -49,7 +49,7 @@ class Batch:
     edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
     usage: dict[str | int, UsageRecord] = field(default_factory=dict)
     custom_title: str | None = None
-    archived: bool = False
+    archived: bool | None = None
 
     @property
     def subagent_of(self) -> str | None:
@@ -76,7 +76,7 @@ class Batch:
                 given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
                 self.columns |= {column: str(value) for column, value in given if value is not None}
                 self.custom_title = record.custom_title or self.custom_title
-                self.archived |= bool(record.archived)
+                self.archived = self.archived if record.archived is None else record.archived
 
 
 def hold(session: Session, file_id: int) -> None:
@@ -92,11 +92,22 @@ def write(
     """
     uid = sessions.imported_uid(agent, source_id)
     existing = sessions.by_uid(uid)
-    session = existing or Session.create(uid=uid, agent=agent, source_id=source_id, archived=batch.archived)
+    archived = bool(batch.archived)
+    session = existing or Session.create(
+        uid=uid,
+        agent=agent,
+        source_id=source_id,
+        archived=archived,
+        source_archived=None if exported else archived,
+    )
     hold(session, file_id)
     writer = SessionWriter(session, file_id if leads else None)
     if batch.custom_title and not session.custom_title:
         session.custom_title, writer.changed = batch.custom_title, True
+    if batch.archived is not None and not exported:
+        writer.changed |= _follow_archived(session, batch.archived)
+    if existing and (workspace := batch.columns.get("workspace")) and workspace != session.workspace:
+        rebasing.rebase(session.id, session.workspace, workspace, batch.edits.values())
     times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
     span = {"created_at": min(times), "updated_at": max(times)} if times else {}
     for column, value in (batch.columns | span).items():
@@ -129,6 +140,20 @@ def write(
         sql.save(session)
         family.settle(session)
     return session, existing is None, writer.changed
+
+
+def _follow_archived(session: Session, archived: bool) -> bool:
+    """Follow the source until the user has chosen otherwise. Gives whether the session's flag changed."""
+    if session.source_archived == archived:
+        return False
+    last = archived if session.source_archived is None else bool(session.source_archived)
+    session.archived_by_choice = session.archived_by_choice or session.archived != last
+    changes = not session.archived_by_choice and session.archived != archived
+    session.source_archived = archived
+    if changes:
+        session.archived = archived
+    sql.save(session)
+    return changes
 
 
 def _is_export(file_id: int | None) -> bool:

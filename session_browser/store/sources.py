@@ -1,6 +1,7 @@
 """Remembers which files were read, how far, and what was wrong with them."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, family, sql
 from session_browser.store.models import Source
 
-_KEPT_PROBLEMS = 100  # per file
+_KEPT_PROBLEMS = 100  # per file, and per session in it
 
 
 class Known(NamedTuple):
@@ -73,10 +74,15 @@ def forget_passing_problems(source_id: int, opening: str) -> None:
 
 
 def add_problems(source_id: int, problems: Iterable[Problem]) -> None:
-    stored = set(sql.execute("SELECT line, message FROM source_problem WHERE source_id = ?", source_id))
-    fresh = [(source_id, p.line, p.message) for p in problems if (p.line, p.message) not in stored]
-    insert = "INSERT INTO source_problem (source_id, line, message) VALUES (?, ?, ?)"
-    sql.execute_many(insert, fresh[: max(0, _KEPT_PROBLEMS - len(stored))])
+    query = "SELECT line, message, session FROM source_problem WHERE source_id = ?"
+    stored = set(sql.execute(query, source_id))
+    kept = Counter(session for *_, session in stored)
+    insert = "INSERT INTO source_problem (source_id, line, message, session) VALUES (?, ?, ?, ?)"
+    for problem in problems:
+        row = (problem.line, problem.message, problem.session)
+        if row not in stored and kept[problem.session] < _KEPT_PROBLEMS:
+            kept[problem.session] += 1
+            sql.execute(insert, source_id, *row)
 
 
 def problems() -> list[Problem]:

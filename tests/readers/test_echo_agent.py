@@ -5,6 +5,7 @@ import pytest
 
 from session_browser.domain.messages import Attachment, Reasoning, Text
 from session_browser.readers.echo_agent import EchoAgentReader
+from session_browser.store import activity, sessions
 from session_browser.store.archive import Archive
 from tests.ingest.support import FIXTURES, contents, session_of, take_in, turns_of, write
 from tests.readers.databases import assert_as_true, described, execute, folder_state, timeline, truth_of
@@ -130,7 +131,6 @@ def test_turns_that_compression_dropped_stay_and_are_marked(archive, database):
     assert [turn.vanished for turn in turns_of(archive, GREETING)] == [True, False]
 
 
-@pytest.mark.xfail(strict=True, reason="the store lets a change without hunks replace one that has them")
 def test_a_patch_outlives_the_write_that_gave_it_its_lines(archive, database):
     take_in(archive, database)
     save(database, GREETING, rows_of(database, GREETING)[5:])
@@ -234,3 +234,12 @@ def test_a_deletion_and_an_append_to_an_unseen_file_are_refused(agent, project):
     agent.call("append_file", path="b.py", content="one\n")
     project.write("b.py", b"one\n")
     assert outcomes(agent.plan(1)) == {"a.py": "unknown", "b.py": "unknown"}
+
+
+def test_a_broken_row_casts_doubt_on_its_own_session_only(archive, database):
+    execute(database, "UPDATE message SET tool_calls_json = '[{\"id' WHERE id = 8")
+    take_in(archive, database)
+    with archive.reading():
+        assert [each.source_id for each in sessions.listing() if activity.unreadable_lines(each)] == [
+            GREETING
+        ]

@@ -5,8 +5,10 @@ import pytest
 from session_browser.__main__ import main
 from session_browser.domain.changes import Change, Doubt, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
+from session_browser.domain.records import EditRecord, SessionRecord
 from session_browser.revert.blame import blame
 from session_browser.store import sessions
+from tests.export.building import store
 from tests.revert.builders import FIXTURES, as_hunks, as_text, exact, numbered
 
 RECORDS = pytest.mark.parametrize("record", [exact, as_text, as_hunks(1), as_hunks(3, positions=False)])
@@ -83,3 +85,14 @@ def test_the_command_gives_nulls_where_no_agent_wrote(project, capsys, monkeypat
     ]
     assert main(["blame", "a.txt", "--db", str(project.archive.path)]) == 0
     assert "turn 1: Add a line" in capsys.readouterr().out
+
+
+def test_edits_without_a_time_take_their_sessions(project):
+    project.session(title="A").turn().write("a.txt", numbered(3))
+    project.write("a.txt", numbered(3, l2="two"))
+    store(
+        project.archive,
+        SessionRecord("b", title="B", workspace=str(project.root), updated=project.tick()),
+        EditRecord("b", "t", "c", exact("a.txt", numbered(3), numbered(3, l2="two"))),
+    )
+    assert authors(project, "a.txt") == {1: ("A", 1), 2: ("B", 1), 3: ("A", 1)}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from session_browser.domain.changes import Change, Doubt, Hunk, Kind
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.revert.plan import Choice
-from tests.revert.builders import as_text, blind, exact, outcomes, snapshot
+from tests.revert.builders import as_hunks, as_text, blind, exact, numbered, outcomes, snapshot
 
 
 def doubting(*doubts):
@@ -154,3 +154,10 @@ def test_a_committed_link_is_not_offered_as_content(project):
     project.commit()
     project.remove("a")
     assert outcomes(project.session().turn().write("a", b"new\n", blind).plan(1)) == {"a": "unknown"}
+
+
+@pytest.mark.parametrize("positions", [True, False])
+def test_hunks_without_line_numbers_say_that_their_text_alone_placed_them(project, positions):
+    project.write("a", numbered())
+    session = project.session().turn().write("a", numbered(l5="five"), as_hunks(positions=positions))
+    assert ["text alone" in warning for warning in session.plan(1).warnings] == [True] * (not positions)

@@ -8,6 +8,7 @@ from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Text, ToolCall
 from session_browser.domain.records import EditRecord, MessageRecord, Relation, SessionRecord
 from session_browser.store import edits, feed, health, messages, mirror, sessions, sources, sql, text_index
+from session_browser.store.models import Session
 
 EXACT = Change("a.txt", Kind.EDIT, Side.of(b"a\r\n", 0o755), Side.of(b"b\r\n", 0o755))
 
@@ -120,3 +121,32 @@ def test_the_health_check_names_a_session_whose_text_is_damaged(archive):
     with archive.writing():
         sql.execute("UPDATE chunk SET data = substr(data, 1, length(data) - 1)")
         assert health.faults() == [f"stored text of session {session.uid} is damaged"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "given", "stored"),
+    [
+        ("/p", "/q", "/p/a.txt", "/p/a.txt"),
+        ("/p/sub", "/p", "/p/sub/a.txt", "sub/a.txt"),
+        (None, "/p", "/p/a.txt", "a.txt"),
+        ("/p", "/q", "a.txt", "a.txt"),
+    ],
+)
+@pytest.mark.parametrize("again", [EXACT, Change("a.txt", Kind.EDIT)], ids=["same", "knowing less"])
+def test_edits_follow_a_changed_workspace_and_do_not_double(archive, old, new, given, stored, again):
+    for workspace, change in ((old, EXACT), (new, again)):
+        edit = EditRecord("s", "t", "c", structs.replace(change, path=given))
+        session = put(archive, SessionRecord("s", workspace=workspace), edit)
+    with archive.reading():
+        assert edits.changes(edits.of_turns(session)) == [structs.replace(EXACT, path=stored)]
+        assert health.faults() == []
+
+
+def test_a_sources_archived_flag_is_followed_until_the_user_overrules_it(archive):
+    def follow(*flags):
+        return [put(archive, SessionRecord("s", archived=flag)).archived for flag in flags]
+
+    assert follow(False, True, None, False, True) == [False, True, True, False, True]
+    with archive.writing():
+        Session.update(archived=False).execute()
+    assert follow(True, False, True) == [False] * 3

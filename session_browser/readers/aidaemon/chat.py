@@ -51,7 +51,9 @@ class Chat:
         if event.fault:
             # The row serves as the line, which makes a revert warn that it may have held an edit.
             line, noun = (event.row, "event") if isinstance(event.row, int) else (None, "message")
-            yield Problem(self._path, line, f"{noun} {event.row} of {self._session} is {event.fault}")
+            yield Problem(
+                self._path, line, f"{noun} {event.row} of {self._session} is {event.fault}", self._session
+            )
             yield self._raw(event)
             return
         match event.type:

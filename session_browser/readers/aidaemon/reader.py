@@ -20,7 +20,7 @@ _EVENTS_PER_COMMIT = 2000
 class AidaemonReader(Reader):
     agent = "aidaemon"
     label = "aidaemon"
-    version = 1
+    version = 2
 
     def __init__(self, key: str | None = None) -> None:
         self._key = key

@@ -78,7 +78,7 @@ class Conversation:
         role, time = as_text(row.get("role")), as_time(row.get("created_at"))
         calls, answered, attachments, faults = _json_columns(row)
         for fault in faults:
-            yield Problem(self._path, number, f"message {number} of {self._session}: {fault}")
+            yield Problem(self._path, number, f"message {number} of {self._session}: {fault}", self._session)
         # Compression can leave calls whose prompt is gone.
         if role == "user" or (calls and self._turn is None):
             self._turn = key

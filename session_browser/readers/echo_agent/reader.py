@@ -12,7 +12,7 @@ from session_browser.readers.echo_agent import database, file_store
 class EchoAgentReader(Reader):
     agent = "echo-agent"
     label = "echo-agent"
-    version = 1
+    version = 2
 
     def roots(self, home: Home) -> list[Path]:
         return [home.path / ".echo-agent"]

@@ -38,7 +38,7 @@ def header(session_id: str, stored: Stored) -> SessionRecord:
         provider=as_text(session.get("provider")) or as_text(model.get("provider_id")),
         parent=origin or caller or None,
         relation=Relation.FORK if origin else Relation.SUBAGENT if caller else None,
-        archived=meta.get("archived") is True,
+        archived=None if stored.meta is None else meta.get("archived") is True,
         created=time_of(times.get("created")),
         updated=time_of(times.get("updated")),
     )
