@@ -68,7 +68,7 @@ class Engine:
     def _queue(self, job: Job[T], topic: str) -> Pending[T]:
         with self._lock:
             if self._closed:
-                return _refused()
+                return _refused(is_write=True)
             self._latest[""] = self._latest[topic] = job.future
             self._writer.add(job)
         return Pending(job.future, is_write=True)
@@ -89,5 +89,5 @@ class Engine:
             )
 
 
-def _refused() -> Pending[Any]:
-    return Pending.failed(Closed("The store has been closed."))
+def _refused(is_write: bool = False) -> Pending[Any]:
+    return Pending.failed(Closed("The store has been closed."), is_write=is_write)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+from msgspec import Meta
 
 from session_browser.api.engine import Engine
-from session_browser.api.facets.base import Settings
+from session_browser.api.facets.base import Count, Settings, checked
 from session_browser.api.facets.edits import Edits
 from session_browser.api.facets.memory import MemoryArchive
 from session_browser.api.facets.messages import Messages
@@ -21,6 +23,7 @@ from session_browser.store.archive import LOCK_SECONDS, Archive
 from session_browser.store.backup import back_up
 
 StrPath = str | os.PathLike[str]
+_Seconds = Annotated[float, Meta(ge=0, le=2_000_000)]  # SQLite counts milliseconds in 32 bits
 
 
 class Store:
@@ -37,8 +40,10 @@ class Store:
         history_limit: int = 50,
         lock_seconds: float = LOCK_SECONDS,
     ) -> None:
-        if history_limit < 0 or lock_seconds < 0:
-            raise Invalid("history_limit and lock_seconds cannot be negative.")
+        checked("history_limit", history_limit, Count)
+        checked("lock_seconds", lock_seconds, _Seconds)
+        if path is not None and not os.fspath(path):  # or an unset variable would open the user's own archive
+            raise Invalid("The path is empty. Leave it out to use the default archive.")
         archive = Archive(archive_path(None if path is None else os.fspath(path)), lock_seconds=lock_seconds)
         self._engine = Engine(archive)
         workspace = None if default_workspace is None else os.fspath(default_workspace)

@@ -1,19 +1,21 @@
 """The one thread that writes. Writes that are waiting share a commit, and so the cost of flushing it."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from session_browser.domain.errors import ArchiveError, Busy
+from session_browser.domain.errors import Busy, SessionBrowserError
 from session_browser.store import text_index
 from session_browser.store.archive import Archive
 
 T = TypeVar("T")
 _SHARED_SECONDS = 0.05  # after this, other processes get their turn at the lock
+_PAUSE_SECONDS = 0.005  # they poll for it, so it has to stay free for a moment
+log = logging.getLogger("session_browser")
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Writer:
 
     def _commit(self, batch: list[Job[Any]], waiting: deque[Job[Any]]) -> None:
         results: list[object] = []
+        queued = len(waiting)
         try:
             with self._archive.writing(durable=True):
                 deadline = time.monotonic() + _SHARED_SECONDS
@@ -61,6 +64,13 @@ class Writer:
                 while waiting and waiting[0].shares and time.monotonic() < deadline:
                     batch.append(waiting.popleft())
                     results.append(batch[-1].run())
+        except Busy as error:
+            # Those behind it have waited just as long, and must not each wait again.
+            while queued > len(batch) - 1 and waiting[0].shares:
+                batch.append(waiting.popleft())
+            for job in batch:
+                job.future.set_exception(Busy(*error.args))
+            return
         except Exception as error:
             if len(batch) == 1:
                 batch[0].future.set_exception(error)
@@ -68,17 +78,21 @@ class Writer:
                 for job in batch:
                     self._commit([job], deque())
             return
-        try:
-            if any(job.erases and result for job, result in zip(batch, results, strict=True)):
-                self._erase()
-        finally:
-            for job, result in zip(batch, results, strict=True):
-                job.future.set_result(result)
+        crowded = bool(waiting) and time.monotonic() >= deadline
+        if any(job.erases and result for job, result in zip(batch, results, strict=True)):
+            self._erase()
+        for job, result in zip(batch, results, strict=True):
+            job.future.set_result(result)
+        if crowded:
+            time.sleep(_PAUSE_SECONDS)
 
     def _erase(self) -> None:
-        with suppress(ArchiveError, Busy):  # the deletion stands, and later merges finish this
+        try:
             unfinished = True
             while unfinished:
                 with self._archive.writing():
                     unfinished = text_index.purge_step()
             self._archive.empty_log()
+        except Exception as error:  # the deletion stands, and the next erasure finishes this one
+            expected = isinstance(error, SessionBrowserError)
+            log.warning("Deleted text may still be in the file: %s", error, exc_info=not expected)

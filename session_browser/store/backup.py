@@ -8,6 +8,15 @@ from session_browser.domain.errors import ArchiveError, Conflict, WriteFailed
 from session_browser.store.archive import Archive
 
 
+def _publish(partial: Path, target: Path) -> None:
+    """A rename alone would replace a file that appeared meanwhile."""
+    try:
+        os.link(partial, target)
+    except OSError:  # the name is taken, or this file system has no links
+        target.touch(mode=0o600, exist_ok=False)
+        partial.replace(target)
+
+
 def back_up(archive: Archive, target: Path) -> None:
     """The copy appears whole or not at all, and never replaces a file."""
     target = Path(os.path.expanduser(target)).absolute()
@@ -23,8 +32,7 @@ def back_up(archive: Archive, target: Path) -> None:
             archive.copy_to(partial)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
-            target.touch(mode=0o600, exist_ok=False)  # claims the name, which a rename would not check
-            partial.replace(target)
+            _publish(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except FileExistsError:

@@ -1,6 +1,8 @@
 """Stores the bulk of messages and edits in compressed chunks, and gets it back."""
 
 import hashlib
+import threading
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +16,7 @@ from session_browser.store import sql
 # Neighbouring bodies repeat each other, so big chunks pack well; one still unpacks in a millisecond.
 CHUNK_BYTES = 2**20
 _KEPT_CHUNKS = 4
+_SMALL_BYTES = 2**14
 _encode = msgspec.msgpack.Encoder().encode
 _decode_parts = msgspec.msgpack.Decoder(list[Part]).decode
 _decode_change = msgspec.msgpack.Decoder(Change).decode
@@ -25,13 +28,24 @@ class Slice(NamedTuple):
     size: int
 
 
+class _Codecs(threading.local):
+    """Setting one up costs more than a short message does, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
 def compress(data: bytes) -> bytes:
-    return zstandard.ZstdCompressor(level=3, write_checksum=True).compress(data)
+    return _codecs.compressor.compress(data)
 
 
 def decompress(data: bytes) -> bytes:
     try:
-        return zstandard.decompress(data)
+        return _codecs.decompressor.decompress(data)
     except zstandard.ZstdError as error:
         raise ArchiveError(f"Part of the archive is damaged ({error}). Restore a backup.") from error
 
@@ -59,6 +73,11 @@ def drop_unused(session_id: int) -> None:
         f"SELECT chunk_id FROM {name} WHERE session_id = ?1" for name in ("message", "edit")
     )
     sql.execute(f"DELETE FROM chunk WHERE session_id = ?1 AND id NOT IN ({used})", session_id)
+
+
+def store_alone(session_id: int, body: bytes) -> Slice:
+    insert = "INSERT INTO chunk (session_id, data) VALUES (?, ?)"
+    return Slice(sql.execute(insert, session_id, compress(body)).lastrowid or 0, 0, len(body))
 
 
 class BodyWriter:
@@ -89,6 +108,13 @@ class BodyReader:
 
     def __init__(self) -> None:
         self._chunks: dict[int, memoryview] = {}
+        self._fetched: dict[int, bytes] = {}
+
+    def expect(self, chunk_ids: Collection[int]) -> None:
+        """Fetch the small ones among these at once, since each appended message has a chunk of its own."""
+        wanted = {chunk_id for chunk_id in chunk_ids if chunk_id not in self._chunks}
+        query = "SELECT id, data FROM chunk WHERE length(data) < ? AND id IN ()"
+        self._fetched = dict(sql.select_in(query, _SMALL_BYTES, among=wanted)) if len(wanted) > 1 else {}
 
     def parts(self, chunk_id: int, start: int, size: int) -> list[Part]:
         body = self._chunk(chunk_id)[start : start + size]
@@ -102,6 +128,7 @@ class BodyReader:
         if chunk_id not in self._chunks:
             if len(self._chunks) == _KEPT_CHUNKS:
                 del self._chunks[next(iter(self._chunks))]
-            packed = sql.scalar("SELECT data FROM chunk WHERE id = ?", chunk_id)
+            query = "SELECT data FROM chunk WHERE id = ?"
+            packed = self._fetched.pop(chunk_id, None) or sql.scalar(query, chunk_id)
             self._chunks[chunk_id] = memoryview(decompress(packed or b""))
         return self._chunks[chunk_id]

@@ -6,10 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from session_browser.domain import paths
 from session_browser.domain.errors import Conflict
-from session_browser.domain.messages import MessageKind
+from session_browser.domain.messages import MessageKind, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord
-from session_browser.store import bodies, edits, facts, messages, removal, sql
+from session_browser.domain.text import one_line
+from session_browser.store import bodies, edits, facts, family, messages, removal, sql
 from session_browser.store.models import Message, Session
 from session_browser.store.upsert import SessionWriter
 
@@ -68,16 +70,20 @@ def capture(session: Session) -> Conversation:
 
 
 def restore(session: Session, state: Conversation) -> None:
-    """Make the conversation equal `state`. Turns that stay keep their rows, and so their present feedback."""
+    """Make the conversation equal `state`. Turns that stay keep their present feedback."""
     wanted = {turn.key for turn in state.turns}
     present = {turn.key: turn.id for turn in messages.turns(session)}
-    writer = SessionWriter(session)
+    writer, staying = SessionWriter(session), present.keys() - _namesakes(session, state)
     for turn in state.turns:
         turn_id = writer.put_turn(turn)
-        for name, value in state.facts.get(turn.key, {}).items() if turn.key not in present else ():
-            facts.put(session.id, name, value, turn_id)
+        if turn.key not in staying:
+            sql.execute("DELETE FROM fact WHERE session_id = ? AND turn_id = ?", session.id, turn_id)
+            for name, value in state.facts.get(turn.key, {}).items():
+                facts.put(session.id, name, value, turn_id)
     keep_only_messages(session, {message.key for message in state.messages})
-    edit_keys = dict.fromkeys((edit.call, edit.change.path) for edit in state.edits)
+    edit_keys = dict.fromkeys(
+        (edit.call, paths.relative(edit.change.path, session.workspace)) for edit in state.edits
+    )
     stored = sql.execute("SELECT id, call, path FROM edit WHERE session_id = ?", session.id).fetchall()
     sql.execute_many("DELETE FROM edit WHERE id = ?", [row[:1] for row in stored if row[1:] not in edit_keys])
     writer.put_content(state.messages, state.edits)
@@ -85,7 +91,42 @@ def restore(session: Session, state: Conversation) -> None:
     sql.reorder("turn", "number", "key", session.id, [(turn.key,) for turn in state.turns])
     sql.reorder("message", "position", "key", session.id, [(message.key,) for message in state.messages])
     sql.reorder("edit", "position", "call, path", session.id, list(edit_keys))
+    retitle_turns(session, state.messages)
     removal.recount(session)
+
+
+def _namesakes(session: Session, state: Conversation) -> set[str]:
+    """Keys that name another turn now than in `state`, after a remap or a delete: no message is shared."""
+    query = (
+        "SELECT turn.key, message.key FROM message JOIN turn ON turn.id = turn_id"
+        " WHERE message.session_id = ?"
+    )
+    now = set(sql.execute(query, session.id))
+    then = {(message.turn, message.key) for message in state.messages}
+    return ({turn for turn, _ in now} & {turn for turn, _ in then}) - {turn for turn, _ in now & then}
+
+
+def retitle_turns(session: Session, records: list[MessageRecord]) -> None:
+    """Given all of a session's messages, so that no turn goes on quoting a prompt that has left it."""
+    titles = {
+        record.turn: title
+        for record in reversed(records)
+        if record.kind is MessageKind.PROMPT and (title := one_line(plain_text(record.parts)))
+    }
+    stale = [(titles.get(t.key), t.id) for t in messages.turns(session) if t.title != titles.get(t.key)]
+    sql.execute_many("UPDATE turn SET title = ? WHERE id = ?", stale)
+
+
+def adopt_edits(session: Session) -> None:
+    """After a change of workspace, make the edits inside the new one relative, as every lookup expects."""
+    stored = sql.execute("SELECT id, path, original_path FROM edit WHERE session_id = ?", session.id)
+    moved = [
+        (*new, edit_id)
+        for edit_id, *old in stored
+        if (new := [path and paths.relative(path, session.workspace) for path in old]) != old
+    ]
+    sql.execute_many("UPDATE OR REPLACE edit SET path = ?, original_path = ? WHERE id = ?", moved)
+    family.refresh_totals(session.id)
 
 
 def keep_only_messages(session: Session, keys: set[str]) -> None:

@@ -48,8 +48,10 @@ def outline(session: Session) -> list[Entry]:
 def with_parts(messages: Iterable[Message], reader: BodyReader | None = None) -> list[Message]:
     reader = reader or BodyReader()
     loaded = list(messages)
-    for message in loaded:
-        message.parts = reader.parts(message.chunk_id, message.start, message.size)
+    for batch in sql.batches(loaded):
+        reader.expect([message.chunk_id for message in batch])
+        for message in batch:
+            message.parts = reader.parts(message.chunk_id, message.start, message.size)
     return loaded
 
 

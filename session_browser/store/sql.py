@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from peewee import BooleanField, Model
@@ -13,13 +14,19 @@ ModelT = TypeVar("ModelT", bound=Model)
 _BATCH = 500
 
 
+def _connection() -> sqlite3.Connection:
+    # Going through the proxy costs as much as a small query, so it only reports a missing transaction.
+    connection: sqlite3.Connection = (database.obj or database).connection()
+    return connection
+
+
 def execute(statement: str, *values: object) -> sqlite3.Cursor:
-    connection: sqlite3.Connection = database.connection()
-    return connection.execute(statement, values)
+    return _connection().execute(statement, values)
 
 
 def execute_many(statement: str, rows: Iterable[Sequence[object]]) -> None:
-    database.connection().executemany(statement, rows)
+    if rows:
+        _connection().executemany(statement, rows)
 
 
 def scalar(statement: str, *values: object) -> Any:
@@ -39,13 +46,20 @@ def select_in(statement: str, *values: object, among: Iterable[object]) -> Itera
         yield from execute(statement.replace("IN ()", f"IN ({','.join('?' * len(batch))})"), *values, *batch)
 
 
+@cache
+def _layout(model: type[Model]) -> tuple[str, list[str], list[str]]:
+    """The statement that selects a model's columns, their names, and those of its flags."""
+    fields = model._meta.sorted_fields
+    names = [field.name for field in fields]
+    flags = [field.name for field in fields if isinstance(field, BooleanField)]
+    return f"SELECT {', '.join(names)} FROM {model._meta.table_name} ", names, flags
+
+
 def models(model: type[ModelT], clause: str = "", *values: object) -> list[ModelT]:
     """Model instances at a fifth of the usual cost, for lists that can run to thousands."""
-    meta = model._meta
-    names = [field.name for field in meta.sorted_fields]
-    flags = [field.name for field in meta.sorted_fields if isinstance(field, BooleanField)]
+    select, names, flags = _layout(model)
     found = []
-    for row in execute(f"SELECT {', '.join(names)} FROM {meta.table_name} {clause}", *values):
+    for row in execute(select + clause, *values):
         data = dict(zip(names, row, strict=True))
         for name in flags:
             data[name] = bool(data[name])
@@ -56,11 +70,11 @@ def models(model: type[ModelT], clause: str = "", *values: object) -> list[Model
 
 def save(row: Model) -> None:
     """Write a loaded row's changed fields, at a tenth of the cost of `row.save()`."""
-    if names := [field.name for field in row.dirty_fields]:
-        assignments = ", ".join(f"{name} = ?" for name in names)
-        values = (getattr(row, name) for name in (*names, "id"))
-        execute(f"UPDATE {row._meta.table_name} SET {assignments} WHERE id = ?", *values)
-        vars(row)["_dirty"].clear()
+    dirty, data = vars(row)["_dirty"], vars(row)["__data__"]
+    if names := sorted(dirty):
+        statement = f"UPDATE {row._meta.table_name} SET {' = ?, '.join(names)} = ? WHERE id = ?"
+        execute(statement, *map(data.get, names), data["id"])
+        dirty.clear()
 
 
 def reorder(table: str, column: str, key_columns: str, session_id: int, keys: list[tuple[str, ...]]) -> bool:

@@ -14,6 +14,12 @@ from session_browser.domain.text import one_line
 from session_browser.store import bodies, knowledge, sql, text_index
 from session_browser.store.models import Session
 
+_MESSAGE_COLUMNS = (
+    "id, position, session_id, turn_id, key, role, kind, time, child, uncertain, digest,"
+    " chunk_id, start, size"
+)
+_INTO_MESSAGE = f"INTO message ({_MESSAGE_COLUMNS}) VALUES ({','.join('?' * 14)})"
+
 
 class Uncertainty(IntEnum):
     """What a message leaves open about the files, kept in its row so that a revert need not load bodies."""
@@ -47,6 +53,14 @@ def _as_watched(record: MessageRecord) -> MessageRecord:
 def _packed(change: Change, turn_id: int | None, time: int | None) -> tuple[bytes, int]:
     body = bodies.encode(change)
     return body, bodies.digest(body + repr((turn_id, time)).encode())
+
+
+def _described(record: MessageRecord, turn_id: int | None) -> tuple[bytes, int, tuple[object, ...]]:
+    """Its body, its digest, and its values for `_MESSAGE_COLUMNS` from `turn_id` to `digest`."""
+    body, fields = bodies.encode(record.parts), (record.role, record.kind.value, record.time, record.child)
+    digest = bodies.digest(body + repr((turn_id, fields)).encode())
+    uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
+    return body, digest, (turn_id, record.key, *fields, uncertain, digest)
 
 
 class SessionWriter:
@@ -116,6 +130,18 @@ class SessionWriter:
         self._put_edits(self._without_recorded(edits), packer)
         packer.flush()
 
+    def append(self, record: MessageRecord, turn_id: int) -> None:
+        """Add a message known to be new to a native session, in half the statements of `put_content`."""
+        session = self.session
+        body, _, values = _described(record, turn_id)
+        row = (self._last_position("message") + 1, session.id, *values, *bodies.store_alone(session.id, body))
+        message_id = sql.execute(f"INSERT {_INTO_MESSAGE}", None, *row).lastrowid
+        assert message_id is not None
+        text_index.update([], [(message_id, record.parts)])
+        session.messages += record.kind in SPOKEN
+        self._note(record, turn_id)
+        self.changed = True
+
     def _with_watched(self, records: Collection[MessageRecord]) -> Collection[MessageRecord]:
         """A transcript does not know which of its commands the recorder watched."""
         query = "SELECT call FROM watched_call WHERE session_id = ?"
@@ -144,9 +170,7 @@ class SessionWriter:
         stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
         rows, removed, added, former_times = [], [], [], set()
         for record in records:
-            body, turn_id = bodies.encode(record.parts), self.turn_id(record.turn)
-            fields = (record.role, record.kind.value, record.time, record.child)
-            digest = bodies.digest(body + repr((turn_id, fields)).encode())
+            body, digest, values = _described(record, turn_id := self.turn_id(record.turn))
             if (old := stored.get(record.key)) is None:
                 position += 1
                 identity = (new_id, position)
@@ -160,17 +184,10 @@ class SessionWriter:
                 self._retitle(record, turn_id, former)
                 former_times |= {old[3]} - {record.time}
             session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
-            uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
-            rows.append(
-                (*identity, session.id, turn_id, record.key, *fields, uncertain, digest, *packer.add(body))
-            )
+            rows.append((*identity, session.id, *values, *packer.add(body)))
             added.append((identity[0], record.parts))
             self._note(record, turn_id)
-        sql.execute_many(
-            "REPLACE INTO message (id, position, session_id, turn_id, key, role, kind, time, child,"
-            " uncertain, digest, chunk_id, start, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            rows,
-        )
+        sql.execute_many(f"REPLACE {_INTO_MESSAGE}", rows)
         text_index.update(removed, added)
         if not session.native and former_times & {session.created_at, session.updated_at}:
             span = "SELECT min(time), max(time) FROM message WHERE session_id = ?"

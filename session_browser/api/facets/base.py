@@ -1,16 +1,18 @@
 """Lets each operation be written once, as a plain method that runs in a transaction on a store thread."""
 
+import copy
 import functools
 import inspect
 import typing
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import repeat
+from types import UnionType
 from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
-from msgspec import UNSET, Meta
+from msgspec import Meta
 
 from session_browser.api.engine import Engine
 from session_browser.api.pending import Pending
@@ -62,13 +64,25 @@ def reads_edits(method: Sync[FacetT, P, T]) -> Async[FacetT, P, T]:
 def _asynchronous(
     method: Sync[FacetT, P, T], start: Callable[[Engine, Callable[[], T]], Pending[T]], is_write: bool
 ) -> Async[FacetT, P, T]:
-    names = list(inspect.signature(method).parameters)[1:]
-    types = typing.get_type_hints(method, include_extras=True)
+    parameters = inspect.signature(method).parameters
+    names, types = list(parameters)[1:], typing.get_type_hints(method, include_extras=True)
+    texts = {name for name, kind in types.items() if kind is str or str in _alternatives(kind)}
+
+    def accepted(name: str, value: object) -> object:
+        if name not in parameters or value is parameters[name].default:
+            return value
+        if type(value) is str and name in texts:  # the commonest case, spared the cost of parsing a type
+            return value
+        if is_write and not isinstance(value, str | bytes):
+            # The write runs later, by when the caller may have changed its lists and dicts.
+            with suppress(TypeError, RecursionError):
+                value = copy.deepcopy(value)
+        return checked(name, value, types[name])
 
     def call(facet: FacetT, /, *args: P.args, **kwargs: P.kwargs) -> Pending[T]:
         try:
-            given: Any = [*map(_checked, names, args, repeat(types)), *args[len(names) :]]
-            named: Any = {name: _checked(name, value, types) for name, value in kwargs.items()}
+            given: Any = [*map(accepted, names, args), *args[len(names) :]]
+            named: Any = {name: accepted(name, value) for name, value in kwargs.items()}
         except Invalid as error:
             return Pending.failed(error, is_write=is_write)
 
@@ -77,17 +91,21 @@ def _asynchronous(
                 return method(facet, *given, **named)
             except UnicodeEncodeError as error:
                 raise Invalid("Text must be valid Unicode, without lone surrogates.") from error
+            except RecursionError as error:
+                raise Invalid("A JSON value is nested too deeply.") from error
 
         return start(facet._engine, job)
 
     return functools.wraps(method)(call)
 
 
-def _checked(name: str, value: object, types: dict[str, Any]) -> object:
-    if value is UNSET or name not in types:
-        return value
+def _alternatives(kind: object) -> tuple[object, ...]:
+    return typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, UnionType) else ()
+
+
+def checked(name: str, value: object, kind: Any) -> object:
     try:
-        return msgspec.convert(value, types[name], builtin_types=(bytes, datetime))
+        return msgspec.convert(value, kind, builtin_types=(bytes, datetime))
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise Invalid(f"{name}: {error}") from None
 

@@ -2,19 +2,20 @@
 
 import uuid
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 from msgspec import structs
 
 from session_browser.api.facets.base import as_json
-from session_browser.domain.messages import MessageKind, Part, Reasoning, Text, ToolCall
+from session_browser.domain.messages import Action, Effects, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord, TurnRecord
 from session_browser.domain.titles import derive_title, is_placeholder
 from session_browser.store import conversation, messages, sql
-from session_browser.store.models import Message, Session
+from session_browser.store.models import Message, Session, Turn
 from session_browser.store.upsert import SessionWriter
 
-_TITLE_SEARCH = 20  # user messages; one that has no text by then will not get its title from the first
+_TITLE_SEARCH = 20  # stored user messages, so that a long run without text does not slow every append
 
 
 def new_id() -> str:
@@ -22,7 +23,8 @@ def new_id() -> str:
 
 
 def as_parts(content: str | Sequence[Part]) -> list[Part]:
-    return as_json([Text(content)] if isinstance(content, str) else list(content), list[Part])
+    parts: Any = content
+    return [Text(content)] if isinstance(content, str) else list(as_json(parts, list[Part]))
 
 
 def kind_of(role: str, parts: list[Part]) -> MessageKind:
@@ -41,6 +43,36 @@ def last_turn(session: Session) -> str | None:
     return key
 
 
+def append(session: Session, record: MessageRecord) -> str:
+    """Add a new message last, and give the key of the turn that it opened or joined."""
+    writer, turn = SessionWriter(session), None
+    if record.turn is not None:
+        turn = writer.ensure_turn(TurnRecord("", record.turn, record.time)), record.turn
+    elif record.role != "user":
+        query = "SELECT id, key FROM turn WHERE session_id = ? AND number = ?"
+        turn = sql.execute(query, session.id, session.turns).fetchone()
+    turn_id, key = turn or (writer.put_turn(TurnRecord("", key := new_id(), record.time)), key)
+    writer.append(record, turn_id)
+    _entitle(session, [record])
+    return key
+
+
+def fill_in(session: Session, turn: Turn, record: MessageRecord) -> None:
+    """Add a turn's missing prompt or reply in its place, which need not be the end."""
+    query = (
+        "SELECT message.key, coalesce(number, 0) FROM message LEFT JOIN turn ON turn.id = turn_id"
+        " WHERE message.session_id = ? ORDER BY position"
+    )
+    stored = sql.execute(query, session.id).fetchall()
+    if record.role == "user":
+        at = next((i for i, (_, number) in enumerate(stored) if number >= turn.number), len(stored))
+    else:
+        at = max((i + 1 for i, (_, number) in enumerate(stored) if number <= turn.number), default=0)
+    store(session, [record])
+    keys = [row[:1] for row in stored]
+    sql.reorder("message", "position", "key", session.id, [*keys[:at], (record.key,), *keys[at:]])
+
+
 def store(session: Session, records: list[MessageRecord]) -> None:
     """Add or replace messages, creating the turns they name."""
     writer = SessionWriter(session)
@@ -48,8 +80,14 @@ def store(session: Session, records: list[MessageRecord]) -> None:
         if record.turn is not None:
             writer.ensure_turn(TurnRecord("", record.turn, record.time))
     writer.put_content(records, [])
-    if is_placeholder(session.custom_title) and any(record.role == "user" for record in records):
-        said = (part for each in islice(messages.from_user(session), _TITLE_SEARCH) for part in each.parts)
+    _entitle(session, records)
+
+
+def _entitle(session: Session, records: list[MessageRecord]) -> None:
+    added = [record.parts for record in records if record.role == "user"]
+    if added and is_placeholder(session.custom_title):
+        stored = (each.parts for each in islice(messages.from_user(session), _TITLE_SEARCH))
+        said = chain.from_iterable(chain(stored, added))
         first = next((part.text for part in said if isinstance(part, Text) and part.text.strip()), "")
         session.custom_title = derive_title(first) or session.custom_title
 
@@ -62,10 +100,14 @@ def rewrite(session: Session, message: Message, parts: list[Part]) -> None:
 def with_part(parts: list[Part], part: Part) -> list[Part]:
     """A tool part completes the latest unfinished call that it belongs to; anything else is appended."""
     if isinstance(part, ToolCall):
-        for index in reversed(range(len(parts))):
-            call = parts[index]
-            if isinstance(call, ToolCall) and not call.finished and _same_call(call, part):
-                return [*parts[:index], _completed(call, part), *parts[index + 1 :]]
+        calls = {
+            (bool(part.id) and call.id == part.id, index): call  # a matching id outranks a later call
+            for index, call in enumerate(parts)
+            if isinstance(call, ToolCall) and not call.finished and _same_call(call, part)
+        }
+        if calls:
+            _, index = best = max(calls)
+            return [*parts[:index], _completed(calls[best], part), *parts[index + 1 :]]
     return [*parts, part]
 
 
@@ -80,6 +122,8 @@ def _completed(call: ToolCall, part: ToolCall) -> ToolCall:
         arguments=part.arguments if _fuller(part.arguments, call.arguments) else call.arguments,
         result=part.result,
         error=part.error,
+        action=call.action if part.action is Action.OTHER else part.action,
+        effects=call.effects if part.effects is Effects.NONE else part.effects,
         summary=part.summary or call.summary,
         duration_ms=call.duration_ms if part.duration_ms is None else part.duration_ms,
     )

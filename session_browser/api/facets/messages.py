@@ -5,7 +5,7 @@ from datetime import datetime
 
 from session_browser.api import records
 from session_browser.api.facets import composing, shared
-from session_browser.api.facets.base import Count, Facet, Id, reads, writes
+from session_browser.api.facets.base import Count, Facet, Id, checked, reads, writes
 from session_browser.api.facets.describing import message_records
 from session_browser.domain.errors import Conflict, Invalid, NotFound
 from session_browser.domain.messages import Part
@@ -20,6 +20,15 @@ def window(session: models.Session, limit: int) -> list[models.Message]:
         return recent
     anchor = next(messages.from_user(session), None)
     return recent if anchor is None or anchor.position >= recent[0].position else [anchor, *recent[1:]]
+
+
+def _usable(message: records.Message) -> records.Message:
+    """Building a record checks none of its fields."""
+    checked("role", message.role, Id)
+    checked("id", message.id, Id | None)
+    checked("turn_id", message.turn_id, Id | None)
+    checked("time", message.time, datetime | None)
+    return message
 
 
 class Messages(Facet):
@@ -38,12 +47,10 @@ class Messages(Facet):
         session = shared.changeable(shared.existing(session_id))
         if message_id is not None and messages.by_key(session, message_id) is not None:
             raise Conflict(f"That session has a message with the id “{message_id}” already.")
-        turn = turn_id or (None if role == "user" else composing.last_turn(session)) or composing.new_id()
         parts, key = composing.as_parts(content), message_id or composing.new_id()
         stamp = shared.now() if time is None else shared.milliseconds(time)
-        composing.store(
-            session, [MessageRecord("", key, turn, role, composing.kind_of(role, parts), parts, stamp)]
-        )
+        kind = composing.kind_of(role, parts)
+        turn = composing.append(session, MessageRecord("", key, turn_id, role, kind, parts, stamp))
         shared.commit(session)
         return records.Message(role, parts, key, shared.when(stamp), turn)
 
@@ -69,7 +76,7 @@ class Messages(Facet):
         stored = {key: (turn_id, time) for key, turn_id, time in sql.execute(query, session.id)}
         turns = messages.turn_keys(turn_id for turn_id, _ in stored.values())
         wanted: list[MessageRecord] = []
-        for message in replacement:
+        for message in map(_usable, replacement):
             turn_id, time = stored.get(message.id or "", (None, shared.now()))
             joins = wanted[-1].turn if wanted and message.role != "user" else None
             turn = turns.get(turn_id) or message.turn_id or joins or composing.new_id()
@@ -90,6 +97,7 @@ class Messages(Facet):
         )
         sql.reorder("turn", "number", "key", session.id, [(key,) for key in used])
         sql.reorder("message", "position", "key", session.id, [(record.key,) for record in wanted])
+        conversation.retitle_turns(session, wanted)
         removal.recount(session)
         shared.commit(session)
         return message_records(messages.spoken(session))

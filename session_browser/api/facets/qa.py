@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, UnsetType, convert, to_builtins
+from msgspec import UNSET, Meta, UnsetType, convert
 
 from session_browser.api import records
 from session_browser.api.facets import composing, shared
@@ -71,12 +71,8 @@ def _located(session_id: str, entry_id: str) -> tuple[Session, Turn] | None:
 def _set(session: Session, turn: Turn, values: Mapping[Fact, object]) -> bool:
     for name, value in values.items():
         if value is not UNSET:
-            facts.put(
-                session.id,
-                name,
-                as_json(to_builtins(value) if name is Fact.GRAPH_ELEMENTS else value),
-                turn.id,
-            )
+            kind = records.GraphElements | None if name is Fact.GRAPH_ELEMENTS else Any
+            facts.put(session.id, name, as_json(value, kind), turn.id)
     shared.commit(session)
     return True
 
@@ -146,7 +142,7 @@ class Qa(Facet):
             ("user", "assistant"), (question, answer), _exchange(*found), strict=True
         ):
             if text is not UNSET and message is None:
-                composing.store(shared.changeable(session), [_said(turn.key, role, text)])
+                composing.fill_in(shared.changeable(session), turn, _said(turn.key, role, text))
             elif text is not UNSET and message is not None:
                 others = [part for part in message.parts if not isinstance(part, Text)]
                 at = next((i for i, part in enumerate(message.parts) if isinstance(part, Text)), len(others))
@@ -155,6 +151,8 @@ class Qa(Facet):
                 )
         given = (context, feedback_text, score, graph_elements, flags)
         names = (Fact.CONTEXT, Fact.FEEDBACK_TEXT, Fact.SCORE, Fact.GRAPH_ELEMENTS, Fact.FLAGS)
+        if all(value is UNSET for value in (question, answer, *given)):
+            return True
         return _set(session, turn, dict(zip(names, given, strict=True)))
 
     @writes

@@ -25,6 +25,8 @@ _FORKED_FACTS = (Fact.EVENT_ID, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)
 def _folder(*candidates: str | None) -> str | None:
     """The first that is not blank: absolute, with links resolved if it exists."""
     chosen = next((text for each in candidates if (text := (each or "").strip())), None)
+    if chosen is not None and "\0" in chosen:
+        raise Invalid("A folder's path cannot hold a NUL character.")
     if chosen is None or (paths.is_absolute(chosen) and not os.path.isabs(chosen)):  # another system's
         return chosen
     chosen = os.path.abspath(os.path.expanduser(chosen))
@@ -207,6 +209,7 @@ class Sessions(Facet):
         )
         if session.native:
             session.workspace, session.directory, session.location = target, target, None
+            conversation.adopt_edits(session)
         else:
             session.location = target  # which a later import leaves alone
         shared.commit(session)

@@ -1,7 +1,7 @@
 """Finding the session that a call names, and closing a change to it."""
 
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from session_browser.domain.errors import Invalid, NotFound, ReadOnly
 from session_browser.domain.text import moment
@@ -50,9 +50,13 @@ def commit(session: Session, *, touch: bool = True) -> None:
 
 
 def milliseconds(when: datetime | None) -> int | None:
-    if when is not None and when.utcoffset() is None:
+    if when is None:
+        return None
+    if when.utcoffset() is None:
         raise Invalid("A time needs a time zone.")
-    return None if when is None else (when - moment(0)) // timedelta(milliseconds=1)
+    if not datetime.min.replace(tzinfo=UTC) <= when <= datetime.max.replace(tzinfo=UTC):
+        raise Invalid("A time must lie within the years 1 to 9999 in UTC.")
+    return (when - moment(0)) // timedelta(milliseconds=1)
 
 
 def when(stored: int | None) -> datetime | None:
