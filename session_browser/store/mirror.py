@@ -115,12 +115,7 @@ def write(
             setattr(session, column, value)
             writer.changed = True
     for turn in batch.turns:
-        if turn.vanished and leads:
-            mark = "UPDATE turn SET vanished = 1 WHERE id = ? AND NOT vanished"
-            turn_id = writer.ensure_turn(turn)
-            writer.changed |= sql.execute(mark, turn_id).rowcount > 0
-        else:
-            writer.put_turn(turn)
+        _put_turn(writer, turn, vanished=turn.vanished and leads)
     writer.put_content(batch.messages.values(), batch.edits.values())
     if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
         session.created_at, session.updated_at = batch.created, batch.updated
@@ -140,6 +135,15 @@ def write(
         sql.save(session)
         family.settle(session)
     return session, existing is None, writer.changed
+
+
+def _put_turn(writer: SessionWriter, turn: TurnRecord, *, vanished: bool) -> None:
+    if vanished:
+        turn_id = writer.ensure_turn(turn)  # putting it would count as its return
+        mark = "UPDATE turn SET vanished = 1 WHERE id = ? AND NOT vanished"
+        writer.changed |= sql.execute(mark, turn_id).rowcount > 0
+    else:
+        writer.put_turn(turn)
 
 
 def _follow_archived(session: Session, archived: bool) -> bool:
