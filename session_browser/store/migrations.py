@@ -170,12 +170,37 @@ ALTER TABLE session ADD COLUMN archived_by_choice INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE source_problem ADD COLUMN session TEXT
 """
 
+_RUNS = """
+CREATE TABLE run (
+    session_id INTEGER PRIMARY KEY REFERENCES session ON DELETE CASCADE, uid TEXT NOT NULL UNIQUE,
+    started_at INTEGER NOT NULL, active_at INTEGER NOT NULL, client TEXT, agent TEXT, profile TEXT);
+CREATE TABLE event (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT NOT NULL, session_uid TEXT NOT NULL, run TEXT,
+    time INTEGER NOT NULL, properties BLOB NOT NULL);
+CREATE INDEX event_run ON event (run);
+CREATE INDEX event_time ON event (time);
+CREATE TABLE permission_rule (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
+    permission TEXT NOT NULL, pattern TEXT NOT NULL, action TEXT NOT NULL, literal INTEGER NOT NULL);
+CREATE INDEX permission_rule_session ON permission_rule (session_id);
+CREATE TABLE permission_request (
+    id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE,
+    session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE, run TEXT NOT NULL,
+    permission TEXT NOT NULL, pattern TEXT NOT NULL, tool TEXT NOT NULL, arguments BLOB NOT NULL,
+    status TEXT NOT NULL, time INTEGER NOT NULL);
+CREATE TABLE workspace_override (
+    session_id INTEGER PRIMARY KEY REFERENCES session ON DELETE CASCADE, expires INTEGER NOT NULL);
+CREATE TABLE transcript_link (
+    source_id TEXT PRIMARY KEY, session_id INTEGER NOT NULL REFERENCES session ON DELETE CASCADE)
+"""
+
 MIGRATIONS = (
     Migration("sessions", _SESSIONS),
     Migration("revert journal", _JOURNAL),
     Migration("the sessions in each file", _HOLDINGS),
     Migration("the recorder", _RECORDER),
     Migration("native sessions and facts", _STORE),
+    Migration("runs and permissions", _RUNS),
     Migration("deleted and archived sessions in their sources", _FOLLOWING),
 )
 

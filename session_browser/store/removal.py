@@ -57,6 +57,8 @@ def clear(session: Session) -> None:
     )
     remove_turns(session, [turn.id for turn in messages.turns(session)])
     sql.execute("DELETE FROM restore_point WHERE session_id = ?", session.id)
+    sql.execute("DELETE FROM permission_request WHERE session_id = ?", session.id)
+    sql.execute("DELETE FROM event WHERE session_uid = ? AND type NOT LIKE 'session.%'", session.uid)
     sql.execute("DELETE FROM fact WHERE session_id = ? AND name = ?", session.id, Fact.SUMMARY.value)
     recount(session)
 
@@ -77,6 +79,7 @@ def delete_session(session: Session) -> None:
             sql.execute(f"INSERT INTO withheld SELECT source_id, ? FROM ({held})", uid, member)
         _unindex(sql.execute(f"{_BODY} WHERE session_id = ?", member))
         sql.execute("DELETE FROM session WHERE id = ?", member)
+        sql.execute("DELETE FROM event WHERE session_uid = ?", uid)
         feed.announce(uid)
     if session.parent_id is not None:
         family.refresh_totals(session.parent_id)

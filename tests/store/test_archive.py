@@ -9,11 +9,13 @@ import peewee
 import pytest
 
 from session_browser.domain.errors import ArchiveError, Busy
-from session_browser.store import feed, models, sources, sql
+from session_browser.store import feed, models, run_models, sources, sql
 from session_browser.store.archive import Archive
 from session_browser.store.binding import database
 from session_browser.store.migrations import MIGRATIONS, Migration
 from tests.ingest.support import ROOT
+
+TABLES = (*models.TABLES, *run_models.TABLES)
 
 
 def opened(path, *more, migrations=MIGRATIONS):
@@ -30,8 +32,8 @@ def test_the_models_match_the_migrated_schema(archive):
     with archive.reading():
         names = {row[0] for row in sql.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         tables = {name for name in names if not name.startswith(("sqlite_", "message_text"))}
-        assert tables == {model._meta.table_name for model in models.TABLES}
-        for model in models.TABLES:
+        assert tables == {model._meta.table_name for model in TABLES}
+        for model in TABLES:
             columns = sql.execute(f"PRAGMA table_info({model._meta.table_name})")
             actual = {name: (kind, not (needed or key)) for _, name, kind, needed, _, key in columns}
             declared = {

@@ -1,0 +1,121 @@
+"""What a runner is given: the prompt, the conversation so far, and the ways to answer."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs, to_builtins
+
+from session_browser.api import Message, Session, Store
+from session_browser.api.facets import composing
+from session_browser.api.facets.base import as_json
+from session_browser.api.store import engine_of
+from session_browser.domain.messages import Reasoning, Text, ToolCall
+from session_browser.runs import ledger, permissions
+from session_browser.runs.records import Run, RunError, Timing
+from session_browser.runs.stream import Stream
+from session_browser.store import sql
+
+_ANSWER_POLL_SECONDS = 0.05
+
+
+class RunContext:
+    def __init__(
+        self,
+        store: Store,
+        run: Run,
+        session: Session,
+        prompt: str,
+        options: Mapping[str, Any],
+        turn: str,
+        stream: Stream,
+        timing: Timing,
+    ) -> None:
+        self.run, self.session, self.prompt, self.options = run, session, prompt, options
+        self._store, self._engine = store, engine_of(store)
+        self._turn, self._stream, self._timing = turn, stream, timing
+        self._makers: dict[str, str] = {}
+
+    async def history(self) -> list[Message]:
+        """The conversation before this prompt. A summary stands in for the messages that it covers."""
+        found = await self._store.summaries.compacted_history(self.session.id)
+        summary = found.summary.text if found.summary and found.summary.boundary else None
+        earlier = [message for message in found.messages if message.turn_id != self._turn]
+        return [Message("system", [Text(summary)]), *earlier] if summary else earlier
+
+    def text(self, delta: str) -> None:
+        self._stream.words(Text, delta)
+
+    def thinking(self, delta: str) -> None:
+        self._stream.words(Reasoning, delta)
+
+    def tool(self, call: ToolCall, state: str | None = None, *, paths: Iterable[str] = ()) -> str:
+        """Report a call as it now stands; the same id again replaces it. Gives its id.
+
+        `state` is pending, running, completed, failed or denied. Changes to `paths` count as this call's.
+        """
+        call_id = call.id or composing.new_id()
+        call = as_json(structs.replace(call, id=call_id), ToolCall)
+        self._stream.call(
+            call, state or ("failed" if call.failed else "completed" if call.finished else "running")
+        )
+        self._makers |= dict.fromkeys(paths, call_id)
+        return call_id
+
+    async def plan(self, items: Iterable[object]) -> None:
+        """Replace the session's todos."""
+        if await self._engine.read(partial(ledger.holds, self.run)):
+            todos = await self._store.todos.replace(self.session.id, list(items))
+            self._stream.tell("todo.updated", todos=to_builtins(todos))
+
+    async def permit(
+        self, permission: str, pattern: str, *, tool: str | None = None, arguments: object = None
+    ) -> bool:
+        """Go by the session's rules, and where they say to ask, wait. No answer in time is a no."""
+        action = await self._engine.read(partial(permissions.verdict, self.session.id, permission, pattern))
+        if action != "ask":
+            return action == "allow"
+        await self._stream.drain()
+        question = (self.run, permission, pattern, tool or permission, as_json(arguments))
+        request = await self._engine.write(
+            lambda: permissions.ask(*question) if ledger.holds(self.run) else ""
+        )
+        limit = self._timing.permission
+        deadline = None if limit is None else time.monotonic() + limit
+        while (status := await self._engine.read(partial(permissions.status, request))) == "pending":
+            if deadline is not None and time.monotonic() >= deadline:
+                await self._engine.write(partial(permissions.answer, request, "no"))
+            else:
+                await asyncio.sleep(_ANSWER_POLL_SECONDS)
+        return status == "approved"
+
+    async def reachable(self, path: str) -> Path:
+        """The real file behind a path. Raises `RunError` outside the workspace, barring an override."""
+        workspace = self.session.workspace
+        if workspace is None or "\0" in path:
+            raise RunError(f"{path!r} cannot be reached: it is no path, or the session has no folder.")
+        real, root = await asyncio.to_thread(
+            lambda: [Path(os.path.realpath(os.path.join(workspace, p))) for p in (path, "")]
+        )
+        override = await self._engine.read(partial(permissions.override_expiry, self.session.id))
+        if real.is_relative_to(root) or override is not None:
+            return real
+        raise RunError(f"{path} lies outside the session’s workspace.")
+
+    async def link(self, agent_session_id: str) -> None:
+        """Name the agent's own transcript of this run, so that an import does not list it twice."""
+
+        def write() -> None:
+            if (session := ledger.session_of(self.run)) is not None:
+                sql.execute("REPLACE INTO transcript_link VALUES (?, ?)", agent_session_id, session.id)
+
+        await self._engine.write(write)
+
+
+def makers_of(context: RunContext) -> dict[str, str]:
+    """Which call last named each path."""
+    return context._makers

@@ -1,0 +1,162 @@
+"""Which run holds each session. Its row is its claim, so whoever deletes the row ends it."""
+
+import platform
+import sys
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from session_browser.api.facets import composing, shared
+from session_browser.domain.messages import MessageKind, Text, plain_text
+from session_browser.domain.records import MessageRecord
+from session_browser.runs import events, failures, permissions
+from session_browser.runs.records import Run
+from session_browser.store import conversation, feed, messages, sessions, sql
+from session_browser.store.models import Session
+
+RETRY_MILLISECONDS = 500
+_REPEAT_MILLISECONDS = 10_000
+_SELECT = (
+    "SELECT run.uid, session.uid, started_at, active_at, client, run.agent, profile"
+    " FROM run JOIN session ON session.id = session_id"
+)
+
+
+class Begun(NamedTuple):
+    run: Run
+    turn: str | None  # None if `run` is another's, which holds the session
+
+
+def environment() -> dict[str, str]:
+    windows = sys.platform == "win32"
+    return {
+        "os": "windows" if windows else "macos" if sys.platform == "darwin" else "linux",
+        "arch": platform.machine(),
+        "shell_family": "powershell" if windows else "posix",
+        "path_style": "windows" if windows else "posix",
+    }
+
+
+def stream_path(run: Run) -> str:
+    return "/event?" + urlencode({"sessionID": run.session_id, "runID": run.id})
+
+
+def active(session_id: str | None = None) -> list[Run]:
+    return [Run(*row) for row in sql.execute(f"{_SELECT} WHERE ?1 IS NULL OR session.uid = ?1", session_id)]
+
+
+def holds(run: Run) -> bool:
+    return sql.scalar("SELECT 1 FROM run WHERE uid = ?", run.id) is not None
+
+
+def is_silent(run: Run, seconds: float) -> bool:
+    return shared.now() - run.active_at > 1000 * seconds
+
+
+def end_silent(seconds: float) -> None:
+    for run in active():
+        if is_silent(run, seconds):
+            end(
+                run, "timeout", f"The run gave no sign of life for {seconds:g} s; its process may have ended."
+            )
+
+
+def beat(run: Run) -> None:
+    sql.execute("UPDATE run SET active_at = ? WHERE uid = ?", shared.now(), run.id)
+
+
+def begin(wanted: Run, prompt: str, silence: float) -> Begun:
+    session = shared.changeable(shared.existing(wanted.session_id))
+    end_silent(silence)
+    if holder := next(iter(active(session.uid)), None):
+        told = {
+            "runID": holder.id,
+            "retryAfterMs": RETRY_MILLISECONDS,
+            "attachEventStream": stream_path(holder),
+        }
+        events.emit("session.run.conflict", session.uid, holder.id, **told)
+        return Begun(holder, None)
+    session = shared.existing(session.uid)  # ending a silent run may have changed it
+    events.forget_old()
+    conversation.keep(session)
+    turn = _prompted_turn(session, prompt)
+    sql.execute(
+        "INSERT INTO run (session_id, uid, started_at, active_at, client, agent, profile)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(
+            session.id,
+            wanted.id,
+            wanted.started_at,
+            shared.now(),
+            wanted.client,
+            wanted.agent,
+            wanted.profile,
+        ),
+    )
+    who = {"clientID": wanted.client, "agentID": wanted.agent, "agentProfile": wanted.profile}
+    started = {"runID": wanted.id, "startedAtMs": wanted.started_at, "environment": environment()}
+    events.emit("session.run.started", session.uid, wanted.id, **started, **who)
+    events.emit("session.status", session.uid, wanted.id, status="running")
+    shared.commit(session)
+    return Begun(wanted, turn)
+
+
+def _prompted_turn(session: Session, prompt: str) -> str:
+    """A client that has just posted the same text is not made to say it twice."""
+    for last in messages.spoken(session, last=1):
+        recent = last.time is not None and shared.now() - last.time <= _REPEAT_MILLISECONDS
+        if last.role == "user" and recent and plain_text(last.parts) == prompt.strip() and last.turn_id:
+            return messages.turn_keys([last.turn_id])[last.turn_id]
+    turn = composing.new_id()
+    said = MessageRecord(
+        "", composing.new_id(), turn, "user", MessageKind.PROMPT, [Text(prompt)], shared.now()
+    )
+    composing.store(session, [said])
+    return turn
+
+
+def end(run: Run, status: str, error: str | None = None) -> bool:
+    """False if it has ended already. `error` goes with the statuses `error` and `timeout`."""
+    if not sql.execute("DELETE FROM run WHERE uid = ?", run.id).rowcount:
+        return False
+    for (request_id,) in sql.execute("SELECT uid FROM permission_request WHERE run = ?", run.id).fetchall():
+        permissions.answer(request_id, "no")
+    if error is not None:
+        code, error = (
+            failures.TIMEOUT if status == "timeout" else failures.code_of(error),
+            failures.shortened(error),
+        )
+        _say(shared.existing(run.session_id), f"ENGINE_ERROR: {code}: {error}")
+        events.emit("session.error", run.session_id, run.id, error={"code": code, "message": error})
+    announce_end(run, status, error)
+    return True
+
+
+def announce_end(run: Run, status: str, error: str | None = None) -> None:
+    state = {"completed": "idle", "cancelled": "cancelled"}.get(status, "error")
+    kinds = ("session.updated", "session.status")
+    for kind in kinds if state == "idle" else reversed(kinds):
+        events.emit(kind, run.session_id, run.id, status=state)
+    finished = {"runID": run.id, "finishedAtMs": shared.now(), "status": status, "error": error}
+    events.emit("session.run.finished", run.session_id, run.id, **finished)
+    feed.announce(run.session_id)
+
+
+def outcome(run: Run) -> str:
+    """How a run that no longer holds its session ended. Deleting the session cancels it."""
+    query = "SELECT json_extract(CAST(properties AS TEXT), '$.status') FROM event WHERE run = ? AND type = ?"
+    if (status := sql.scalar(query, run.id, "session.run.finished")) is None:
+        announce_end(run, status := "cancelled")
+    return str(status)
+
+
+def _say(session: Session, text: str) -> None:
+    said = MessageRecord(
+        "", composing.new_id(), None, "assistant", MessageKind.TEXT, [Text(text)], shared.now()
+    )
+    composing.append(session, said)
+    shared.commit(session)
+
+
+def session_of(run: Run) -> Session | None:
+    """For a write on the run's behalf, which counts only while the run holds the session."""
+    return sessions.by_uid(run.session_id) if holds(run) else None

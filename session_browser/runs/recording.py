@@ -1,0 +1,87 @@
+"""Makes a run's changes to the project exact edits, from the recorder's snapshots before and after it."""
+
+import logging
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import structs
+
+from session_browser.api.facets import composing, shared
+from session_browser.domain import paths
+from session_browser.domain.changes import Change, Doubt
+from session_browser.domain.messages import Effects, ToolCall
+from session_browser.domain.records import EditRecord
+from session_browser.recorder.compare import Comparer
+from session_browser.recorder.snapshots import Snapshot
+from session_browser.recorder.spool import Spool
+from session_browser.store import family, messages, sessions
+from session_browser.store.upsert import SessionWriter
+
+log = logging.getLogger(__name__)
+_LOCK_SECONDS = 10
+
+
+class Watch:
+    """Reads the disk, so it belongs on a thread. Where it cannot see, commands stay unrecorded."""
+
+    def __init__(self, archive: Path, workspace: str | None) -> None:
+        self._archive, self._workspace = archive, workspace
+        self._spool = Spool(archive)
+        self._before: Snapshot | None = None
+
+    def begin(self) -> None:
+        self._before = self._take()
+
+    def finish(self) -> tuple[list[Change], bool]:
+        """What changed, and whether the whole project was seen."""
+        if self._before is None or (after := self._take()) is None:
+            return [], False
+        changes = Comparer(self._spool.snapshots.objects).changes(self._before.tree, after.tree)
+        return changes, self._before.complete and after.complete
+
+    def _take(self) -> Snapshot | None:
+        root = self._workspace and os.path.realpath(self._workspace)
+        if not root or root in (os.path.realpath(Path.home()), os.path.dirname(root)):
+            return None
+        try:
+            with self._spool.held(time.monotonic() + _LOCK_SECONDS, shared=True):
+                own = [f"{self._archive}{suffix}" for suffix in ("", "-wal", "-shm")]
+                return self._spool.snapshots.take(root, own)
+        except OSError as error:
+            log.warning("The project %s could not be recorded: %s", root, error)
+            return None
+
+
+def store_changes(
+    session_id: str, turn_key: str, changes: list[Change], complete: bool, makers: Mapping[str, str]
+) -> None:
+    """A change belongs to the call that named its file, else to the last command, else to nobody."""
+    session = sessions.by_uid(session_id)
+    if session is None or (turn := messages.turn_by_key(session, turn_key)) is None:
+        return
+    command = None
+    for message in messages.of_turn(session, turn.id):
+        for part in message.parts:
+            if isinstance(part, ToolCall) and part.effects is not Effects.NONE:
+                command = part.id
+                if complete:
+                    composing.rewrite(
+                        session,
+                        message,
+                        [
+                            structs.replace(part, effects=Effects.WATCHED) if p is part else p
+                            for p in message.parts
+                        ],
+                    )
+    named = {paths.relative(path, session.workspace): call for path, call in makers.items()}
+    edits = []
+    for change in changes:
+        call = named.get(change.path) or named.get(change.old_path) or command
+        if call is None:
+            change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
+        edits.append(EditRecord("", turn_key, call or composing.new_id(), change, shared.now()))
+    SessionWriter(session).put_content([], edits)
+    shared.commit(session, touch=bool(edits))
+    family.refresh_totals(session.id)

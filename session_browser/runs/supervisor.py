@@ -1,0 +1,193 @@
+"""Starts runs, watches over them, and sees that each ends exactly once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from session_browser.api import Store
+from session_browser.api.facets import composing, shared
+from session_browser.api.facets.base import Settings, as_json
+from session_browser.api.store import engine_of
+from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
+from session_browser.runs import ledger, recording
+from session_browser.runs.context import RunContext, makers_of
+from session_browser.runs.events import Events
+from session_browser.runs.permissions import Permissions
+from session_browser.runs.records import Run, RunConflict, RunError, Runner, Timing
+from session_browser.runs.stream import Stream
+
+log = logging.getLogger(__name__)
+NO_RUNNER = "No agent is set up to run prompts. Give its command in the window, under File › Agent Command."
+_POLL_SECONDS = 0.1  # how soon a cancellation from another process is noticed
+Ending = tuple[str, str | None]  # a status, and its error
+
+
+class RunHandle:
+    def __init__(self, run: Run, task: "asyncio.Task[str]") -> None:
+        self.run, self._task = run, task
+
+    async def wait(self) -> str:
+        """completed, error, timeout or cancelled. Giving up waiting does not cancel the run."""
+        return await asyncio.shield(self._task)
+
+
+class Runs:
+    """`on_write` is called on the loop after each write, for a host that wants to look at once."""
+
+    def __init__(
+        self,
+        store: Store,
+        runner: Runner | None = None,
+        *,
+        timing: Timing | None = None,
+        on_write: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.runner, self.timing = runner, timing or Timing()
+        self._store, self._engine, self._on_write = store, engine_of(store), on_write
+        self.permissions = Permissions(self._engine, Settings(None, 0))
+        self.events = Events(self._engine, Settings(None, 0))
+        self._ours: dict[asyncio.Task[str], Run] = {}
+        self._starting: set[asyncio.Task[RunHandle]] = set()
+        self._closed = False
+
+    async def start(
+        self,
+        session_id: str,
+        prompt: str,
+        *,
+        options: Mapping[str, Any] | None = None,
+        client: str | None = None,
+        agent: str | None = None,
+        profile: str | None = None,
+    ) -> RunHandle:
+        """Store the prompt and hand it to the runner. A `RunConflict` stores nothing."""
+        if self._closed:
+            raise Closed("Runs have been closed.")
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise Invalid("A prompt needs some text.")
+        run = as_json(
+            Run(composing.new_id(), session_id, shared.now(), shared.now(), client, agent, profile), Run
+        )
+        # A caller who gives up half way must not leave a claim that nobody looks after.
+        starting = asyncio.create_task(self._start(run, as_json(prompt), dict(options or {})))
+        self._starting.add(starting)
+        starting.add_done_callback(self._starting.discard)
+        return await asyncio.shield(starting)
+
+    async def active(self, session_id: str | None = None) -> list[Run]:
+        """The session's run, if any; with no id, every session's."""
+        runs = await self._engine.read(partial(ledger.active, session_id))
+        if any(ledger.is_silent(run, self.timing.silence) for run in runs):
+            await self._engine.write(partial(ledger.end_silent, self.timing.silence))
+            return await self._engine.read(partial(ledger.active, session_id))
+        return runs
+
+    async def cancel(self, session_id: str, run_id: str | None = None) -> bool:
+        """End the active run, in whichever process; with `run_id`, only that one. True if it did."""
+
+        def end() -> bool:
+            return any(
+                run_id in (None, run.id) and ledger.end(run, "cancelled") for run in ledger.active(session_id)
+            )
+
+        ended = await self._engine.write(end)
+        self._on_write()
+        return ended
+
+    async def close(self) -> None:
+        """Cancel the runs that this object started, and wait until nothing of them is left."""
+        self._closed = True
+        await asyncio.gather(*self._starting, return_exceptions=True)
+        for run in list(self._ours.values()):
+            with suppress(SessionBrowserError):
+                await self.cancel(run.session_id, run.id)
+        await asyncio.gather(*self._ours, return_exceptions=True)
+
+    async def _start(self, wanted: Run, prompt: str, options: dict[str, Any]) -> RunHandle:
+        run, turn = await self._engine.write(partial(ledger.begin, wanted, prompt, self.timing.silence))
+        self._on_write()
+        if turn is None:
+            raise RunConflict(run)
+        earlier = [task for task, other in self._ours.items() if other.session_id == run.session_id]
+        task = asyncio.create_task(self._carry(run, turn, prompt, options, earlier))
+        self._ours[task] = run
+        task.add_done_callback(self._ours.pop)
+        return RunHandle(run, task)
+
+    async def _carry(
+        self, run: Run, turn: str, prompt: str, options: dict[str, Any], earlier: list[asyncio.Task[str]]
+    ) -> str:
+        work = asyncio.create_task(self._work(run, turn, prompt, options, earlier))
+        try:
+            ending = await self._watch(run, work)
+            if ending is not None:
+                await self._engine.write(partial(ledger.end, run, *ending))
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+        status = await self._engine.write(partial(ledger.outcome, run))
+        self._on_write()
+        return status
+
+    async def _watch(self, run: Run, work: asyncio.Task[None]) -> Ending | None:
+        """How the run is to end, or None if someone else has ended it."""
+        began = beaten = time.monotonic()
+        limit = self.timing.run
+        while not (await asyncio.wait([work], timeout=min(_POLL_SECONDS, self.timing.heartbeat)))[0]:
+            if not await self._engine.read(partial(ledger.holds, run)):
+                return None
+            if limit is not None and time.monotonic() - began >= limit:
+                return "timeout", f"The run took longer than {limit:g} s."
+            if time.monotonic() - beaten >= self.timing.heartbeat:
+                beaten = time.monotonic()
+                with suppress(SessionBrowserError):  # a missed beat is no reason to stop the agent
+                    await self._engine.write(partial(ledger.beat, run))
+        if work.cancelled():
+            return "cancelled", None
+        if (error := work.exception()) is None:
+            return "completed", None
+        if not isinstance(error, SessionBrowserError):
+            log.info("A runner failed", exc_info=error)
+        return "error", str(error) or type(error).__name__
+
+    async def _work(
+        self, run: Run, turn: str, prompt: str, options: dict[str, Any], earlier: list[asyncio.Task[str]]
+    ) -> None:
+        if earlier:  # a cancelled run may still be stopping its agent, whose last writes are not ours
+            await asyncio.wait(earlier)
+        runner, session = self.runner, await self._store.sessions.get(run.session_id)
+        if runner is None or session is None:
+            raise RunError(NO_RUNNER)
+        stream = Stream(self._engine, run, turn, self._on_write)
+        context = RunContext(self._store, run, session, prompt, options, turn, stream, self.timing)
+        watch = recording.Watch(self._engine.archive.path, session.workspace)
+        await asyncio.to_thread(watch.begin)
+        try:
+            await runner.run(context)
+        finally:
+            # Also after a stop or a crash: what the agent did by then must be revertible.
+            closing = asyncio.create_task(self._record(context, turn, stream, watch))
+            await _to_the_end(closing)
+        with suppress(SessionBrowserError):
+            await self._store.memory.add(run.session_id, only_chat_channels=True)
+
+    async def _record(self, context: RunContext, turn: str, stream: Stream, watch: recording.Watch) -> None:
+        try:
+            await stream.drain()
+        finally:
+            changes, complete = await asyncio.to_thread(watch.finish)
+            facts = (context.session.id, turn, changes, complete, makers_of(context))
+            await self._engine.write(partial(recording.store_changes, *facts))
+
+
+async def _to_the_end(task: asyncio.Task[None]) -> None:
+    """Wait for a task even if cancelled meanwhile, and only then give way."""
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
