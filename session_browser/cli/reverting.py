@@ -111,8 +111,9 @@ def _print_result(plan: Plan, operation: Operation | None, dry_run: bool) -> Non
     for line in _file_lines(plan, done=operation is not None):
         output.say(line)
     if operation is not None:
-        verb = "Reverted" if plan.undoes is None else "Undid"
-        output.say(f"{verb} {plan.subject}. To take this back: session-browser undo {operation.id}")
+        output.say(
+            f"{plan.outcome} in {plan.workspace}. To take this back: session-browser undo {operation.id}"
+        )
     elif not plan.blocked:
         output.say("Dry run: nothing was changed." if plan.writes else plan.why_nothing)
 
@@ -121,9 +122,8 @@ def _refusal(plan: Plan) -> str:
     ways = "Leave a file out with --skip PATH"
     if any(file.conflicts for file in plan.blocked):
         ways += ", or settle conflicts with --prefer now or --prefer earlier"
-    return (
-        f"Refused: {count(len(plan.blocked), 'file')} cannot be taken back, so nothing was changed. {ways}."
-    )
+    files = f"{count(len(plan.blocked), 'file')} in {plan.workspace}"
+    return f"Refused: {files} cannot be taken back, so nothing was changed. {ways}."
 
 
 def _result(plan: Plan, operation: Operation | None) -> dict[str, object]:

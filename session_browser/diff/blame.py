@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from session_browser.diff.lines import normalise, spans, split
 from session_browser.diff.locate import Finding, locate, margins
-from session_browser.diff.net import is_binary
+from session_browser.diff.net import hunks_of, is_binary
 from session_browser.domain.changes import Change, Hunk
 
 
@@ -44,6 +44,19 @@ class Peeler:
     @property
     def done(self) -> bool:
         return all(origin is None for origin in self._origins)
+
+    def holds(self, change: Change) -> bool:
+        """Whether every line that a change added is in the file."""
+        added = {
+            line
+            for hunk in hunks_of(change)
+            for raw in hunk.lines
+            if raw[:1] == b"+"
+            for line in _lines(raw[1:])
+        }
+        removed = {line for hunk in hunks_of(change) for line in _lines(b"".join(hunk.old))}
+        telling = {line for line in added - removed if line.strip()}
+        return bool(telling) and telling <= set(self._lines)
 
     def peel(self, change: Change) -> list[int]:
         """Take off the next older change, and give the indexes of the file's lines that it wrote."""

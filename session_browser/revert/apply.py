@@ -26,6 +26,8 @@ def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
     if blocked := plan.blocked:
         raise Refused(f"{blocked[0].path}: {blocked[0].reason}. Nothing was changed.")
     if not plan.writes:
+        if plan.settles:
+            recovery.close(archive, _record_intent(archive, plan, []), OperationState.DONE)
         return None
     workspace = Workspace(plan.workspace)
     try:
@@ -65,7 +67,7 @@ def _record_intent(archive: Archive, plan: Plan, folders: list[str]) -> Operatio
         )
         journal.begin(operation, plan.writes, plan.marks)
         session = sessions.by_uid(plan.session_uid or "")
-        if session is not None and not os.path.isdir(session.folder or ""):
+        if session is not None and not plan.foreign and not os.path.isdir(session.folder or ""):
             sessions.relocate(session, plan.workspace)
     return operation
 

@@ -46,10 +46,12 @@ def blame(archive: Archive, file: Path) -> Blame:
         touches = _lineage(file)
         gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
         peeler, reader = Peeler(data), BodyReader()
-        for touch in (touch for touch in touches if touch.info.id not in gone):
+        for touch in touches:
             if peeler.done:
                 break
             (change,) = edits.changes([touch.info], reader)
+            if touch.info.id in gone and not peeler.holds(change):  # a checkout can bring it back
+                continue
             for index in peeler.peel(change):
                 authors[index] = None if Doubt.UNEXPLAINED in change.doubts else touch
             if change.before.absent:  # anything older belongs to another file of this name

@@ -106,6 +106,9 @@ class Plan:
     marks: dict[int, bool] = field(default_factory=dict)  # edit id: whether only a part of it goes
     undoes: int | None = None
     spare_folders: list[str] = field(default_factory=list)  # to remove afterwards, if empty
+    session_title: str | None = None
+    foreign: bool = False  # the folder may be the wrong one, so it is not remembered
+    settles: bool = False  # an undo whose work someone has done already: only the journal has to follow
 
     @property
     def blocked(self) -> list[FilePlan]:
@@ -123,6 +126,16 @@ class Plan:
         if all(file.outcome is Outcome.UNCHANGED and not file.conflicts for file in self.files):
             return f"Already {'reverted' if self.undoes is None else 'undone'}: there is nothing to write."
         return "With these choices there is nothing to write."
+
+    @property
+    def outcome(self) -> str:
+        """What to say once it has been applied."""
+        partly = any(
+            f.outcome is Outcome.SKIPPED or any(c.choice is Choice.NOW for c in f.conflicts)
+            for f in self.files
+        )
+        verb = "reverted" if self.undoes is None else "undid"
+        return f"{f'Partly {verb}' if partly else verb.capitalize()} {self.subject}"
 
     @property
     def title(self) -> str:

@@ -187,10 +187,11 @@ class Planner:
             if splice.conflict:
                 now = reversal.lines[splice.start : splice.end]
                 file.culprits += self._later.culprits(step, set(now) ^ set(splice.lines))
-                reason = f"line {splice.start + 1} has been changed again since"
                 sides = (b"".join(now), b"".join(splice.lines))
+                reason = warnings.why_conflict(splice.start, len(now), *sides)
                 if self._ask(step, file, splice.start + 1, sides, reason) is not Choice.EARLIER:
                     continue
+                self.warnings.append(warnings.later_work_replaced(file.path, splice.start, len(now)))
                 # The earlier text may have ended the file, where it is now followed by more.
                 if splice.lines and not splice.lines[-1].endswith(b"\n") and splice.end < len(reversal.lines):
                     splice.lines[-1] += b"\r\n" if b"\r\n" in reversal.lines[splice.end - 1] else b"\n"

@@ -2,28 +2,27 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec import structs
 
 from session_browser.diff import lines
-from session_browser.diff.merge import Splice, merge, spliced
+from session_browser.diff.merge import Splice, spliced
 from session_browser.diff.net import comparable, hunks_of, net_changes
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Content, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.domain.files import FileState, Replacement
 from session_browser.domain.text import count
 from session_browser.revert import warnings
 from session_browser.revert.later import LaterWork
 from session_browser.revert.plan import FilePlan, Plan, RevertRequest
 from session_browser.revert.planner import Planner
+from session_browser.revert.standing import already_reverted
 from session_browser.revert.steps import Step, with_other_names
-from session_browser.store import edits, journal, messages, sessions
+from session_browser.store import edits, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import LoadedEdit
 from session_browser.store.models import Session
-from session_browser.workspace.files import UnsafePath, Workspace
+from session_browser.workspace.files import Workspace
 
 
 def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
@@ -43,7 +42,7 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
         else:
             wanted = {edit.info.id for edit in chosen + extra}
             steps = [_step(edit) for edit in loaded if edit.info.id in wanted]
-        done = _already_reverted(loaded, workspace)
+        done = already_reverted(loaded, workspace)
         due = [step for step in steps if not done.issuperset(step.edit_ids)]
         later = LaterWork(workspace, session, [edit_id for step in due for edit_id in step.edit_ids])
         planner = Planner(workspace, request.decisions, later, session.head)
@@ -53,7 +52,14 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
             FilePlan(path, reason="already as it was before", recorded_as={path}) for path in sorted(rest)
         ]
         doubts = warnings.about_turns(session, turn_ids + also) + planner.warnings
-    return Plan(_subject(request), str(workspace.root), session.uid, files, doubts, planner.marks)
+        if foreign := _is_foreign(session, workspace):
+            doubts.insert(
+                0,
+                f"None of the files that this session edited is in {workspace.root}. Is it the right folder?",
+            )
+    plan = Plan(_subject(request), str(workspace.root), session.uid, files, doubts, planner.marks)
+    plan.session_title, plan.foreign = session.title, foreign
+    return plan
 
 
 def select_paths(
@@ -109,44 +115,14 @@ def _only(change: Change, hunks: list[Hunk]) -> Change:
     return structs.replace(change, before=Side(content, before), after=Side(content, after))
 
 
-def _already_reverted(loaded: list[LoadedEdit], workspace: Workspace) -> set[int]:
-    """Edits that a revert in this project took back, unless someone has since brought them back."""
-    names = {edit.info.id: edit.change.path for edit in loaded}
-    marks = [m for m in journal.marks(names) if not m.partial and _same_project(m.workspace, workspace)]
-    contents: dict[str, bytes | None] = {}
-    back = set()
-    # Oldest first, replaying each: what a later revert started from is what the earlier one left.
-    for operation_id in sorted({mark.operation_id for mark in marks}):
-        for file in journal.files(operation_id):
-            with suppress(OSError):
-                if file.path not in contents:
-                    contents[file.path] = _data(workspace.read(file.path))
-                if _is_back(file, contents[file.path]):
-                    back.add((operation_id, file.path))
-                    contents[file.path] = _data(file.after)
-    done = set()
-    for mark in marks:
-        with suppress(UnsafePath):
-            if (mark.operation_id, workspace.resolve(names[mark.edit_id], allow_outside=True)) not in back:
-                done.add(mark.edit_id)
-    return done
-
-
-def _same_project(folder: str, workspace: Workspace) -> bool:
-    """A folder that is gone has moved here; one that is still there is another copy."""
-    return folder == str(workspace.root) or not os.path.isdir(folder)
-
-
-def _data(state: FileState | None) -> bytes | None:
-    return None if state is None else state.data
-
-
-def _is_back(file: Replacement, now: bytes | None) -> bool:
-    """Whether the file again has all that this write took out of it."""
-    before, after = _data(file.before), _data(file.after)
-    if before is None or after is None or now is None or before == after:
-        return now == before
-    return not merge(after, now, before)
+def _is_foreign(session: Session, workspace: Workspace) -> bool:
+    """Whether a folder that was named for the session holds none of the files that it edited."""
+    if os.path.realpath(session.folder or "") == str(workspace.root) and session.folder:
+        return False
+    names = {name for info in edits.of_turns(session) for name in (info.path, info.original_path) if name}
+    return bool(names) and not any(
+        "\0" not in name and os.path.lexists(workspace.root / name) for name in names
+    )
 
 
 def _subject(request: RevertRequest) -> str:

@@ -5,7 +5,7 @@ import os
 
 from session_browser.domain.errors import NotFound
 from session_browser.revert.later import LaterWork
-from session_browser.revert.plan import FilePlan, Plan, UndoRequest
+from session_browser.revert.plan import FilePlan, Outcome, Plan, UndoRequest
 from session_browser.revert.planner import Planner
 from session_browser.revert.steps import Step
 from session_browser.store import journal, sessions
@@ -40,6 +40,9 @@ def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
         planner.warnings,
         undoes=operation.id,
         spare_folders=json.loads(operation.folders),
+        session_title=session.title if session else None,
+        settles=not operation.undone
+        and all(f.outcome is Outcome.UNCHANGED and not f.conflicts for f in files),
     )
 
 

@@ -52,6 +52,20 @@ def placed_by_text(path: str) -> str:
     )
 
 
+def _lines(start: int, size: int) -> str:
+    return f"lines {start + 1} to {start + size}" if size > 1 else f"line {start + 1}"
+
+
+def why_conflict(start: int, size: int, now: bytes, earlier: bytes) -> str:
+    reason = f"{_lines(start, size)} {'have' if size > 1 else 'has'} been changed again since"
+    converted = b"\n" in now and b"\n" in earlier and (b"\r\n" in now) != (b"\r\n" in earlier)
+    return reason + ", line ends included" * converted
+
+
+def later_work_replaced(path: str, start: int, size: int) -> str:
+    return f"{path}: the earlier text replaces {_lines(start, size)}, and any later work there."
+
+
 def committed_instead(path: str, commit: str) -> str:
     return (
         f"{path} is recorded as new, but git shows that it existed. It goes back to the committed version "

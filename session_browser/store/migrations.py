@@ -200,8 +200,8 @@ MIGRATIONS = (
     Migration("the sessions in each file", _HOLDINGS),
     Migration("the recorder", _RECORDER),
     Migration("native sessions and facts", _STORE),
-    Migration("runs and permissions", _RUNS),
     Migration("deleted and archived sessions in their sources", _FOLLOWING),
+    Migration("runs and permissions", _RUNS),
 )
 
 

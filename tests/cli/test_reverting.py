@@ -80,7 +80,9 @@ def test_revert_undo_and_history_answer_in_json(project, run, revert, session):
 
 def test_a_person_is_told_what_happened_and_how_to_take_it_back(run, revert):
     assert (run("history").err, run("history", "--json").json) == ("Nothing has been reverted yet.\n", [])
-    assert revert("--yes").out.endswith("Reverted turn 1. To take this back: session-browser undo 1\n")
+    said = revert("--yes").out
+    assert "Reverted turn 1 in " in said
+    assert said.endswith("project. To take this back: session-browser undo 1\n")
     again = revert("--yes")
     assert (again.code, "Already reverted" in again.out) == (0, True)
     assert "Revert turn 1" in run("history").out

@@ -202,7 +202,7 @@ def test_a_hand_edit_between_the_reverted_turns_stays(project, record):
 def test_reverting_twice_changes_nothing_more_and_says_so(project, record):
     session = three_turns(project, record)
     session.revert(1)
-    project.write("a", numbered(30, l2="mine now", l15="two", l28="three"))
+    project.write("a", numbered(30, l3="mine now", l15="two", l28="three"))
     plan = session.plan(1)
     assert (project.apply(plan), project.states()) == (None, ["done"])
     assert plan.why_nothing.startswith("Already reverted")
@@ -238,7 +238,7 @@ def test_a_moved_project_is_asked_for_once(project, tmp_path):
     session.revert(2)
     assert project.read("a") == numbered(30)
     project.undo(1)
-    project.write("a", numbered(30, l2="mine", l28="three"))
+    project.write("a", numbered(30, l3="mine", l28="three"))
     assert session.revert(1) is None
 
 
@@ -246,7 +246,7 @@ def test_a_revert_made_before_the_project_moved_still_counts(project, tmp_path):
     session = three_turns(project)
     session.revert(1)
     project.move_to(tmp_path / "moved")
-    project.write("a", numbered(30, l2="mine", l15="two", l28="three"))
+    project.write("a", numbered(30, l3="mine", l15="two", l28="three"))
     assert outcomes(session.plan(1, workspace=project.root)) == {"a": "unchanged"}
 
 
