@@ -29,6 +29,7 @@ _COMMANDS = {
     "backup": "backup:run",
     "blame": "blame:run",
     "doctor": "doctor:run",
+    "serve": "serving:run",
 }
 
 

@@ -19,6 +19,12 @@ def _limit(text: str) -> int:
     return _number(text, least=0)
 
 
+def _port(text: str) -> int:
+    if (port := _number(text, least=0)) > 65535:
+        raise argparse.ArgumentTypeError(f"expected a port up to 65535, not {text!r}")
+    return port
+
+
 class _Commands:
     def __init__(self, parser: ArgumentParser) -> None:
         self._subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
@@ -49,6 +55,9 @@ def build() -> ArgumentParser:
     _add_reading(commands)
     _add_reverting(commands)
     _add_hook(commands)
+    commands.add("serve", "Serve the HTTP API on loopback, until interrupted.", json=False).add_argument(
+        "--port", metavar="N", type=_port, help="default: 39731; 0 picks a free one"
+    )
     commands.add("doctor", "Show what was found where, and check the archive and system libraries.")
     commands.add("backup", "Write a consistent copy of the archive.", json=False).add_argument(
         "file", metavar="FILE"

@@ -1,0 +1,49 @@
+"""The `serve` command."""
+
+import asyncio
+import os
+import signal
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from session_browser.agents import ConfiguredAgent
+from session_browser.api import Store
+from session_browser.cli import output
+from session_browser.runs import Runs
+from session_browser.server.hosting import DEFAULT_PORT, TOKEN_VARIABLE, Server
+from session_browser.store.archive import Archive
+
+
+def run(archive: Archive, options: Namespace) -> int:
+    # Out of the environment, or an agent would inherit it and could grant its own permission requests.
+    token = os.environ.pop(TOKEN_VARIABLE, "").strip()
+    asyncio.run(_serve(archive.path, DEFAULT_PORT if options.port is None else options.port, token))
+    return output.DONE
+
+
+async def _serve(path: Path, port: int, token: str) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop(*_: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(stopping.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        try:
+            loop.add_signal_handler(number, stop)
+        except NotImplementedError:  # on Windows
+            signal.signal(number, stop)
+    async with Store(path, default_workspace=Path.cwd()) as store:
+        runs = Runs(store, ConfiguredAgent())
+        server = Server(store, runs, port=port, token=token)
+        await server.start()
+        try:
+            output.say(server.url)
+            if not token:
+                output.say(f"Token: {server.token}")
+            sys.stdout.flush()
+            await stopping.wait()
+        finally:
+            await runs.close()  # first, so that streams see their runs end
+            await server.stop()
