@@ -92,9 +92,11 @@ class Browser:
     async def places(self) -> list[Place]:
         return await self._engine.work(lambda _: discover(home=Home.current()).places)
 
-    def importer(self, paths: Sequence[Path | str] = (), key: str | None = None) -> ImportProcess:
+    def importer(
+        self, paths: Sequence[Path | str] = (), key: str | None = None, *, restore: bool = False
+    ) -> ImportProcess:
         """An import of these paths and URLs, or with none of the user's home."""
-        return ImportProcess(self._engine.archive.path, paths, own_home=not paths, key=key)
+        return ImportProcess(self._engine.archive.path, paths, own_home=not paths, key=key, restore=restore)
 
     async def plan(self, request: RevertRequest | UndoRequest) -> tuple[Plan, list[views.FileDiff]]:
         """The plan, and what it would change on disk."""

@@ -21,11 +21,16 @@ class ImportProcess:
     """A string among `paths` is a URL. URLs and the key reach the child on its standard input alone."""
 
     def __init__(
-        self, archive: Path, paths: Sequence[Path | str], own_home: bool, key: str | None = None
+        self,
+        archive: Path,
+        paths: Sequence[Path | str],
+        own_home: bool,
+        key: str | None = None,
+        restore: bool = False,
     ) -> None:
         files = [os.fsencode(path) for path in paths if not isinstance(path, str)]
         urls = tuple(os.fsencode(path) for path in paths if isinstance(path, str))
-        self._job = worker.Job(os.fsencode(archive), files, own_home, urls, key)
+        self._job = worker.Job(os.fsencode(archive), files, own_home, urls, key, restore)
         self._child: subprocess.Popen[bytes] | None = None
         self._cancelled = False
 

@@ -28,6 +28,7 @@ class Job(Struct):
     own_home: bool
     urls: tuple[bytes, ...] = ()
     key: str | None = None
+    restore_deleted: bool = False
 
     def __repr__(self) -> str:
         return f"Job({self.archive!r})"  # the key and the URLs are secret
@@ -63,7 +64,9 @@ def main() -> None:
             paths = [Path(os.fsdecode(path)) for path in job.paths]
             home = Home.current() if job.own_home else None
             discovery = discover([*paths, *map(os.fsdecode, job.urls)], home, job.key)
-            report = run_import(archive, discovery, _send, lambda: not hung_up.is_alive())
+            report = run_import(
+                archive, discovery, _send, lambda: not hung_up.is_alive(), restore_deleted=job.restore_deleted
+            )
         _send(report)
     except SessionBrowserError as error:
         _send(Failure(str(error)))

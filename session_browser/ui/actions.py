@@ -21,6 +21,7 @@ class Actions:
         self.for_turn += [
             self.revert_turns,
             self.rewind,
+            self.retry,
             self._separator(),
             self.conversation_menu.menuAction(),
         ]
@@ -33,7 +34,7 @@ class Actions:
             self._separator(),
         ]
         self.for_session += [self.export_menu.menuAction(), self._separator(), self.clear, self.delete]
-        reverts = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind]
+        reverts = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind, self.retry]
         self.for_diff = [*reverts, self._separator(), self.blame, self.history]
 
     def _add(self, menu: QMenu, text: str, keys: str = "", *, checkable: bool = False) -> QAction:
@@ -66,6 +67,8 @@ class Actions:
         menu.addSeparator()
         recording = menu.addMenu("Record &Shell Edits")
         self.recorders = {name: self._add(recording, f"{agent.label}…") for name, agent in AGENTS.items()}
+        self.agent_command = self._add(menu, "&Agent Command…")
+        self.serve = self._add(menu, "Serve the &HTTP API", checkable=True)
         menu.addSeparator()
         self.quit = self._add(menu, "&Quit", "Ctrl+Q")
 
@@ -102,6 +105,7 @@ class Actions:
     def _session(self, menu: QMenu) -> None:
         self.revert_turns = self._add(menu, "&Revert Turn…", "Ctrl+R")
         self.rewind = self._add(menu, "Re&wind Files to Before This Turn…", "Ctrl+Shift+R")
+        self.retry = self._add(menu, "Revert and Retr&y from This Turn…", "Ctrl+Alt+R")
         self.revert_file = self._add(menu, "Revert This &File…", "Ctrl+Shift+F")
         self.revert_hunk = self._add(menu, "Revert This &Hunk…", "Ctrl+Shift+H")
         menu.addSeparator()

@@ -39,7 +39,7 @@ class _Lines(DiffWidget):
         self.setAccessibleName("Lines of the file")
         self.authors: list[Touch | None] = []  # one per hunk
 
-    def show_blame(self, name: str, blame: Blame) -> None:
+    def show_blame(self, name: str, blame: Blame, keep_place: bool) -> None:
         lines, hunks, self.authors, at = split(blame.data), [], [], 0
         for _, run in groupby(blame.authors, key=lambda touch: touch and touch.turn.id):
             first, *rest = run
@@ -47,7 +47,10 @@ class _Lines(DiffWidget):
             self.authors.append(first)
             at += 1 + len(rest)
         change = Change(name, Kind.EDIT, Side.of(blame.data), Side.of(blame.data))
-        self.show_files([FileDiff(change, hunks, [] if hunks else ["This file is empty."], 0, 0, 1)])
+        self.show_files(
+            [FileDiff(change, hunks, [] if hunks else ["This file is empty."], 0, 0, 1)],
+            keep_place=keep_place,
+        )
 
     def numbers(self, line: Line, column: int) -> tuple[int | None, ...]:
         return (line.new,)
@@ -126,6 +129,7 @@ class BlamePanel(Panel):
         super().__init__("Who wrote each line", panel("", content))
         self._browser, self._tasks, self._model = browser, tasks, model
         self.sessions, self.lines, self._caption = sessions, lines, caption
+        self._file: Path | None = None
         self.setFocusProxy(lines)
         lines.author_chosen.connect(self._go_to)
         sessions.clicked.connect(self._session_chosen)
@@ -134,9 +138,14 @@ class BlamePanel(Panel):
     def show_file(self, file: Path) -> None:
         self.subtitle.setText(str(file))
         self.say("Tracing…")
-        self._tasks.latest("blame", self._load(file))
+        self._file = file
+        self._tasks.latest("blame", self._load(file, keep_place=False))
 
-    async def _load(self, file: Path) -> None:
+    def refresh(self) -> None:
+        if self._file is not None:
+            self._tasks.latest("blame", self._load(self._file, keep_place=True))
+
+    async def _load(self, file: Path, keep_place: bool) -> None:
         try:
             blame = await self._browser.blame(file)
         except (NotFound, Invalid) as error:
@@ -147,7 +156,7 @@ class BlamePanel(Panel):
         )
         self._model.replace(blame.sessions)
         self.sessions.fit(4.5)
-        self.lines.show_blame(file.name, blame)
+        self.lines.show_blame(file.name, blame, keep_place)
         self.show_content()
 
     def _session_chosen(self, index: QModelIndex) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from PySide6.QtCore import QDir
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from session_browser.domain.text import printable
@@ -13,6 +14,7 @@ from session_browser.ui.theme import font
 from session_browser.ui.widgets import Label, button, column, row
 
 DialogT = TypeVar("DialogT", bound=QDialog)
+_DESTRUCTIVE = ("Delete", "Clear", "Forget")
 
 
 @contextmanager
@@ -44,7 +46,9 @@ class Question(QDialog):
         self.setWindowTitle(printable(title))
         self.setMinimumWidth(460)
         dismiss = button("Cancel" if verb else "Close", self.reject)
-        self.confirm = button(verb or "", self.accept, "primary")
+        self.confirm = button(
+            verb or "", self.accept, "danger" if (verb or "").startswith(_DESTRUCTIVE) else "primary"
+        )
         buttons = row(None, dismiss, self.confirm, margins=(0, 8, 0, 0))
         heading = Label(title, size=16, bold=True, wrap=True)
         self.setLayout(column(heading, Label(text, wrap=True), *extra, buttons, margins=(22, 20, 22, 18)))
@@ -104,6 +108,7 @@ async def choose_paths(parent: QWidget, title: str, *, folder: bool = False) -> 
     with disposing(QFileDialog(parent, title)) as dialog:
         dialog.setFileMode(QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFiles)
         dialog.setOption(QFileDialog.Option.ShowDirsOnly, folder)
+        dialog.setFilter(dialog.filter() | QDir.Filter.Hidden)  # agents keep their sessions in dot folders
         return [Path(name) for name in dialog.selectedFiles()] if await accepted(dialog) else []
 
 

@@ -16,6 +16,7 @@ from session_browser.ui.timeline.pane import TimelinePane
 
 class Navigation(QObject):
     scope_changed = Signal()
+    moved_by_hand = Signal()
     diff_wanted = Signal()  # the person asked for a diff, rather than the scope merely moving
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane, timeline: TimelinePane) -> None:
@@ -24,7 +25,9 @@ class Navigation(QObject):
         self._sessions, self._pane, self._timeline = sessions, timeline, timeline.timeline
         self.scope: Scope | None = None
         self._stale = False
+        self._following = False
         sessions.list.chosen.connect(self.open)
+        sessions.list.chosen.connect(self.moved_by_hand)
         self._timeline.session_requested.connect(self.open)
         self._timeline.turn_clicked.connect(self._turn_clicked)
         self._timeline.edit_clicked.connect(self._edit_clicked)
@@ -34,7 +37,7 @@ class Navigation(QObject):
         self._tasks.latest("session", self._open(name, turn))
 
     async def _open(self, name: str, number: int | None) -> None:
-        self._stale = False
+        self._stale = self._following = False
         view = await self._browser.session_view(name)
         await self._pane.show_session(view)
         if view.session.id not in self._sessions.model.sessions:
@@ -43,12 +46,10 @@ class Navigation(QObject):
         self._set(scope := Scope.opening(view, number))
         if self._stale:
             self._tasks.start(self._reload(), "reload")
-        if number is not None:
-            if not 1 <= number <= len(view.turns):
-                raise NotFound(
-                    f"There is no turn {number}: this session has {count(len(view.turns), 'turn')}."
-                )
+        if scope.turns and (number is not None or scope.turns[0].number > 1):
             self._scroll_to(scope.turns[0].id)
+        if number is not None and not 1 <= number <= len(view.turns):
+            raise NotFound(f"There is no turn {number}: this session has {count(len(view.turns), 'turn')}.")
 
     def sessions_changed(self, uids: set[str]) -> None:
         if self._tasks.is_running("session"):
@@ -66,7 +67,15 @@ class Navigation(QObject):
                 self._close()
                 return
             await self._pane.show_session(view)
-            self._set(self.scope.refreshed(view))
+            scope = self.scope.refreshed(view)
+            self._set(scope.with_turn(view.turns[-1].id) if self._following and view.turns else scope)
+
+    def follow_end(self) -> None:
+        """Stay on the last turn as the session grows, until the person chooses another."""
+        self._following = True
+        self._timeline.scroll_to_end()
+        if self.scope is not None and self.scope.view.turns:
+            self._set(self.scope.with_turn(self.scope.view.turns[-1].id))
 
     def _close(self) -> None:
         """The open session has been deleted."""
@@ -82,12 +91,12 @@ class Navigation(QObject):
 
     def step_turn(self, direction: int) -> None:
         if self.scope is not None and (turn := self.scope.neighbour(direction)) is not None:
-            self._set(self.scope.with_turn(turn.id))
+            self._choose(self.scope.with_turn(turn.id))
             self._scroll_to(turn.id)
 
     def set_extent(self, extent: int) -> None:
         if self.scope is not None:
-            self._set(replace(self.scope, extent=Extent(extent)))
+            self._choose(replace(self.scope, extent=Extent(extent)))
             self.diff_wanted.emit()
 
     def _scroll_to(self, turn_id: int) -> None:
@@ -98,12 +107,17 @@ class Navigation(QObject):
         if self.scope is not None:
             toggle = bool(modifiers & Qt.KeyboardModifier.ControlModifier)
             extend = bool(modifiers & Qt.KeyboardModifier.ShiftModifier)
-            self._set(self.scope.with_turn(turn_id, toggle=toggle, extend=extend))
+            self._choose(self.scope.with_turn(turn_id, toggle=toggle, extend=extend))
 
     def _edit_clicked(self, edit: EditInfo) -> None:
         if self.scope is not None:
-            self._set(self.scope.with_edit(edit))
+            self._choose(self.scope.with_edit(edit))
             self.diff_wanted.emit()
+
+    def _choose(self, scope: Scope) -> None:
+        self._following = False
+        self._set(scope)
+        self.moved_by_hand.emit()
 
     def _set(self, scope: Scope) -> None:
         self.scope = scope

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from session_browser.api.browser import Browser
@@ -49,6 +50,8 @@ class SidePane(QStackedWidget):
         actions.blame_any.triggered.connect(lambda: tasks.once("locate", self._blame_chosen()))
         self.blame.turn_requested.connect(navigation.open)
         navigation.diff_wanted.connect(self.show_diff)
+        navigation.moved_by_hand.connect(self._leave_unrelated)
+        QShortcut(QKeySequence.StandardKey.Cancel, self, self.show_diff)
 
     def _add_panel(self, panel: Panel) -> None:
         self.addWidget(panel)
@@ -66,8 +69,13 @@ class SidePane(QStackedWidget):
         self._scope_changed()
 
     def archive_changed(self) -> None:
-        if isinstance(shown := self.currentWidget(), HistoryPanel | MemoryPanel):
+        if isinstance(shown := self.currentWidget(), HistoryPanel | MemoryPanel | BlamePanel):
             shown.refresh()
+
+    def _leave_unrelated(self) -> None:
+        """Choosing a session or a turn brings back the diff, unless the panel is about that choice."""
+        if not isinstance(self.currentWidget(), Inspector | ModelView):
+            self.show_diff()
 
     def _scope_changed(self) -> None:
         if isinstance(shown := self.currentWidget(), Inspector | ModelView):

@@ -32,7 +32,16 @@ class Status(QStatusBar):
         self._progress = panel("", row(self._progress_text, self._bar, stop, margins=(0, 0, 6, 0)))
         self.addPermanentWidget(self._progress)
         self._progress.hide()
+        self._serving = row(spacing=2)
+        self.addPermanentWidget(panel("", self._serving))
         self.say("")
+
+    def show_serving(self, url: str, copy_token: Callable[[], object]) -> None:
+        self._serving.addWidget(Label(f"Serving {url}", tone="muted", size=12))
+        self._serving.addWidget(button("Copy token", copy_token, "link"))
+
+    def hide_serving(self) -> None:
+        clear(self._serving)
 
     def say(self, text: str, *offers: Offer, trouble: bool = False) -> None:
         self.message.setText(" ".join(text.split()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
@@ -27,10 +28,15 @@ class Transfers:
         status.stop_requested.connect(self._stop)
 
     async def import_sessions(
-        self, paths: Sequence[Path | str] = (), *, quietly: bool = False, key: str | None = None
+        self,
+        paths: Sequence[Path | str] = (),
+        *,
+        quietly: bool = False,
+        key: str | None = None,
+        restore: bool = False,
     ) -> Report:
         """With no paths, from the user's home."""
-        process = self._browser.importer(paths, key)
+        process = self._browser.importer(paths, key, restore=restore)
 
         def show(progress: Progress) -> None:
             if process in self._imports:
@@ -46,7 +52,8 @@ class Transfers:
             if not self._imports:
                 self._status.hide_progress()
         if report.problems or report.cancelled or not quietly:
-            self._report(report)
+            again = partial(self.import_sessions, paths, restore=True)
+            self._report(report, ("Restore deleted", lambda: self._tasks.once("open", again())))
         return report
 
     async def open_chosen(self, folder: bool, show: Callable[[str], None]) -> None:
@@ -102,7 +109,7 @@ class Transfers:
         for process in self._imports:
             process.cancel()
 
-    def _report(self, report: Report) -> None:
+    def _report(self, report: Report, restore: Offer) -> None:
         text = f"{count(report.added, 'session')} added, {report.updated:,} updated."
         if deleted := report.deleted:
             text += f" {count(deleted, 'session')} that you deleted stayed deleted."
@@ -114,7 +121,7 @@ class Transfers:
                 f" {problems[0]}" if len(problems) == 1 else f" {len(problems):,} things could not be read."
             )
         offers = self._details("What could not be read", "Everything else was imported.", problems)
-        self._status.say(text, *offers, trouble=bool(problems))
+        self._status.say(text, *offers, *[restore] * bool(report.deleted), trouble=bool(problems))
 
     async def export(self, session: Session, format_name: str) -> None:
         chosen = FORMATS[format_name]

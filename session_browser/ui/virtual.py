@@ -30,7 +30,7 @@ class VirtualView(QAbstractScrollArea):
         self.top_row = self.top_offset = 0
         self._heights: list[int] = []
         self._tops: list[int] | None = None
-        self._at_end = False  # stay at the end while estimates there turn into measurements
+        self.at_end = False  # stay at the end while estimates there turn into measurements
         self.verticalScrollBar().setSingleStep(_STEP)
         self.verticalScrollBar().valueChanged.connect(self._bar_moved)
         theme.changed.connect(self.relayout)
@@ -61,14 +61,14 @@ class VirtualView(QAbstractScrollArea):
         self.settle()
 
     def scroll_to(self, row: int, offset: int = 0) -> None:
-        self.top_row, self.top_offset, self._at_end = row, offset, False
+        self.top_row, self.top_offset, self.at_end = row, offset, False
         self.settle()
 
     def scroll_by(self, pixels: int) -> None:
         self.scroll_to(self.top_row, self.top_offset + pixels)
 
     def scroll_to_end(self) -> None:
-        self._at_end = True
+        self.at_end = True
         self.settle()
 
     def reveal(self, row: int) -> None:
@@ -103,7 +103,7 @@ class VirtualView(QAbstractScrollArea):
         """Bring the anchor into range after any change, and make the scroll bar agree with it."""
         if self._heights:
             room, last = self.viewport().height(), self.row_count - 1
-            if self._at_end:
+            if self.at_end:
                 self.top_row, self.top_offset = last, self.height_of(last)
             self._normalise()
             *_, (row, rect) = list(self.visible_rows()) or [(-1, QRect())]

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame
 
 from session_browser.ingest.discovery import Place
 from session_browser.ui.actions import Actions
+from session_browser.ui.theme import width_of
 from session_browser.ui.widgets import ElidedLabel, Label, button, clear, column, panel, row
 
 
@@ -24,7 +25,7 @@ class Welcome(QFrame):
         )
         self._offers = panel("", row(*offers, None, margins=(0, 6, 0, 0)))
         content = panel("", column(self.title, self.detail, self._card, self._offers, spacing=12))
-        content.setFixedWidth(600)
+        content.setFixedWidth(680)
         self.setLayout(column(None, row(content), None, margins=(24, 0, 24, 60)))
         self.say("Looking for your sessions…", "")
 
@@ -41,7 +42,7 @@ class Welcome(QFrame):
         clear(self._places)
         for place in places:
             name, finding = Label(place.label, bold=True), Label(place.finding, tone="muted")
-            name.setFixedWidth(110)
+            name.setFixedWidth(max(width_of(each.label, name.font()) for each in places) + 12)
             finding.setAlignment(Qt.AlignmentFlag.AlignRight)
             self._places.addWidget(panel("", row(name, ElidedLabel(str(place.folder)), None, finding)))
         self._card.show()

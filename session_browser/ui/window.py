@@ -7,7 +7,7 @@ from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent
-from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget
+from PySide6.QtWidgets import QApplication, QLabel, QMainWindow, QMenu, QSplitter, QStackedWidget
 
 from session_browser.api.browser import Browser
 from session_browser.domain.errors import SessionBrowserError
@@ -21,6 +21,8 @@ from session_browser.ui.navigation import Navigation
 from session_browser.ui.preferences import Preferences
 from session_browser.ui.revert.commands import RevertCommands
 from session_browser.ui.revert.flow import RevertFlow
+from session_browser.ui.running.control import RunCommands
+from session_browser.ui.running.serving import Serving
 from session_browser.ui.scope import Extent
 from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.side import SidePane
@@ -55,11 +57,15 @@ class MainWindow(QMainWindow):
         self._flow = RevertFlow(self, browser, self.tasks, self.status)
         self.side = SidePane(browser, self.tasks, self.commands, self.navigation, self._flow)
         self.changes = self.side.changes
-        self._reverts = RevertCommands(self.commands, self.navigation, self.changes.diff, self._flow)
         shared = (self, browser, self.tasks, self.status, self.navigation)
-        self._managers = (SessionCommands(*shared), TurnCommands(*shared), ArchiveCommands(*shared))
-        for manager in self._managers:
+        plain = (SessionCommands(*shared), TurnCommands(*shared), ArchiveCommands(*shared))
+        reverts, self._running = RevertCommands(*shared), RunCommands(*shared)
+        for manager in plain:
             manager.bind(self.commands)
+        reverts.bind(self.commands, self.side, self._flow)
+        self._running.bind(self.commands, self.conversation.box, self._flow)
+        self._managers = (*plain, reverts, self._running)
+        self._serving = Serving(self.commands.serve, browser, self.tasks, self.status)
         self._lay_out()
         self._wire()
         self._restore()
@@ -136,6 +142,7 @@ class MainWindow(QMainWindow):
 
     async def shut_down(self) -> None:
         await self.tasks.close()
+        await self._running.runs.close()
         await self._browser.close()
 
     async def caught_up(self) -> None:
@@ -144,7 +151,7 @@ class MainWindow(QMainWindow):
     @property
     def settled(self) -> bool:
         """Whether everything asked for so far is on show."""
-        return not (self.tasks.busy(besides=("feed",)) or self.changes.diff.colouring.busy)
+        return not (self.tasks.busy(besides=("background",)) or self.changes.diff.colouring.busy)
 
     async def _begin(self, name: str | None, turn: int | None) -> None:
         try:
@@ -156,10 +163,10 @@ class MainWindow(QMainWindow):
             raise
         if recovered:
             self.tasks.start(
-                dialogs.tell(self, "An operation was interrupted", "\n\n".join(recovered)), "feed"
+                dialogs.tell(self, "An operation was interrupted", "\n\n".join(recovered)), "background"
             )
         listed = asyncio.Event()
-        self.tasks.start(self._follow(listed, opens_first=name is None), "feed")
+        self.tasks.start(self._follow(listed, opens_first=name is None), "background")
         await listed.wait()
         known = self.sessions.model.sessions.values()
         waits = name is not None and not any(
@@ -212,10 +219,9 @@ class MainWindow(QMainWindow):
 
     def _scope_changed(self) -> None:
         scope = self.navigation.scope
-        self._reverts.update()
-        self.changes.show_scope(scope)
         for manager in self._managers:
             manager.update()
+        self.changes.show_scope(scope)
         for action in (*self.commands.exports.values(), self.commands.export_redis):
             action.setEnabled(scope is not None)
         if scope is None:
@@ -236,16 +242,25 @@ class MainWindow(QMainWindow):
 
     def _export(self, format_name: str | None) -> None:
         """With no format, to Redis."""
-        if (scope := self.navigation.scope) is not None:
-            session, transfers = scope.view.session, self._transfers
-            self.tasks.once(
-                "export",
-                transfers.export(session, format_name) if format_name else transfers.export_to_redis(session),
-            )
+
+        async def export() -> None:
+            await self.navigation.arrived()
+            if (scope := self.navigation.scope) is not None:
+                session, transfers = scope.view.session, self._transfers
+                await (
+                    transfers.export(session, format_name)
+                    if format_name
+                    else transfers.export_to_redis(session)
+                )
+
+        self.tasks.once("export", export())
 
     def _copy(self) -> None:
         focused = self.focusWidget()
-        (focused if isinstance(focused, DiffWidget) else self.conversation.timeline).copy()
+        if isinstance(focused, QLabel):
+            QApplication.clipboard().setText(focused.selectedText().replace("\u2029", "\n") or focused.text())
+        else:
+            (focused if isinstance(focused, DiffWidget) else self.conversation.timeline).copy()
 
     def _popup(self, actions: list[QAction], at: QPoint) -> None:
         menu = QMenu(self)

@@ -42,7 +42,7 @@ async def test_a_conflict_is_finished_by_skipping_the_file(launch, project):
     app, preview = await conflicted(launch, project)
     await press(preview, "Skip this file")
     await press(preview, "Revert 1 file")
-    await app.status("Reverted turn 1")
+    await app.status("Partly reverted turn 1")
     assert project.tree() == {"a.txt": numbered(l2="TWO", l9="nine")}
     assert "Partly reverted" in app.drawn("Turn 1")
 
@@ -54,7 +54,7 @@ async def test_each_choice_in_a_conflict_shows_its_result_before_it_is_written(l
     await press(preview, "Keep what is there now")
     await until(lambda: app.diff_lines(preview.diff) == ["-nine", "+line 9", "-new"])
     await press(preview, "Revert 2 files")
-    await app.status("Reverted turn 1")
+    await app.status("Partly reverted turn 1")
     assert project.tree() == {"a.txt": numbered(l2="TWO")}
 
 
@@ -115,3 +115,30 @@ async def test_a_revert_is_undone_after_a_restart(launch, project):
     await press(await app.dialog(Preview), "Undo in 1 file")
     await app.status("Undid")
     assert project.tree() == {"a.txt": b"new\n"}
+
+
+async def test_a_revert_asked_for_while_another_session_loads_is_of_that_session(launch, project):
+    project.session(title="Older").turn().write("older.txt", b"1\n")
+    project.session(title="Newer").turn().write("newer.txt", b"2\n")
+    app = await launch()
+    QTest.keyClick(app.window.sessions.list, Qt.Key.Key_Down)
+    app.choose("Session", "Revert Turn 1…")
+    preview = await app.dialog(Preview)
+    assert "“Older”" in texts(preview)
+    assert [file.path for file in preview.plan.files] == ["older.txt"]
+    await press(preview, "Cancel")
+
+
+async def test_this_file_is_one_in_sight_and_never_one_behind_a_panel(launch, project):
+    project.session().turn().write("a.txt", numbered(200)).write("b.txt", numbered(200))
+    app = await launch()
+    QTest.mouseClick(app.diff.viewport(), LEFT, pos=QPoint(200, 120))
+    app.diff.scroll_to_end()
+    app.choose("Session", "Revert This File…")
+    preview = await app.dialog(Preview)
+    assert preview.heading.text() == "Revert b.txt in turn 1"
+    await press(preview, "Cancel")
+    await app.do("View", "Revert History")
+    assert not app.window.commands.revert_file.isEnabled()
+    await app.click("Turn 1")
+    assert app.window.commands.revert_file.isEnabled()

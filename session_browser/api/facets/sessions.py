@@ -217,15 +217,21 @@ class Sessions(Facet):
 
     @writes
     def fork(
-        self, session_id: str, *, through_turn: str | None = None, turn_ids: Mapping[str, Id] | None = None
+        self,
+        session_id: str,
+        *,
+        through_turn: str | None = None,
+        before_turn: str | None = None,
+        turn_ids: Mapping[str, Id] | None = None,
     ) -> records.Session:
-        """A native copy of any session, up to and including a turn. `turn_ids` is as in `turns.remap`."""
+        """A native copy of any session, through a turn or up to one. `turn_ids` is as in `turns.remap`."""
         parent = shared.existing(session_id)
         state = conversation.capture(parent)
         keys = [turn.key for turn in state.turns]
-        if through_turn is not None and through_turn not in keys:
-            raise NotFound(f"That session has no turn “{through_turn}”.")
-        keys = keys if through_turn is None else keys[: keys.index(through_turn) + 1]
+        for name, included in ((through_turn, 1), (before_turn, 0)):
+            if name is not None and name not in keys:
+                raise NotFound(f"That session has no turn “{name}”.")
+            keys = keys if name is None else keys[: keys.index(name) + included]
         state = state.remapped(conversation.renaming(keys, turn_ids or {key: key for key in keys}))
         state.turns = [structs.replace(turn, copied=True) for turn in state.turns]
         state.facts = {
@@ -258,7 +264,7 @@ class Sessions(Facet):
         return [
             session_record(each)
             for each in (sessions.children(parent) if parent else ())
-            if not each.is_subagent
+            if not (each.is_subagent or each.is_transcript)
         ]
 
 

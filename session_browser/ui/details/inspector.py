@@ -107,7 +107,7 @@ class Inspector(Panel):
 
     def _family(self, scope: Scope) -> None:
         view = scope.view
-        members = [("Subagent" if each.is_subagent else "Fork", each) for each in view.children.values()]
+        members = [((each.relation or "fork").capitalize(), each) for each in view.children.values()]
         if members := [("Parent", parent) for parent in filter(None, [view.parent])] + members:
             self._sheet.heading("Parent and children")
         for relation, member in members[:_LISTED]:

@@ -10,7 +10,7 @@ from session_browser.ui.diff.canvas import file_name
 from session_browser.ui.painting import Strip
 from session_browser.ui.rows import ListModel, RowList
 
-_ROW_HEIGHT, _MOST_ROWS = 27, 6.5
+_ROW_HEIGHT, _MOST_ROWS = 27, 4.5
 
 
 class _FileModel(ListModel[FileDiff]):

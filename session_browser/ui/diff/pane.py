@@ -1,6 +1,7 @@
 """The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
 
 from PySide6.QtCore import QPoint, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from session_browser.api.browser import Browser
@@ -38,6 +39,7 @@ class DiffPane(QFrame):
         self.setMinimumWidth(340)
         self._browser, self._tasks, self._actions = browser, tasks, actions
         self._shown: tuple[object, ...] = ()
+        self._has_parts = False
         self.diff, self.files = DiffWidget(), FileList()
         self.segments, self.placeholder = Segments("This edit", "Turn", "Session"), Placeholder()
         self._files_panel = self.files.framed()
@@ -141,16 +143,25 @@ class DiffPane(QFrame):
         self._files_panel.setVisible(len(files) > 1)
         self.diff.show_files(files, keep_place=keep_place)
         added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+        lines = "," * bool(added or removed) + f" +{added:,}" * bool(added) + f" −{removed:,}" * bool(removed)
         names = {file.change.path for file in files}
-        self.totals.setText(f"{count(len(names), 'file')}, +{added:,} −{removed:,}" if files else "")
+        self.totals.setText(f"{count(len(names), 'file')}{lines}" if files else "")
         self.commands.setText(
             f"{count(view.commands, 'command')} ran, and may have changed files in ways not recorded."
         )
         self._commands.setVisible(view.commands > 0)
         self._offer_parts(bool(files))
 
-    def _offer_parts(self, available: bool) -> None:
-        actions = self._actions
+    def showEvent(self, event: QShowEvent) -> None:
+        self._offer_parts(self._has_parts)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._offer_parts(self._has_parts)
+
+    def _offer_parts(self, loaded: bool) -> None:
+        """Commands on a file or a hunk are for a diff that can be seen."""
+        self._has_parts = loaded
+        actions, available = self._actions, loaded and self.isVisible()
         for action in (actions.next_change, actions.previous_change, *actions.on_file):
             action.setEnabled(available)
         actions.revert_hunk.setEnabled(available and self.diff.revertible)

@@ -24,12 +24,17 @@ class DiffWidget(DiffCanvas):
 
     @property
     def current(self) -> Row | None:
-        """The row that commands act on: the one last chosen, else the first of a hunk in sight."""
-        if self.cursor_row is not None:
+        """The row that commands act on: the one last chosen if in sight, else the first that is."""
+        if self.cursor_row is not None and self.cursor_row in dict(self.visible_rows()):
             return self.rows[self.cursor_row]
         in_sight = [self.rows[row] for row, rect in self.visible_rows() if rect.bottom() >= FILE_HEIGHT - 1]
         same_file = [item for item in in_sight if item.file == in_sight[0].file]
         return next((item for item in same_file if item.cells), same_file[0] if same_file else None)
+
+    def settle(self) -> None:
+        super().settle()
+        if (row := self.current) is not None:
+            self.file_reached.emit(row.file)
 
     def show_file(self, file: int) -> None:
         row = next(at for at, item in enumerate(self.rows) if item.file == file)

@@ -31,9 +31,7 @@ class SessionCommands(Commands):
         self._actions.archive.setText("Un&archive" if scope and scope.view.session.archived else "&Archive")
 
     async def _create(self) -> None:
-        text = (
-            "It starts empty. A program adds to it through the store’s API, using its id from the inspector."
-        )
+        text = "It starts empty. Prompt an agent in the box under it, or add to it through the API."
         if (
             title := await dialogs.ask_text(self._window, "New session", text, "Create", hint="Title")
         ) is not None:

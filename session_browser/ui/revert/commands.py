@@ -3,24 +3,26 @@
 from session_browser.revert.plan import RevertRequest, UndoRequest
 from session_browser.ui.actions import Actions
 from session_browser.ui.diff.rows import RowKind
-from session_browser.ui.diff.view import DiffWidget
-from session_browser.ui.navigation import Navigation
+from session_browser.ui.managing.base import Commands
 from session_browser.ui.revert.flow import RevertFlow
-from session_browser.ui.scope import Extent
+from session_browser.ui.scope import Extent, Scope
+from session_browser.ui.side import SidePane
 
 
-class RevertCommands:
-    def __init__(self, actions: Actions, navigation: Navigation, diff: DiffWidget, flow: RevertFlow) -> None:
-        self._actions, self._navigation, self._diff, self._flow = actions, navigation, diff, flow
-        actions.revert_turns.triggered.connect(lambda: self._start())
-        actions.rewind.triggered.connect(self._rewind)
+class RevertCommands(Commands):
+    def bind(self, actions: Actions, side: SidePane, flow: RevertFlow) -> None:
+        self._actions, self._side, self._flow = actions, side, flow
+        self.on_session(actions.revert_turns, self._revert, lambda scope: bool(scope.edits))
+        self.on_session(
+            actions.rewind, self._rewind, lambda scope: bool(scope.turn_ids and scope.view.session.edits)
+        )
         actions.revert_file.triggered.connect(lambda: self._revert_part(hunk=False))
         actions.revert_hunk.triggered.connect(lambda: self._revert_part(hunk=True))
         actions.undo.triggered.connect(lambda: flow.start(UndoRequest()))
-        self.update()
 
     def update(self) -> None:
-        scope, actions = self._navigation.scope, self._actions
+        super().update()
+        scope = self._navigation.scope
         name = (
             "Turn"
             if scope is None
@@ -28,22 +30,25 @@ class RevertCommands:
             if scope.extent is Extent.SESSION
             else scope.turns_name.title()
         )
-        actions.revert_turns.setText(f"&Revert {name}…")
-        actions.revert_turns.setEnabled(scope is not None and bool(scope.edits))
-        actions.rewind.setEnabled(scope is not None and bool(scope.turn_ids) and scope.view.session.edits > 0)
+        self._actions.revert_turns.setText(f"&Revert {name}…")
 
-    def _start(
-        self, turns: tuple[int, ...] = (), paths: tuple[str, ...] = (), hunks: tuple[int, ...] = ()
-    ) -> None:
-        if (scope := self._navigation.scope) is not None:
-            self._flow.start(RevertRequest(scope.view.session.uid, turns or scope.numbers, paths, hunks))
+    async def _revert(self, scope: Scope) -> None:
+        self._flow.start(RevertRequest(scope.view.session.uid, scope.numbers))
 
-    def _rewind(self) -> None:
-        if (scope := self._navigation.scope) is not None:
-            self._start(tuple(range(scope.turns[0].number, len(scope.view.turns) + 1)))
+    async def _rewind(self, scope: Scope) -> None:
+        turns = range(scope.turns[0].number, len(scope.view.turns) + 1)
+        self._flow.start(RevertRequest(scope.view.session.uid, tuple(turns)))
 
     def _revert_part(self, hunk: bool) -> None:
-        if (row := self._diff.current) is not None:
-            file = self._diff.files[row.file]
-            in_hunk = hunk and file.hunks and row.kind is not RowKind.HUGE
-            self._start(paths=(file.change.path,), hunks=(file.first_hunk + row.hunk,) if in_hunk else ())
+        """Only ever of the diff that is in sight."""
+        scope, diff = self._navigation.scope, self._side.changes.diff
+        if (
+            scope is None
+            or not diff.isVisible()
+            or self._tasks.is_running("session")
+            or (row := diff.current) is None
+        ):
+            return
+        file = diff.files[row.file]
+        hunks = (file.first_hunk + row.hunk,) if hunk and file.hunks and row.kind is not RowKind.HUGE else ()
+        self._flow.start(RevertRequest(scope.view.session.uid, scope.numbers, (file.change.path,), hunks))

@@ -24,19 +24,17 @@ class RevertFlow:
 
     def start(self, request: Request, *, ask: bool = True) -> None:
         """Without `ask`, a plan that holds no conflict or doubt is applied at once."""
-        self._tasks.once("revert", self._run(request, ask))
+        self._tasks.once("revert", self.run(request, ask=ask))
 
-    async def _run(self, request: Request, ask: bool) -> None:
+    async def run(self, request: Request, *, ask: bool = True, then: str = "") -> Plan | None:
+        """Gives the plan once the files are as it says. `then` names what the caller goes on to do."""
         remark = ""
         while located := await self._plan(request):
             request, planned = located
             plan = planned[0]
-            if not (plan.writes or plan.blocked or plan.warnings):
-                self._status.say(plan.why_nothing)
-                return
-            if ask or plan.blocked or plan.warnings:
-                if (confirmed := await self._confirm(request, planned, remark)) is None:
-                    return
+            if (ask and plan.writes) or plan.blocked or plan.warnings:
+                if (confirmed := await self._confirm(request, planned, remark, then)) is None:
+                    return None
                 request, plan = confirmed
             try:
                 self._report(plan, await self._browser.apply(plan))
@@ -45,7 +43,9 @@ class RevertFlow:
                 continue
             except (WriteFailed, Refused) as error:
                 await dialogs.tell(self._window, f"{plan.title} failed", str(error))
-            return
+                return None
+            return plan
+        return None
 
     async def _plan(self, request: Request) -> tuple[Request, Planned] | None:
         while True:
@@ -76,12 +76,14 @@ class RevertFlow:
         name = "Undo" if operation.undoes_id is None else "Redo"
         return name, lambda: self.start(UndoRequest(operation.id), ask=False)
 
-    async def _confirm(self, request: Request, planned: Planned, remark: str) -> tuple[Request, Plan] | None:
+    async def _confirm(
+        self, request: Request, planned: Planned, remark: str, then: str
+    ) -> tuple[Request, Plan] | None:
         async def replan(decisions: Decisions) -> Planned:
             return await self._browser.plan(replace(request, decisions=decisions))
 
         with dialogs.disposing(
-            Preview(self._window, self._tasks, planned, request.decisions, replan, remark)
+            Preview(self._window, self._tasks, planned, request.decisions, replan, remark, then)
         ) as preview:
             if not await dialogs.accepted(preview):
                 return None
@@ -91,8 +93,7 @@ class RevertFlow:
         if operation is None:
             self._status.say(plan.why_nothing)
             return
-        verb = "Reverted" if plan.undoes is None else "Undid"
-        text = f"{verb} {plan.subject} ({count(len(plan.writes), 'file')})"
+        text = f"{plan.outcome} ({count(len(plan.writes), 'file')})"
         self._status.say(
             text, self._way_back(operation), ("Copy note for the agent", lambda: self.copy_note(operation))
         )

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QApplication, QDialog, QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from session_browser.api.views import FileDiff
-from session_browser.domain.text import count, printable
+from session_browser.domain.text import count, one_line, printable
 from session_browser.revert.plan import Decisions, Outcome, Plan
 from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.revert.cards import FileCard, needs_card
@@ -46,10 +46,11 @@ class Preview(QDialog):
         decisions: Decisions,
         replan: Callable[[Decisions], Awaitable[Planned]],
         remark: str = "",
+        then: str = "",
     ) -> None:
         super().__init__(parent)
         self._tasks, self._replan, self._remark = tasks, replan, remark
-        self.decisions = decisions
+        self.decisions, self._then = decisions, then
         self.heading, self._where = ElidedLabel(size=17, bold=True), ElidedLabel(tone="muted")
         self._notes, self.diff = _Notes(), DiffWidget()
         self._caption, self.summary = Label(tone="muted", size=12, bold=True), ElidedLabel(tone="muted")
@@ -92,7 +93,8 @@ class Preview(QDialog):
         self.plan, diffs = plan, _ = planned
         self.setWindowTitle(printable(plan.title))
         self.heading.setText(plan.title)
-        self._where.setText(f"In {plan.workspace}. Later work stays, and you can undo this.")
+        origin = f"“{one_line(plan.session_title, 60)}”, in" if plan.session_title else "In"
+        self._where.setText(f"{origin} {plan.workspace}. You can undo this.")
         self._show_notes(plan)
         self.diff.show_files(diffs)
         self._caption.setText(
@@ -108,8 +110,11 @@ class Preview(QDialog):
         else:
             self.summary.setText(f"Deletes {', '.join(deleted)}" if deleted else "")
         files = count(len(plan.writes) + len(plan.blocked), "file")
-        self.confirm.setText(f"Revert {files}" if plan.undoes is None else f"Undo in {files}")
-        self.confirm.setEnabled(bool(plan.writes) and not plan.blocked)
+        verb = f"Revert {files}" if plan.undoes is None else f"Undo in {files}"
+        if self._then:
+            verb = f"{verb} and {self._then}" if plan.writes or plan.blocked else self._then.capitalize()
+        self.confirm.setText(verb)
+        self.confirm.setEnabled(bool(plan.writes or self._then) and not plan.blocked)
         self._start_over.setVisible(self.decisions != Decisions())
 
     def _show_notes(self, plan: Plan) -> None:

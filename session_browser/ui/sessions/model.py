@@ -106,11 +106,10 @@ class SessionModel(ListModel[SessionRow | str]):
         self.replace(rows)
 
     def _is_hidden(self, session: Session) -> bool:
-        """An archived session takes its subagents with it, but not its forks."""
+        """An archived session or a linked transcript takes its subagents with it, but not its forks."""
         parent = self.sessions.get(session.parent_id or 0) if session.is_subagent else None
-        return not self._filter.archived and (
-            session.archived or (parent is not None and self._is_hidden(parent))
-        )
+        archived = session.archived and not self._filter.archived
+        return archived or session.is_transcript or (parent is not None and self._is_hidden(parent))
 
     def _admitted(self) -> dict[int, int]:
         """The sessions that pass the filter and their ancestors, each with its family's latest time."""

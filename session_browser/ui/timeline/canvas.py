@@ -106,4 +106,7 @@ class TimelineCanvas(VirtualView):
         if row != old_row or (self.cursor_row or 0) >= len(items):
             self.cursor_row = None
         self._blocks.clear()
+        follows = self.at_end and same_session
         self.set_rows(list(map(estimate, self.model.items)), row or 0, 0 if row is None else self.top_offset)
+        if follows:
+            self.scroll_to_end()

@@ -1,0 +1,1 @@
+"""Continuing a session with an agent, and serving the HTTP API."""
