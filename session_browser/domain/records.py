@@ -20,6 +20,7 @@ NATIVE = "native"  # the agent of a session that was made here rather than impor
 class Relation(StrEnum):
     SUBAGENT = "subagent"
     FORK = "fork"
+    TRANSCRIPT = "transcript"  # an agent's own record of a run that its parent holds already
 
 
 class SessionRecord(Struct, tag="session", omit_defaults=True):

@@ -68,6 +68,7 @@ class _Contents:
 
     def without_turns(self) -> document.Session:
         session = self._session
+        alone = session.relation == Relation.TRANSCRIPT  # the link is a fact of this archive only
         return document.Session(
             id=session.uid,
             agent=session.agent,
@@ -80,8 +81,8 @@ class _Contents:
             model=session.model,
             branch=session.branch,
             commit=session.head,
-            parent_source_id=session.parent_source_id or self._parent_made_here(),
-            relation=Relation(session.relation) if session.relation else None,
+            parent_source_id=None if alone else session.parent_source_id or self._parent_made_here(),
+            relation=Relation(session.relation) if session.relation and not alone else None,
             user=session.user,
             agent_type=session.agent_type,
             provider=session.provider,

@@ -18,7 +18,7 @@ from session_browser.domain.messages import Reasoning, Text, ToolCall
 from session_browser.runs import ledger, permissions
 from session_browser.runs.records import Run, RunError, Timing
 from session_browser.runs.stream import Stream
-from session_browser.store import sql
+from session_browser.store import family, sql
 
 _ANSWER_POLL_SECONDS = 0.05
 
@@ -93,6 +93,11 @@ class RunContext:
                 await asyncio.sleep(_ANSWER_POLL_SECONDS)
         return status == "approved"
 
+    async def denies(self, permission: str, pattern: str) -> bool:
+        """Whether a rule forbids it. Nobody is asked."""
+        verdict = partial(permissions.verdict, self.session.id, permission, pattern)
+        return await self._engine.read(verdict) == "deny"
+
     async def reachable(self, path: str) -> Path:
         """The real file behind a path. Raises `RunError` outside the workspace, barring an override."""
         workspace = self.session.workspace
@@ -112,6 +117,7 @@ class RunContext:
         def write() -> None:
             if (session := ledger.session_of(self.run)) is not None:
                 sql.execute("REPLACE INTO transcript_link VALUES (?, ?)", agent_session_id, session.id)
+                family.link_transcript(agent_session_id)
 
         await self._engine.write(write)
 

@@ -171,7 +171,7 @@ class Runs:
         finally:
             # Also after a stop or a crash: what the agent did by then must be revertible.
             closing = asyncio.create_task(self._record(context, turn, stream, watch))
-            await _to_the_end(closing)
+            await to_the_end(closing)
         with suppress(SessionBrowserError):
             await self._store.memory.add(run.session_id, only_chat_channels=True)
 
@@ -184,7 +184,7 @@ class Runs:
             await self._engine.write(partial(recording.store_changes, *facts))
 
 
-async def _to_the_end(task: asyncio.Task[None]) -> None:
+async def to_the_end(task: asyncio.Task[None]) -> None:
     """Wait for a task even if cancelled meanwhile, and only then give way."""
     try:
         await asyncio.shield(task)

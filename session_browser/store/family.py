@@ -1,4 +1,4 @@
-"""Joins subagents and forks to their parents, in whatever order they arrive."""
+"""Joins subagents, forks and transcripts of runs to their parents, in whatever order they arrive."""
 
 from session_browser.domain.records import Relation
 from session_browser.store import feed, sql
@@ -7,7 +7,8 @@ from session_browser.store.models import Session
 
 def settle(session: Session) -> None:
     """Bring links and totals up to date after a session was written, and announce it."""
-    if session.parent_source_id and session.parent_id is None:
+    linked = not session.native and link_transcript(session.source_id)
+    if session.parent_source_id and session.parent_id is None and not linked:
         query = "SELECT id FROM session WHERE source_id = ? AND agent = ?"
         if (parent_id := sql.scalar(query, session.parent_source_id, session.agent)) is not None:
             _adopt(parent_id, session.id)
@@ -19,6 +20,21 @@ def settle(session: Session) -> None:
     if session.is_subagent:
         _link_turns(session.id)
     refresh_totals(session.id)
+
+
+def link_transcript(source_id: str) -> bool:
+    """Put an agent's own transcript of a run under the session that ran it. False if no run claims it."""
+    parent_id = sql.scalar("SELECT session_id FROM transcript_link WHERE source_id = ?", source_id)
+    if parent_id is None:
+        return False
+    update = (
+        "UPDATE session SET parent_id = ?1, relation = ?2 WHERE source_id = ?3 AND NOT native"
+        " AND (parent_id IS NOT ?1 OR relation IS NOT ?2) RETURNING id"
+    )
+    for (child_id,) in sql.execute(update, parent_id, Relation.TRANSCRIPT.value, source_id).fetchall():
+        announce(child_id)
+        announce(parent_id)
+    return True
 
 
 def subagents(session_id: int) -> list[int]:

@@ -45,7 +45,8 @@ def touches(file: Path, moved_from: str | None = None) -> list[Touch]:
         if turn.session_id not in owners:
             (owners[turn.session_id],) = sql.models(Session, "WHERE id = ?", turn.session_id)
         session = owners[turn.session_id]
-        found += [Touch(i, session, turn) for i in edits.by_ids(session, turn.id, wanted[turn.id])]
+        if not session.is_transcript:  # its parent holds the same edits
+            found += [Touch(i, session, turn) for i in edits.by_ids(session, turn.id, wanted[turn.id])]
     originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
     found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]
     return _oldest_first(found)

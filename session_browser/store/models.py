@@ -104,6 +104,11 @@ class Session(Row):
     def is_subagent(self) -> bool:
         return self.relation == Relation.SUBAGENT
 
+    @property
+    def is_transcript(self) -> bool:
+        """Once the session that it repeats is deleted, it stands for itself again."""
+        return self.relation == Relation.TRANSCRIPT and self.parent_id is not None
+
 
 class Turn(Row):
     id = AutoField()

@@ -51,7 +51,7 @@ def resolve(name: str) -> Session:
 def listing(
     *, everything: bool = False, agent: str | None = None, workspace: str | None = None
 ) -> list[Session]:
-    """Newest first. Subagents and archived sessions come only with `everything`."""
+    """Newest first. Subagents, linked transcripts and archived sessions come only with `everything`."""
     # Within one millisecond, the feed knows which came last.
     order = "ORDER BY updated_at DESC, (SELECT id FROM notice WHERE session_uid = uid) * native DESC, id DESC"
     query = (
@@ -61,7 +61,7 @@ def listing(
     return [
         session
         for session in query
-        if (everything or not (session.is_subagent or session.archived))
+        if (everything or not (session.is_subagent or session.is_transcript or session.archived))
         and (wanted is None or wanted in _folders(session))
     ]
 
@@ -88,7 +88,7 @@ def relocate(session: Session, folder: str) -> None:
 
 
 def children(session: Session) -> list[Session]:
-    """Its subagents and forks, oldest first."""
+    """Its subagents, forks and linked transcripts, oldest first."""
     return list(
         Session.select().where(Session.parent_id == session.id).order_by(Session.created_at, Session.id)
     )

@@ -19,6 +19,7 @@ OPTIONS = [
     {"optionId": kind, "name": kind, "kind": kind}
     for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
 ]
+SLEEPER = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
 numbers = itertools.count(1)
 
 
@@ -103,16 +104,16 @@ def hang(_):
 
 
 def stubborn(_):
-    """Starts a child, names both processes, and then heeds nothing."""
+    """Starts two children, one in a group of its own, names all three processes, and heeds nothing."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
-    reply(f"{os.getpid()} {child.pid}")
+    children = [subprocess.Popen(SLEEPER, start_new_session=apart) for apart in (False, True)]
+    reply(f"{os.getpid()} {children[0].pid} {children[1].pid}")
     time.sleep(60)
 
 
 def abandon(_):
     """Dies, and leaves a child that holds its pipes open."""
-    reply(str(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"]).pid))
+    reply(str(subprocess.Popen(SLEEPER).pid))
     crash("")
 
 

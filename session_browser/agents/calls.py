@@ -1,0 +1,129 @@
+"""A tool call as the protocol reports it, piece by piece, and what it means in our terms."""
+
+import shlex
+from typing import Any
+
+from session_browser.domain import paths
+from session_browser.domain.messages import Action, Effects, ToolCall, json_text
+
+_KINDS = {  # the action, and the name that permission rules know it by
+    "read": (Action.READ, "read"),
+    "search": (Action.SEARCH, "search"),
+    "edit": (Action.EDIT, "edit"),
+    "delete": (Action.EDIT, "edit"),
+    "move": (Action.EDIT, "edit"),
+    "execute": (Action.RUN, "bash"),
+    "fetch": (Action.WEB, "webfetch"),
+    "think": (Action.PLAN, "think"),
+    "switch_mode": (Action.PLAN, "switch_mode"),
+}
+_UNKNOWN = (Action.OTHER, "other")
+_TODO_LIST = (Action.PLAN, "todo_write")  # OpenCode gives it no kind, and sends no plan
+_STATES = {"in_progress": "running", "completed": "completed", "failed": "failed"}
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "filepath", "absolute_path")
+_LONGEST_SUMMARY = 200
+
+
+def field(value: object, name: str) -> Any:
+    """Agents differ, so a missing or misshapen field reads as absent."""
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def text_field(value: object, name: str) -> str:
+    return found if isinstance(found := field(value, name), str) else ""
+
+
+def list_field(value: object, name: str) -> list[Any]:
+    return found if isinstance(found := field(value, name), list) else []
+
+
+def block_text(block: object) -> str:
+    """A content block in words; one that has none is named."""
+    if (kind := text_field(block, "type")) in ("text", ""):
+        return text_field(block, "text")
+    resource = field(block, "resource") or block
+    return text_field(resource, "text") or f"[{text_field(resource, 'uri') or kind}]"
+
+
+class Call:
+    def __init__(self, call_id: str, root: str) -> None:
+        self.id, self._root = call_id, root
+        self.refusal: str | None = None
+        self.granted = False
+        self.paths: dict[str, None] = {}  # every file that it has named, in order
+        self._fields: dict[str, Any] = {}
+        self._tool = ""
+
+    def update(self, fields: dict[str, Any]) -> None:
+        self._fields |= {name: value for name, value in fields.items() if value not in (None, {})}
+        title = text_field(fields, "title")
+        if fields.get("sessionUpdate") == "tool_call" and title.isidentifier():
+            self._tool = title  # OpenCode opens each call with its tool's name
+        places = [*list_field(fields, "locations"), *list_field(fields, "content")]
+        named = [text_field(place, "path") for place in places]
+        named += [text_field(self.arguments, name) for name in _PATH_ARGUMENTS]
+        self.paths |= dict.fromkeys(paths.relative(path, self._root) for path in named if path)
+
+    @property
+    def action(self) -> Action:
+        return self._meaning()[0]
+
+    @property
+    def permission(self) -> str:
+        return self._meaning()[1]
+
+    @property
+    def name(self) -> str:
+        return text_field(self._fields, "name") or self._tool or self.permission
+
+    @property
+    def arguments(self) -> Any:
+        return self._fields.get("rawInput")
+
+    @property
+    def files(self) -> list[str]:
+        """The paths, if the call is about files: a command's may be just its folder."""
+        return list(self.paths) if self.action in (Action.READ, Action.SEARCH, Action.EDIT) else []
+
+    @property
+    def subject(self) -> str:
+        """The command or the address, else the agent's title for the call."""
+        wanted = {Action.RUN: "command", Action.WEB: "url", Action.SEARCH: "pattern"}.get(self.action, "")
+        words = shlex.join(map(str, list_field(self.arguments, wanted)))
+        return text_field(self.arguments, wanted) or words or text_field(self._fields, "title") or self.name
+
+    @property
+    def state(self) -> str:
+        state = _STATES.get(text_field(self._fields, "status"), "pending")
+        return "denied" if self.refusal and state != "completed" else state
+
+    @property
+    def changed(self) -> list[str]:
+        """The files whose changes are this call's. One that only read a file, or was refused, has none."""
+        acted = self.granted or self.state == "completed"
+        return self.files if acted and self.action is Action.EDIT else []
+
+    def record(self) -> ToolCall:
+        state, action = self.state, self.action
+        about = ", ".join(self.files) if action in (Action.READ, Action.EDIT) else ""
+        summary = " ".join((about or self.subject)[: 2 * _LONGEST_SUMMARY].split())
+        unbounded = action in (Action.RUN, Action.OTHER) or (action is Action.EDIT and not self.paths)
+        error = (json_text(self._output()) or "The call failed.") if state == "failed" else None
+        return ToolCall(
+            self.name,
+            self.id,
+            self.arguments,
+            result=self._output() if state == "completed" else None,
+            error=self.refusal if state == "denied" else error,
+            action=action,
+            summary=summary if len(summary) <= _LONGEST_SUMMARY else summary[: _LONGEST_SUMMARY - 1] + "…",
+            effects=Effects.UNRECORDED if unbounded and state != "denied" else Effects.NONE,
+        )
+
+    def _meaning(self) -> tuple[Action, str]:
+        known = _KINDS.get(text_field(self._fields, "kind"))
+        return known or (_TODO_LIST if self._tool == "todowrite" else _UNKNOWN)
+
+    def _output(self) -> Any:
+        texts = (block_text(field(each, "content")) for each in list_field(self._fields, "content"))
+        return "\n".join(filter(None, texts)) or self._fields.get("rawOutput", "")
