@@ -61,21 +61,20 @@ def store_changes(
     session = sessions.by_uid(session_id)
     if session is None or (turn := messages.turn_by_key(session, turn_key)) is None:
         return
+    named = {paths.relative(path, session.workspace): call for path, call in makers.items()}
+    seen = {path for change in changes for path in (change.path, change.old_path)}
+    # An edit that left no trace may have gone to a file that snapshots leave out: a revert must warn of it.
+    traceless = {call for path, call in named.items() if path not in seen}
     command = None
     for message in messages.of_turn(session, turn.id):
         for part in message.parts:
-            if isinstance(part, ToolCall) and part.effects is not Effects.NONE:
+            if not isinstance(part, ToolCall) or (part.effects is Effects.NONE and part.id not in traceless):
+                continue
+            if part.effects is not Effects.NONE:
                 command = part.id
-                if complete:
-                    composing.rewrite(
-                        session,
-                        message,
-                        [
-                            structs.replace(part, effects=Effects.WATCHED) if p is part else p
-                            for p in message.parts
-                        ],
-                    )
-    named = {paths.relative(path, session.workspace): call for path, call in makers.items()}
+            marked = structs.replace(part, effects=Effects.WATCHED if complete else Effects.UNRECORDED)
+            if marked != part:
+                composing.rewrite(session, message, [marked if p is part else p for p in message.parts])
     edits = []
     for change in changes:
         call = named.get(change.path) or named.get(change.old_path) or command

@@ -39,6 +39,19 @@ async def test_an_edit_that_was_allowed_is_made_and_reverts_exactly(rig, tmp_pat
     assert file.read_bytes() == b"caf\xe9\r\n"
 
 
+async def test_a_revert_warns_of_an_edit_that_could_not_be_recorded(rig, tmp_path, capsys):
+    await rig.rule("edit", "*", "allow")
+    await rig.runs.permissions.grant_override("chat")
+    outside = tmp_path / "outside"
+    done = [{"sessionUpdate": "tool_call_update", "toolCallId": name, "status": "completed"} for name in "ab"]
+    await rig.steps(
+        asking("a", "edit", outside), writing(outside), asking("b", "edit", "b"), writing("b"), *done
+    )
+    assert main(["revert", "chat", "--turn", "1", "--yes", "--db", str(tmp_path / "archive.db")]) == 0
+    assert "are not recorded and remain" in "".join(capsys.readouterr())
+    assert (outside.exists(), list(rig.project.iterdir())) == (True, [])
+
+
 async def test_a_no_holds_even_if_the_agent_writes_anyway(rig):
     await rig.rule("edit", "*", "ask")
     steps = asking("a", "edit", "a.txt"), writing("a.txt")
