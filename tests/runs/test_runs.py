@@ -229,6 +229,28 @@ async def test_a_completed_exchange_of_a_chat_channel_is_remembered(store, runs_
     assert len(await store.memory.find()) == kept
 
 
+async def test_a_revert_warns_of_a_run_in_the_project_even_between_its_replies(
+    store, runs_of, tmp_path, capsys
+):
+    async def edit(context):
+        (tmp_path / "project" / "a.txt").write_bytes(b"one")
+        context.tool(ToolCall("write", "w", result=""), paths=[str(tmp_path / "project" / "a.txt")])
+        context.text("Done.")
+
+    def warned():
+        main(["revert", "chat", "--turn", "1", "--dry-run", "--db", str(tmp_path / "archive.db")])
+        return "still seems to be working" in "".join(capsys.readouterr())
+
+    await finished(runs_of(edit))
+    await store.sessions.create("other", workspace=str(tmp_path / "project"))
+    runs = runs_of(forever)
+    await runs.start("other", "go")
+    await store.messages.append("other", "assistant", "First, the plan.")
+    assert warned()
+    await runs.cancel("other")
+    assert not warned()
+
+
 @pytest.mark.parametrize("stopped", [False, True])
 async def test_what_a_run_did_to_the_files_reverts_exactly(store, runs_of, tmp_path, stopped):
     project, done = tmp_path / "project", asyncio.Event()

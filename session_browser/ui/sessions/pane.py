@@ -50,7 +50,7 @@ class SessionPane(QFrame):
 
     def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         self.model.update(loaded, asked)
-        tops = [session for session in self.model.sessions.values() if not session.is_subagent]
+        tops = [each for each in self.model.sessions.values() if not (each.is_subagent or each.is_transcript)]
         agents = sorted({(agent_name(session), agent_key(session)) for session in tops})
         names = {folder: project_name(folder) for folder in {session.folder for session in tops} if folder}
         uses = Counter(names.values())

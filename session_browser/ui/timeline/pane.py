@@ -59,9 +59,8 @@ class TimelinePane(QFrame):
         facts = [session.project, session.branch, agent_name(session), count(session.turns, "turn")]
         facts.append(dates.day_and_clock(session.created_at))
         if view.parent is not None:
-            facts.insert(
-                0, f"{'Subagent' if session.is_subagent else 'Fork'} of “{one_line(view.parent.title, 30)}”"
-            )
+            relation = (session.relation or "fork").capitalize()
+            facts.insert(0, f"{relation} of “{one_line(view.parent.title, 30)}”")
         if session.archived:
             facts.insert(0, "Archived")
         if session.sourceless:
