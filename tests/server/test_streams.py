@@ -2,6 +2,7 @@ import asyncio
 import socket
 from contextlib import suppress
 
+import pytest
 from yarl import URL
 
 from session_browser.api import Store
@@ -102,24 +103,41 @@ async def test_joining_mid_run_misses_and_repeats_nothing(api):
     assert seen == [await api(f"GET /run/{run}/events")] * 10
 
 
-async def test_a_stalled_stream_is_closed_and_holds_nobody_up(api, server):
-    loop, count = asyncio.get_running_loop(), 6000
-    with socket.socket() as stalled:
-        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        stalled.setblocking(False)
-        await loop.sock_connect(stalled, ("127.0.0.1", URL(server.url).port))
-        request = f"GET /event HTTP/1.1\r\nHost: localhost\r\nX-Agent-Token: {TOKEN}\r\n\r\n"
-        await loop.sock_sendall(stalled, request.encode())
-        received = await loop.sock_recv(stalled, 100)
-        async with await api.stream() as healthy:
-            await api.start(f"flood {count} 4000")
-            parts = [event["properties"].get("part", {}) for event in await until(healthy, FINISHED)]
-        assert [int(part["result"].split()[0]) for part in parts if "result" in part] == list(range(count))
+@pytest.fixture
+async def stalled(server):
+    """A stream that nobody reads. Awaiting what this gives reads it to its end."""
+    loop = asyncio.get_running_loop()
+
+    async def rest():
+        received = bytearray()
         async with asyncio.timeout(10):
             with suppress(ConnectionResetError):
-                while data := await loop.sock_recv(stalled, 2**20):
-                    received += data[-100:]
-    assert FINISHED.encode() not in received
+                while data := await loop.sock_recv(client, 2**20):
+                    received += data
+        return received
+
+    with socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.setblocking(False)
+        await loop.sock_connect(client, ("127.0.0.1", URL(server.url).port))
+        request = f"GET /event HTTP/1.1\r\nHost: localhost\r\nX-Agent-Token: {TOKEN}\r\n\r\n"
+        await loop.sock_sendall(client, request.encode())
+        await loop.sock_recv(client, 100)
+        yield rest
+
+
+async def test_a_stalled_stream_is_closed_and_holds_nobody_up(api, stalled):
+    async with await api.stream() as healthy:
+        await api.start("flood 6000 4000")
+        parts = [event["properties"].get("part", {}) for event in await until(healthy, FINISHED)]
+    assert [int(part["result"].split()[0]) for part in parts if "result" in part] == list(range(6000))
+    assert FINISHED.encode() not in await stalled()
+
+
+async def test_a_stalled_stream_does_not_keep_the_server_from_stopping(api, server, stalled):
+    await api("POST /session/chat/prompt_sync", prompt("flood 200 50000"))
+    await asyncio.wait_for(server.stop(), 5)
+    assert FINISHED.encode() not in await stalled()
 
 
 async def test_the_archive_is_followed_only_while_there_are_streams(api, monkeypatch):
