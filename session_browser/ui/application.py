@@ -1,7 +1,6 @@
 """Runs the window on the qasync loop, from start to a clean exit."""
 
 import asyncio
-import gc
 import signal
 import sys
 import tempfile
@@ -19,6 +18,7 @@ from session_browser.api.browser import Browser
 from session_browser.domain.text import printable
 from session_browser.ingest.sample import unpack_sample
 from session_browser.locations import archive_path, resource
+from session_browser.ui.garbage import collect_on_thread_of
 from session_browser.ui.launch import Launch
 from session_browser.ui.preferences import Preferences
 from session_browser.ui.theme import theme
@@ -42,9 +42,7 @@ def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     application.setDesktopFileName("session-browser")
     application.setQuitOnLastWindowClosed(False)  # writes in progress finish first
     theme.install(Preferences().text("appearance"))
-    # Collections pause the window: keep them rare, and off all that is loaded by now, which stays anyway.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
+    collect_on_thread_of(application)
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         result: T = loop.run_until_complete(work)

@@ -1,14 +1,12 @@
 import asyncio
 import sys
 
-import qasync
-from PySide6.QtWidgets import QApplication
-
 from session_browser.agents import set_agent_command
 from session_browser.agents.briefing import LONGEST, briefing
 from session_browser.api import Effects, Message, Reasoning, Store, Text
 from session_browser.runs.supervisor import NO_RUNNER
 from tests.agents.rig import SCRIPTED_AGENT, Rig, eventually, use_scripted_agent
+from tests.qt_loop import qt_loop
 
 
 def call(name, **fields):
@@ -32,7 +30,7 @@ def test_it_runs_and_stops_on_the_windows_event_loop(tmp_path, qapp):
             return await handle.wait(), await rig.reply("write a.txt hi"), await rig.error("crash")
 
     use_scripted_agent()
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(QApplication.instance())) as runner:
+    with asyncio.Runner(loop_factory=qt_loop) as runner:
         stopped, written, crashed = runner.run(converse())
     assert (stopped, written) == ("cancelled", "Written.")
     assert "fell over" in crashed

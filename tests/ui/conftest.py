@@ -5,7 +5,6 @@ import logging
 from contextlib import AsyncExitStack
 
 import pytest
-import qasync
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
@@ -14,12 +13,13 @@ from session_browser.store.archive import Archive
 from session_browser.ui.application import own_window
 from session_browser.ui.launch import Launch
 from session_browser.ui.theme import theme
+from tests.qt_loop import qt_loop
 from tests.revert.builders import Project
 from tests.ui.driver import Driver, until
 
 
 def pytest_asyncio_loop_factories(config, item):
-    return {"qt": lambda: qasync.QEventLoop(QApplication.instance() or QApplication([]))}
+    return {"qt": qt_loop}
 
 
 @pytest.fixture
