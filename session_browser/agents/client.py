@@ -14,6 +14,7 @@ from session_browser.domain import paths
 from session_browser.domain.errors import Refused
 from session_browser.domain.messages import Action
 from session_browser.runs import RunContext, RunError
+from session_browser.runs.context import trail_of
 from session_browser.runs.supervisor import to_the_end
 from session_browser.workspace.files import Workspace, cause
 
@@ -170,12 +171,15 @@ class Client:
             name = await self._served("edit", params)
             if self.stopping or name in self._refused_edits:
                 raise RequestError(_INVALID_PARAMS, _NOT_ALLOWED)
-            write = asyncio.to_thread(files.write, self._workspace, self._workspace.root / name, content)
             try:
-                await to_the_end(asyncio.create_task(write))  # the closing snapshot must see it
+                await to_the_end(asyncio.create_task(self._write(name, content)))  # or it goes unrecorded
             except (OSError, Refused) as error:
                 raise _failed(f"{name} cannot be written", error) from None
         return {}
+
+    async def _write(self, name: str, content: str) -> None:
+        sides = await asyncio.to_thread(files.write, self._workspace, self._workspace.root / name, content)
+        trail_of(self._context).wrote(name, *sides)
 
 
 def _failed(what: str, error: Exception) -> RequestError:

@@ -8,6 +8,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from session_browser.domain.changes import ABSENT, Side
 from session_browser.domain.errors import Refused
 from session_browser.workspace.files import Workspace
 
@@ -30,11 +31,13 @@ def read(workspace: Workspace, file: Path, line: int | None, limit: int | None) 
     return "".join(lines if limit is None else lines[: max(limit, 0)])
 
 
-def write(workspace: Workspace, file: Path, text: str) -> None:
-    """All or nothing, keeping the file's mode."""
+def write(workspace: Workspace, file: Path, text: str) -> tuple[Side, Side]:
+    """All or nothing, keeping the file's mode. Gives the file before and after."""
     before, data = workspace.read(str(file)), text.encode()
+    old = ABSENT if before is None else Side.of(before.data, before.mode)
+    sides = old, Side.of(data, old.mode)
     if before is not None and before.data == data:
-        return  # OpenCode writes the file itself as well, and does not wait for us
+        return sides  # OpenCode writes the file itself as well, and does not wait for us
     if before is not None and not os.access(file, os.W_OK):
         raise Refused("it is read-only")
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -50,6 +53,7 @@ def write(workspace: Workspace, file: Path, text: str) -> None:
         os.replace(temporary, file)
     finally:
         temporary.unlink(missing_ok=True)
+    return sides
 
 
 def _inherit(new: Path, old: Path) -> None:

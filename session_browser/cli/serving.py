@@ -12,6 +12,7 @@ from session_browser.api import Store
 from session_browser.cli import output
 from session_browser.runs import Runs
 from session_browser.server.hosting import DEFAULT_PORT, TOKEN_VARIABLE, Server
+from session_browser.signals import stop_signals
 from session_browser.store.archive import Archive
 
 
@@ -29,7 +30,7 @@ async def _serve(path: Path, port: int, token: str) -> None:
         if not loop.is_closed():
             loop.call_soon_threadsafe(stopping.set)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         try:
             loop.add_signal_handler(number, stop)
         except NotImplementedError:  # on Windows

@@ -16,6 +16,7 @@ from session_browser.api.facets.base import as_json
 from session_browser.api.store import engine_of
 from session_browser.domain.messages import Reasoning, Text, ToolCall
 from session_browser.runs import ledger, permissions
+from session_browser.runs.recording import Trail
 from session_browser.runs.records import Run, RunError, Timing
 from session_browser.runs.stream import Stream
 from session_browser.store import family, sql
@@ -38,7 +39,7 @@ class RunContext:
         self.run, self.session, self.prompt, self.options = run, session, prompt, options
         self._store, self._engine = store, engine_of(store)
         self._turn, self._stream, self._timing = turn, stream, timing
-        self._makers: dict[str, str] = {}
+        self._trail = Trail()
 
     async def history(self) -> list[Message]:
         """The conversation before this prompt. A summary stands in for the messages that it covers."""
@@ -63,7 +64,7 @@ class RunContext:
         self._stream.call(
             call, state or ("failed" if call.failed else "completed" if call.finished else "running")
         )
-        self._makers |= dict.fromkeys(paths, call_id)
+        self._trail.makers |= dict.fromkeys(paths, call_id)
         return call_id
 
     async def plan(self, items: Iterable[object]) -> None:
@@ -82,7 +83,7 @@ class RunContext:
         await self._stream.drain()
         question = (self.run, permission, pattern, tool or permission, as_json(arguments))
         request = await self._engine.write(
-            lambda: permissions.ask(*question) if ledger.holds(self.run) else ""
+            lambda: permissions.ask(*question) if ledger.is_wanted(self.run) else ""
         )
         limit = self._timing.permission
         deadline = None if limit is None else time.monotonic() + limit
@@ -122,6 +123,5 @@ class RunContext:
         await self._engine.write(write)
 
 
-def makers_of(context: RunContext) -> dict[str, str]:
-    """Which call last named each path."""
-    return context._makers
+def trail_of(context: RunContext) -> Trail:
+    return context._trail

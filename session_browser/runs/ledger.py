@@ -48,6 +48,21 @@ def holds(run: Run) -> bool:
     return sql.scalar("SELECT 1 FROM run WHERE uid = ?", run.id) is not None
 
 
+def is_wanted(run: Run) -> bool:
+    return sql.scalar("SELECT 1 FROM run WHERE uid = ? AND NOT stopping", run.id) is not None
+
+
+def ask_to_stop(run: Run) -> bool:
+    """It keeps the session until its agent has stopped and its edits are stored. False if asked before."""
+    _refuse_questions(run)
+    return bool(sql.execute("UPDATE run SET stopping = 1 WHERE uid = ? AND NOT stopping", run.id).rowcount)
+
+
+def _refuse_questions(run: Run) -> None:
+    for (request_id,) in sql.execute("SELECT uid FROM permission_request WHERE run = ?", run.id).fetchall():
+        permissions.answer(request_id, "no")
+
+
 def is_silent(run: Run, seconds: float) -> bool:
     return shared.now() - run.active_at > 1000 * seconds
 
@@ -116,10 +131,11 @@ def _prompted_turn(session: Session, prompt: str) -> str:
 
 def end(run: Run, status: str, error: str | None = None) -> bool:
     """False if it has ended already. `error` goes with the statuses `error` and `timeout`."""
+    if not is_wanted(run):
+        status, error = "cancelled", None
     if not sql.execute("DELETE FROM run WHERE uid = ?", run.id).rowcount:
         return False
-    for (request_id,) in sql.execute("SELECT uid FROM permission_request WHERE run = ?", run.id).fetchall():
-        permissions.answer(request_id, "no")
+    _refuse_questions(run)
     if error is not None:
         code, error = (
             failures.TIMEOUT if status == "timeout" else failures.code_of(error),

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from session_browser.api.facets import composing, shared
 from session_browser.domain import paths
-from session_browser.domain.changes import Change, Doubt
+from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Effects, ToolCall
 from session_browser.domain.records import EditRecord
 from session_browser.recorder.compare import Comparer
@@ -21,6 +21,20 @@ from session_browser.store.upsert import SessionWriter
 
 log = logging.getLogger(__name__)
 _LOCK_SECONDS = 10
+
+
+class Trail:
+    """What a run is known to have done, apart from snapshots."""
+
+    def __init__(self) -> None:
+        self.makers: dict[str, str] = {}  # the call that last named each path
+        self.written: dict[str, Change] = {}  # by us, for the agent
+
+    def wrote(self, path: str, before: Side, after: Side) -> None:
+        if (earlier := self.written.pop(path, None)) is not None:
+            before = earlier.before
+        if before != after:
+            self.written[path] = Change(path, Kind.CREATE if before.absent else Kind.EDIT, before, after)
 
 
 class Watch:
@@ -34,12 +48,16 @@ class Watch:
     def begin(self) -> None:
         self._before = self._take()
 
-    def finish(self) -> tuple[list[Change], bool]:
-        """What changed, and whether the whole project was seen."""
+    def finish(self, written: Mapping[str, Change]) -> tuple[list[Change], bool]:
+        """What changed, and whether the whole project was seen. `written` fills the snapshots' gaps."""
         if self._before is None or (after := self._take()) is None:
-            return [], False
-        changes = Comparer(self._spool.snapshots.objects).changes(self._before.tree, after.tree)
-        return changes, self._before.complete and after.complete
+            return list(written.values()), False
+        comparer, ends = Comparer(self._spool.snapshots.objects), (self._before.tree, after.tree)
+        changes = {change.path: change for change in comparer.changes(*ends)}
+        for path, change in written.items():
+            if any(comparer.find(tree, path) == UNKNOWN for tree in ends):
+                changes[path] = change
+        return list(changes.values()), self._before.complete and after.complete
 
     def _take(self) -> Snapshot | None:
         root = self._workspace and os.path.realpath(self._workspace)

@@ -25,6 +25,7 @@ class Timing(Struct, frozen=True, kw_only=True):
     permission: float | None = 15
     heartbeat: float = 2
     silence: float = 120  # after which a run counts as dead, whichever process it was in
+    grace: float = 10  # for a stopped run to end its agent and store its edits, before it loses the session
 
 
 class Run(Struct, frozen=True):

@@ -10,6 +10,7 @@ from session_browser.api.facets import composing, shared
 from session_browser.domain.messages import Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.runs import events, ledger
+from session_browser.runs.patience import write_patiently
 from session_browser.runs.records import Run
 
 _FLUSH_SECONDS = 0.03
@@ -76,7 +77,7 @@ class Stream:
     async def _flush(self) -> None:
         while self._told:
             due, told, self._due, self._told = list(self._due.values()), self._told, {}, []
-            await self._engine.write(partial(_write, self._run, due, told))
+            await write_patiently(self._engine, partial(_write, self._run, due, told))
             self._on_write()
             if self._told:
                 await asyncio.sleep(_FLUSH_SECONDS)

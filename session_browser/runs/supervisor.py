@@ -14,14 +14,18 @@ from session_browser.api.facets.base import Settings, as_json
 from session_browser.api.store import engine_of
 from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
 from session_browser.runs import ledger, recording
-from session_browser.runs.context import RunContext, makers_of
+from session_browser.runs.context import RunContext, trail_of
 from session_browser.runs.events import Events
+from session_browser.runs.patience import write_patiently
 from session_browser.runs.permissions import Permissions
 from session_browser.runs.records import Run, RunConflict, RunError, Runner, Timing
 from session_browser.runs.stream import Stream
 
 log = logging.getLogger(__name__)
-NO_RUNNER = "No agent is set up to run prompts. Give its command in the window, under File › Agent Command."
+NO_RUNNER = (
+    "No agent is set up to run prompts. Give its command in the window, under File › Agent Command, "
+    "or as agent_command in settings.json."
+)
 _POLL_SECONDS = 0.1  # how soon a cancellation from another process is noticed
 Ending = tuple[str, str | None]  # a status, and its error
 
@@ -87,25 +91,33 @@ class Runs:
         return runs
 
     async def cancel(self, session_id: str, run_id: str | None = None) -> bool:
-        """End the active run, in whichever process; with `run_id`, only that one. True if it did."""
+        """End the active run, in whichever process; with `run_id`, only that one. True if it did.
 
-        def end() -> bool:
-            return any(
-                run_id in (None, run.id) and ledger.end(run, "cancelled") for run in ledger.active(session_id)
-            )
+        Returns once the run has stored its edits and freed the session, or has used up its grace.
+        """
+        for run in await self._engine.read(partial(ledger.active, session_id)):
+            if run_id in (None, run.id):
+                asked = await self._engine.write(partial(ledger.ask_to_stop, run))
+                self._on_write()
+                await self._see_out(run)
+                return asked
+        return False
 
-        ended = await self._engine.write(end)
+    async def _see_out(self, run: Run) -> None:
+        deadline = time.monotonic() + (0 if ledger.is_silent(run, self.timing.grace) else self.timing.grace)
+        while await self._engine.read(partial(ledger.holds, run)):
+            if time.monotonic() >= deadline:
+                await self._engine.write(partial(ledger.end, run, "cancelled"))
+            else:
+                await asyncio.sleep(_POLL_SECONDS / 4)
         self._on_write()
-        return ended
 
     async def close(self) -> None:
         """Cancel the runs that this object started, and wait until nothing of them is left."""
         self._closed = True
         await asyncio.gather(*self._starting, return_exceptions=True)
-        for run in list(self._ours.values()):
-            with suppress(SessionBrowserError):
-                await self.cancel(run.session_id, run.id)
-        await asyncio.gather(*self._ours, return_exceptions=True)
+        stops = [self.cancel(run.session_id, run.id) for run in self._ours.values()]
+        await asyncio.gather(*stops, *self._ours, return_exceptions=True)
 
     async def _start(self, wanted: Run, prompt: str, options: dict[str, Any]) -> RunHandle:
         run, turn = await self._engine.write(partial(ledger.begin, wanted, prompt, self.timing.silence))
@@ -124,22 +136,24 @@ class Runs:
         work = asyncio.create_task(self._work(run, turn, prompt, options, earlier))
         try:
             ending = await self._watch(run, work)
-            if ending is not None:
-                await self._engine.write(partial(ledger.end, run, *ending))
-        finally:
             work.cancel()
+            await asyncio.wait([work], timeout=self.timing.grace)  # its edits first, then the session is free
+            await write_patiently(self._engine, partial(ledger.end, run, *ending))
+        finally:
+            if not work.cancelling():
+                work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-        status = await self._engine.write(partial(ledger.outcome, run))
+        status = await write_patiently(self._engine, partial(ledger.outcome, run))
         self._on_write()
         return status
 
-    async def _watch(self, run: Run, work: asyncio.Task[None]) -> Ending | None:
-        """How the run is to end, or None if someone else has ended it."""
+    async def _watch(self, run: Run, work: asyncio.Task[None]) -> Ending:
+        """Returns when the run is to end, and says how."""
         began = beaten = time.monotonic()
         limit = self.timing.run
         while not (await asyncio.wait([work], timeout=min(_POLL_SECONDS, self.timing.heartbeat)))[0]:
-            if not await self._engine.read(partial(ledger.holds, run)):
-                return None
+            if not await self._engine.read(partial(ledger.is_wanted, run)):
+                return "cancelled", None
             if limit is not None and time.monotonic() - began >= limit:
                 return "timeout", f"The run took longer than {limit:g} s."
             if time.monotonic() - beaten >= self.timing.heartbeat:
@@ -179,9 +193,10 @@ class Runs:
         try:
             await stream.drain()
         finally:
-            changes, complete = await asyncio.to_thread(watch.finish)
-            facts = (context.session.id, turn, changes, complete, makers_of(context))
-            await self._engine.write(partial(recording.store_changes, *facts))
+            trail = trail_of(context)
+            changes, complete = await asyncio.to_thread(watch.finish, trail.written)
+            facts = (context.session.id, turn, changes, complete, trail.makers)
+            await write_patiently(self._engine, partial(recording.store_changes, *facts))
 
 
 async def to_the_end(task: asyncio.Task[None]) -> None:

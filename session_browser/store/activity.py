@@ -9,13 +9,18 @@ from session_browser.store.models import Session
 _MID_TURN = (MessageKind.PROMPT, MessageKind.THINKING, MessageKind.TOOL)
 
 
+def running(since: int) -> set[int]:
+    """Ids of the sessions whose run has given a sign of life since then."""
+    return {id_ for (id_,) in sql.execute("SELECT session_id FROM run WHERE active_at >= ?", since)}
+
+
 def working_in(session: Session, since: int) -> list[Session]:
     """Sessions in the same project that were in a run, or stopped in the middle of a turn, after `since`."""
-    running = {id_ for (id_,) in sql.execute("SELECT session_id FROM run WHERE active_at >= ?", since)}
-    active = (Session.updated_at >= since) | Session.id.in_(running)
+    in_run = running(since)
+    active = (Session.updated_at >= since) | Session.id.in_(in_run)
     nearby = Session.select().where((Session.workspace == session.workspace) & active)
     last_kind = "SELECT kind FROM message WHERE session_id = ? ORDER BY position DESC LIMIT 1"
-    return [other for other in nearby if other.id in running or sql.scalar(last_kind, other.id) in _MID_TURN]
+    return [other for other in nearby if other.id in in_run or sql.scalar(last_kind, other.id) in _MID_TURN]
 
 
 def missing_subagents(turn_ids: Collection[int]) -> int:

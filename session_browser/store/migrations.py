@@ -173,7 +173,8 @@ ALTER TABLE source_problem ADD COLUMN session TEXT
 _RUNS = """
 CREATE TABLE run (
     session_id INTEGER PRIMARY KEY REFERENCES session ON DELETE CASCADE, uid TEXT NOT NULL UNIQUE,
-    started_at INTEGER NOT NULL, active_at INTEGER NOT NULL, client TEXT, agent TEXT, profile TEXT);
+    started_at INTEGER NOT NULL, active_at INTEGER NOT NULL, client TEXT, agent TEXT, profile TEXT,
+    stopping INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE event (
     id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT NOT NULL, session_uid TEXT NOT NULL, run TEXT,
     time INTEGER NOT NULL, properties BLOB NOT NULL);

@@ -18,6 +18,7 @@ from session_browser.api.browser import Browser
 from session_browser.domain.text import printable
 from session_browser.ingest.sample import unpack_sample
 from session_browser.locations import archive_path, resource
+from session_browser.signals import stop_signals
 from session_browser.ui.garbage import collect_on_thread_of
 from session_browser.ui.launch import Launch
 from session_browser.ui.preferences import Preferences
@@ -57,7 +58,7 @@ def _without_offscreen_chatter(_kind: object, _context: object, message: str) ->
 async def _main(options: Launch) -> int:
     opening = sample_window(options.session, options.turn) if options.demo else own_window(options)
     async with opening as window:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in stop_signals():
             signal.signal(number, lambda *_: window.close())
         if options.screenshot is not None:
             return await _screenshot(window, options.screenshot)

@@ -44,12 +44,20 @@ async def test_a_revert_warns_of_an_edit_that_could_not_be_recorded(rig, tmp_pat
     await rig.runs.permissions.grant_override("chat")
     outside = tmp_path / "outside"
     done = [{"sessionUpdate": "tool_call_update", "toolCallId": name, "status": "completed"} for name in "ab"]
-    await rig.steps(
-        asking("a", "edit", outside), writing(outside), asking("b", "edit", "b"), writing("b"), *done
-    )
+    outside.write_text("The agent writes this itself.")
+    await rig.steps(asking("a", "edit", outside), asking("b", "edit", "b"), writing("b"), *done)
     assert main(["revert", "chat", "--turn", "1", "--yes", "--db", str(tmp_path / "archive.db")]) == 0
     assert "are not recorded and remain" in "".join(capsys.readouterr())
     assert (outside.exists(), list(rig.project.iterdir())) == (True, [])
+
+
+async def test_an_override_does_not_let_a_revert_write_outside(rig, tmp_path):
+    await rig.runs.permissions.grant_override("chat")
+    (outside := tmp_path / "outside").write_text("old")
+    await rig.steps(writing(outside))
+    revert = ["revert", "chat", "--turn", "1", "--yes", "--db", str(tmp_path / "archive.db")]
+    assert (main(revert), outside.read_text()) == (3, "new")
+    assert (main([*revert, "--allow-outside"]), outside.read_text()) == (0, "old")
 
 
 async def test_a_no_holds_even_if_the_agent_writes_anyway(rig):
@@ -117,3 +125,17 @@ async def test_served_files_stay_in_bounds(rig, tmp_path):
     allowed, git = await rig.steps(writing(outside), writing(".git/config"))
     assert (allowed, outside.read_text(), "belongs to git" in git["message"]) == ({}, "new", True)
     assert not (rig.project / ".git").exists()
+
+
+async def test_an_ignored_file_that_we_write_for_the_agent_reverts_exactly(rig, tmp_path):
+    (rig.project / ".gitignore").write_text("*.env\n")
+    (rig.project / "old.env").write_bytes(b"KEY=\xe9\r\n")
+    writes = [("old.env", "one"), ("old.env", "two"), ("new.env", "three")]
+    await rig.steps(
+        *({"method": "fs/write_text_file", "path": str(rig.project / n), "content": c} for n, c in writes)
+    )
+    assert (rig.project / "old.env").read_text() == "two"
+    assert main(["revert", "chat", "--turn", "1", "--yes", "--db", str(tmp_path / "archive.db")]) == 0
+    assert {path.name: path.read_bytes() for path in rig.project.glob("*.env")} == {
+        "old.env": b"KEY=\xe9\r\n"
+    }

@@ -138,7 +138,7 @@ async def test_a_cancelled_run_ends_once_and_its_late_finish_frees_nothing(store
             await release.wait()
             context.text("Too late")
 
-    old, new = runs_of(stubborn), runs_of(forever)
+    old, new = runs_of(stubborn, grace=0.05), runs_of(forever)
     first = await old.start("chat", "one")
     await entered.wait()
     assert [await old.cancel("chat", name) for name in ("other", first.run.id, None)] == [False, True, False]

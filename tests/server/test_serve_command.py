@@ -51,14 +51,17 @@ async def test_it_prints_its_url_then_the_token_it_made(project):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no SIGTERM to handle")
-async def test_terminating_it_cancels_its_runs_and_a_given_token_is_never_shown(project):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+async def test_terminating_it_cancels_its_runs_and_a_given_token_is_never_shown(project, name):
+    if signal.getsignal(signal.Signals[name]) is signal.SIG_IGN:
+        pytest.skip("ignored, as under nohup")
     set_agent_command([sys.executable, "-c", "import sys; sys.stdin.read()"])
     async with serving(SESSION_BROWSER_TOKEN="given") as process:
         async with aiohttp.ClientSession(await line(process), headers={"X-Agent-Token": "given"}) as http:
             api = Api(http)
             await api("POST /session", {"id": "chat"})
             async with await api.stream(f"/event?runID={await api.start('hi')}") as stream:
-                process.terminate()
+                process.send_signal(signal.Signals[name])
                 assert (await until(stream, "session.run.finished"))[-1]["properties"][
                     "status"
                 ] == "cancelled"

@@ -71,7 +71,7 @@ class Messages(Facet):
     @writes
     def replace(self, session_id: str, replacement: Sequence[records.Message]) -> list[records.Message]:
         """Swap the whole list. A message passed with its id keeps that id and its turn."""
-        session = shared.changeable(shared.existing(session_id))
+        session = shared.at_rest(shared.changeable(shared.existing(session_id)))
         query = "SELECT key, turn_id, time FROM message WHERE session_id = ?"
         stored = {key: (turn_id, time) for key, turn_id, time in sql.execute(query, session.id)}
         turns = messages.turn_keys(turn_id for turn_id, _ in stored.values())

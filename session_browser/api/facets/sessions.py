@@ -19,6 +19,11 @@ from session_browser.store import conversation, facts, removal, sessions, sql
 from session_browser.store.models import Session
 
 DEFAULT_USER, DEFAULT_NAME = "default", "default_session"
+_COPY_DENIALS = (
+    "INSERT INTO permission_rule (session_id, permission, pattern, action, literal)"
+    " SELECT ?, permission, pattern, action, literal FROM permission_rule"
+    " WHERE session_id = ? AND action = 'deny' ORDER BY id"
+)
 _FORKED_FACTS = (Fact.EVENT_ID, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)
 
 
@@ -153,7 +158,7 @@ class Sessions(Facet):
     def clear(self, session_id: str) -> bool:
         """Remove turns, messages, edits, restore points and summary. Title and metadata stay."""
         if session := shared.native_or_none(session_id):
-            removal.clear(session)
+            removal.clear(shared.at_rest(session))
             shared.commit(session)
         return session is not None
 
@@ -252,6 +257,7 @@ class Sessions(Facet):
         for name, value in facts.of(parent.id).items():
             if name.startswith(METADATA):
                 facts.put(fork.id, name, value)
+        sql.execute(_COPY_DENIALS, fork.id, parent.id)
         conversation.keep(fork)
         shared.commit(fork, touch=False)
         shared.commit(parent, touch=False)

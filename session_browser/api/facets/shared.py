@@ -3,12 +3,13 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from session_browser.domain.errors import Invalid, NotFound, ReadOnly
+from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.text import moment
-from session_browser.store import feed, sessions, sql
+from session_browser.store import activity, feed, sessions, sql
 from session_browser.store.models import Session
 
 _MOST_AHEAD = 1000
+_SILENT_RUN = 120_000
 
 
 def existing(session_id: str) -> Session:
@@ -29,6 +30,13 @@ def native_or_none(session_id: str) -> Session | None:
     """For deletions and updates, where a missing session is no error."""
     session = sessions.by_uid(session_id)
     return session and changeable(session)
+
+
+def at_rest(session: Session) -> Session:
+    """For changes that remove or rename turns: a run could then no longer store its edits."""
+    if session.id in activity.running(since=now() - _SILENT_RUN):
+        raise Conflict(f"An agent is running in “{session.title}”. Stop it first.")
+    return session
 
 
 def now() -> int:

@@ -24,7 +24,7 @@ def remove_where(session_id: str, turn_id: str | None, doomed: Callable[[int, in
         return 0
     gone = [turn.id for turn in messages.turns(session) if doomed(turn.number, named.number if named else 0)]
     if gone:
-        removal.remove_turns(session, gone)
+        removal.remove_turns(shared.at_rest(session), gone)
         removal.recount(session)
         shared.commit(session)
     return len(gone)
@@ -112,7 +112,7 @@ class Turns(Facet):
         session = shared.native_or_none(session_id)
         if session is None or not turn_ids:
             return session is not None
-        turns = messages.turns(session)
+        turns = messages.turns(shared.at_rest(session))
         keys = conversation.renaming([turn.key for turn in turns], turn_ids)
         removal.remove_turns(session, [turn.id for turn in turns if turn.key not in keys])
         # By way of keys that nobody has, since a swap would otherwise collide half way.
@@ -153,7 +153,7 @@ class RestorePoints(Facet):
 
 def _go_back(session_id: str, to_set_aside: bool) -> bool:
     session = shared.native_or_none(session_id)
-    if session is None or not conversation.go_back(session, to_set_aside=to_set_aside):
+    if session is None or not conversation.go_back(shared.at_rest(session), to_set_aside=to_set_aside):
         return False
     shared.commit(session)
     return True
