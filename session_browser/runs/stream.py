@@ -23,10 +23,14 @@ class Stream:
         self._due: dict[str, MessageRecord] = {}
         self._told: list[Told] = []
         self._open: MessageRecord | None = None  # the message that text is being added to
+        self._half = ""
         self.calls: dict[str, MessageRecord] = {}
         self._flusher: asyncio.Task[None] | None = None
 
     def words(self, kind: type[Text] | type[Reasoning], delta: str) -> None:
+        # An agent written in JavaScript can cut a chunk in the middle of an emoji.
+        delta = (self._half + delta).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        delta, self._half = (delta[:-1], delta[-1]) if "\ud800" <= delta[-1:] <= "\udbff" else (delta, "")
         if not (delta := delta.encode(errors="replace").decode()):
             return
         part = self._open.parts[0] if self._open else None

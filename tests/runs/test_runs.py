@@ -171,6 +171,15 @@ async def test_a_run_that_takes_too_long_ends_with_its_own_code(store, runs_of):
     ]
 
 
+async def test_a_character_split_between_chunks_is_joined(store, runs_of):
+    async def script(context):
+        for chunk in ("a\ud83d", "\ude00", "\ud83d", "b\ude00"):
+            context.text(chunk)
+
+    await finished(runs_of(script))
+    assert (await said(store))[-1] == "a😀?b?"
+
+
 async def test_a_long_error_is_cut_between_characters(store, runs_of):
     async def fail(context):
         raise RunError("429 " + "é" * 600)
