@@ -1,4 +1,5 @@
 import asyncio
+import re
 import shlex
 import shutil
 import sys
@@ -60,6 +61,18 @@ async def test_a_reply_streams_in_and_stop_ends_the_run(launch, store):
     await press(app.window.conversation.box, "Stop")
     await app.status("Stopped.")
     assert await Runs(store).active() == []
+
+
+@pytest.mark.usefixtures("chat")
+async def test_stop_is_disabled_while_an_agent_resists_it(launch, store):
+    app = await launch()
+    await send(app, "stubborn")
+    await until(lambda: re.search(r"\d+ \d+ \d+", app.timeline_text()))  # its process ids
+    stop = find_button(app.window.conversation.box, "Stop")
+    stop.click()
+    await until(lambda: stop.isVisible() and not stop.isEnabled())
+    await app.status("Stopped.")
+    await until(lambda: stop.isEnabled() and not stop.isVisible())
 
 
 @pytest.mark.usefixtures("chat")

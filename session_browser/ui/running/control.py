@@ -26,12 +26,13 @@ class RunCommands(Commands):
         self.runs = Runs(self._store, ConfiguredAgent(), timing=unhurried, on_write=self._browser.feed.wake)
         self._session: str | None = None
         self._drafts: dict[str | None, str] = {}
+        self._stopping: set[str] = set()
         self._stale = False
         self.always(actions.agent_command, self._set_command)
         self.on_session(actions.retry, self._retry, has_one_turn)
         box.setup_requested.connect(actions.agent_command.trigger)
         box.send_requested.connect(lambda: self._tasks.once("send", self._send()))
-        box.stop_requested.connect(lambda: self._tasks.start(self.runs.cancel(self._session or "")))
+        box.stop_requested.connect(lambda: self._tasks.start(self._stop(self._session or "")))
         box.answered.connect(self._answer)
 
     def update(self) -> None:
@@ -58,6 +59,7 @@ class RunCommands(Commands):
                     one_line(" ".join(map(os.path.basename, command))) if command else None,
                     running,
                     next(iter(asked), None),
+                    stopping=session in self._stopping,
                 )
                 self._box.show()
 
@@ -81,6 +83,15 @@ class RunCommands(Commands):
             self._box.put("")
             self._navigation.follow_end()
         self._tasks.start(self._await_end(handle), "background")
+
+    async def _stop(self, session: str) -> None:
+        self._stopping.add(session)
+        self.update()
+        try:
+            await self.runs.cancel(session)
+        finally:
+            self._stopping.discard(session)
+        self.update()
 
     async def _await_end(self, handle: RunHandle) -> None:
         if (status := await handle.wait()) != "completed":

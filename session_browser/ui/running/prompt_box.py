@@ -61,12 +61,16 @@ class PromptBox(QFrame):
         self.field.setPlainText(text)
         self.field.moveCursor(QTextCursor.MoveOperation.End)
 
-    def show_state(self, agent: str | None, running: bool, question: PermissionRequest | None) -> None:
+    def show_state(
+        self, agent: str | None, running: bool, question: PermissionRequest | None, *, stopping: bool
+    ) -> None:
         self._setup.setVisible(agent is None and not running)
         self._send.setVisible(not running)
         self._send.setEnabled(agent is not None)
         self._stop.setVisible(running)
-        self._state.setText("Waiting for your answer" if question else "Working…" if running else agent or "")
+        self._stop.setEnabled(not stopping)
+        doing = "Stopping…" if stopping else "Waiting for your answer" if question else "Working…"
+        self._state.setText(doing if running else agent or "")
         if question != self._asked:
             self._asked = question
             clear(self._questions)
