@@ -15,6 +15,7 @@ class Run(Row):
     client = TextField(null=True)
     agent = TextField(null=True)
     profile = TextField(null=True)
+    stopping = BooleanField(default=False)
 
 
 class Event(Row):
