@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from session_browser.domain.errors import Conflict, SessionBrowserError
+from session_browser.store.activity import SILENT_RUN_SECONDS
 
 if TYPE_CHECKING:
     from session_browser.runs.context import RunContext
@@ -24,7 +25,7 @@ class Timing(Struct, frozen=True, kw_only=True):
     run: float | None = 600
     permission: float | None = 15
     heartbeat: float = 2
-    silence: float = 120  # after which a run counts as dead, whichever process it was in
+    silence: float = SILENT_RUN_SECONDS
     grace: float = 10  # for a stopped run to end its agent and store its edits, before it loses the session
 
 

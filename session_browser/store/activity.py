@@ -6,6 +6,7 @@ from session_browser.domain.messages import MessageKind
 from session_browser.store import family, sql
 from session_browser.store.models import Session
 
+SILENT_RUN_SECONDS = 120  # after which a run counts as dead, whichever process it was in
 _MID_TURN = (MessageKind.PROMPT, MessageKind.THINKING, MessageKind.TOOL)
 
 

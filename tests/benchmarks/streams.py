@@ -12,11 +12,9 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
-from tests.benchmarks.window import milliseconds, opened, until
+from tests.benchmarks.window import in_scratch_home, milliseconds, opened, until
 
 TICK = 0.005
 
@@ -106,15 +104,7 @@ def main():
     if options.clients_of:
         asyncio.run(clients(options.clients_of, options))
         return
-    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    for name in [name for name in os.environ if name.startswith(("XDG_", "CLAUDE_", "CODEX_"))]:
-        del os.environ[name]
-    from session_browser.ui.application import run_with_qt
-
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["HOME"] = os.environ["USERPROFILE"] = os.environ["XDG_CONFIG_HOME"] = scratch
-        complete = run_with_qt(measure(Path(scratch), options))
+    complete = in_scratch_home(lambda scratch: measure(scratch, options))
     sys.exit(0 if complete else 1)
 
 

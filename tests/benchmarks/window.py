@@ -108,10 +108,8 @@ async def measure(corpora, scratch):
         print(f"{name:<48}{value:>10,.{0 if isinstance(value, int) else 1}f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpus", type=Path)
-    options = parser.parse_args()
+def in_scratch_home(work):
+    """Runs the coroutine `work(folder)` on the window's loop, out of reach of the real home."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     for name in [name for name in os.environ if name.startswith(("XDG_", "CLAUDE_", "CODEX_"))]:
@@ -120,7 +118,14 @@ def main():
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["HOME"] = os.environ["USERPROFILE"] = os.environ["XDG_CONFIG_HOME"] = scratch
-        run_with_qt(measure(options.corpus or Path(scratch), Path(scratch)))
+        return run_with_qt(work(Path(scratch)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path)
+    options = parser.parse_args()
+    in_scratch_home(lambda scratch: measure(options.corpus or scratch, scratch))
 
 
 if __name__ == "__main__":

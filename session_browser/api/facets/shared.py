@@ -9,7 +9,6 @@ from session_browser.store import activity, feed, sessions, sql
 from session_browser.store.models import Session
 
 _MOST_AHEAD = 1000
-_SILENT_RUN = 120_000
 
 
 def existing(session_id: str) -> Session:
@@ -34,7 +33,7 @@ def native_or_none(session_id: str) -> Session | None:
 
 def at_rest(session: Session) -> Session:
     """For changes that remove or rename turns: a run could then no longer store its edits."""
-    if session.id in activity.running(since=now() - _SILENT_RUN):
+    if session.id in activity.running(since=now() - 1000 * activity.SILENT_RUN_SECONDS):
         raise Conflict(f"An agent is running in “{session.title}”. Stop it first.")
     return session
 
