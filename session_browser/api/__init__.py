@@ -16,6 +16,7 @@ from session_browser.api.records import (
     Turn,
 )
 from session_browser.api.store import Store
+from session_browser.domain.annotations import Todo, TraceStep
 from session_browser.domain.changes import Fidelity, Kind
 from session_browser.domain.errors import (
     ArchiveError,
@@ -28,7 +29,6 @@ from session_browser.domain.errors import (
     SessionBrowserError,
     WriteFailed,
 )
-from session_browser.domain.facts import Todo, TraceStep
 from session_browser.domain.messages import Action, Attachment, Effects, Part, Reasoning, Text, ToolCall
 
 __all__ = [

@@ -8,7 +8,7 @@ from session_browser.api.facets.notes import metadata_of, todos_of
 from session_browser.api.facets.qa import entry_of
 from session_browser.api.facets.sessions import status_of
 from session_browser.api.facets.summaries import summary_of
-from session_browser.domain.facts import Fact, Todo, TraceStep
+from session_browser.domain.annotations import Fact, Todo, TraceStep
 from session_browser.store import facts, messages
 from session_browser.store.models import Session
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from session_browser.api.engine import Engine
 from session_browser.api.views import SessionView
-from session_browser.domain.review import Comment
+from session_browser.domain.annotations import Comment
 from session_browser.store import feed, review
 from session_browser.store.edits import EditInfo
 

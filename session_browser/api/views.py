@@ -15,9 +15,9 @@ from session_browser.api.hunk_numbers import first_hunks
 from session_browser.diff import explain
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
+from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.store import edits, facts, journal, labels, messages, review, sessions, summaries

@@ -11,8 +11,8 @@ from msgspec import to_builtins
 
 from session_browser.cli import output
 from session_browser.domain.errors import Invalid, NotFound
+from session_browser.domain.paths import scheme_of
 from session_browser.domain.text import count, visible
-from session_browser.domain.urls import scheme_of
 from session_browser.ingest.discovery import Discovery, Found, discover, shown
 from session_browser.ingest.importer import Progress, Report, run_import
 from session_browser.ingest.own_places import discover_own

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from session_browser.cli import output
 from session_browser.cli.options import workspace_of
 from session_browser.cli.usage import as_json
-from session_browser.domain.facts import Fact
-from session_browser.domain.labels import tidy_tags
+from session_browser.domain.annotations import Fact, tidy_tags
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.repeats import Repeats

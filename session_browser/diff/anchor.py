@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from session_browser.diff.lines import BOM
-from session_browser.domain.review import Anchor
+from session_browser.domain.annotations import Anchor
 
 REACH = 5
 _LONGEST = 300

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from session_browser.domain import clock
-from session_browser.domain.facts import Fact, TraceStep
+from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.text import moment
 from session_browser.readers.cognee import layout

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from session_browser.domain import document
+from session_browser.domain import export_schema
+from session_browser.domain.annotations import TraceStep
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
-from session_browser.domain.facts import TraceStep
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import Relation
 from session_browser.domain.text import moment
@@ -21,7 +21,9 @@ from session_browser.store.models import Edit, Message, Session, Turn, Usage
 
 
 def write(job: Job, out: BinaryIO) -> list[str]:
-    out.write(_indented(document.Header(document.FORMAT, document.VERSION), 0).removesuffix(b"\n}"))
+    out.write(
+        _indented(export_schema.Header(export_schema.FORMAT, export_schema.VERSION), 0).removesuffix(b"\n}")
+    )
     out.write(b',\n  "sessions": [')
     for index, member in enumerate(members := job.members()):
         out.write(b"," * bool(index) + b"\n")
@@ -65,16 +67,16 @@ class _Contents:
         rows = Edit.select().where(Edit.session_id == session.id).order_by(Edit.position)
         for position, edit in enumerate(rows, start=1):
             self._edits[edit.turn_id].append((position, edit))
-        self._facts: dict[int, list[document.Fact]] = defaultdict(list)
+        self._facts: dict[int, list[export_schema.Fact]] = defaultdict(list)
         for layers in facts.layers(session.id):
-            if layers.name != document.PARTIAL:
+            if layers.name != export_schema.PARTIAL:
                 self._facts[layers.turn_id] += _facts(layers, native=session.native)
 
-    def without_turns(self) -> document.Session:
+    def without_turns(self) -> export_schema.Session:
         session, mask, whole = self._session, self._mask, self._job.whole
         steps = facts.trace_steps(session.id) if whole else {}
         alone = session.relation == Relation.TRANSCRIPT  # the link is a fact of this archive only
-        return document.Session(
+        return export_schema.Session(
             id=session.uid,
             agent=session.agent,
             source_id=mask.identifier(session.source_id),
@@ -97,7 +99,7 @@ class _Contents:
             updated=_time(session.updated_at),
             facts=self._facts_of(facts.SESSION) if whole else [],
             trace_steps=[
-                document.TraceStep(key=mask.identifier(key), **self._step(step))
+                export_schema.TraceStep(key=mask.identifier(key), **self._step(step))
                 for key, step in steps.items()
             ],
             usage=list(self._usage()),
@@ -112,10 +114,10 @@ class _Contents:
         fields = msgspec.structs.asdict(step)
         return {name: each if name == "trace_id" else self._mask.value(each) for name, each in fields.items()}
 
-    def _facts_of(self, turn_id: int) -> list[document.Fact]:
+    def _facts_of(self, turn_id: int) -> list[export_schema.Fact]:
         mask = self._mask
         return [
-            document.Fact(mask.text(fact.name), mask.field(fact.name, fact.value), fact.own)
+            export_schema.Fact(mask.text(fact.name), mask.field(fact.name, fact.value), fact.own)
             for fact in self._facts[turn_id]
         ]
 
@@ -124,11 +126,11 @@ class _Contents:
         source_id: str | None = sql.scalar(query, self._session.parent_id)
         return source_id
 
-    def turns(self) -> Iterator[document.Turn]:
+    def turns(self) -> Iterator[export_schema.Turn]:
         return map(self._turn, self._job.walk(self._session))
 
-    def _turn(self, turn: Turn) -> document.Turn:
-        return document.Turn(
+    def _turn(self, turn: Turn) -> export_schema.Turn:
+        return export_schema.Turn(
             number=turn.number,
             key=self._mask.identifier(turn.key),
             time=_time(turn.time),
@@ -141,11 +143,11 @@ class _Contents:
             edits=[self._edit(position, edit) for position, edit in self._edits[turn.id]],
         )
 
-    def _messages(self, turn_id: int | None) -> list[document.Message]:
+    def _messages(self, turn_id: int | None) -> list[export_schema.Message]:
         return [self._message(row) for row in self._job.messages(self._session, turn_id)]
 
-    def _message(self, row: Message) -> document.Message:
-        return document.Message(
+    def _message(self, row: Message) -> export_schema.Message:
+        return export_schema.Message(
             key=self._mask.identifier(row.key),
             position=self._positions[row.id],
             role=row.role,
@@ -155,9 +157,9 @@ class _Contents:
             parts=[_part(part) for part in row.parts],
         )
 
-    def _edit(self, position: int, row: Edit) -> document.Edit:
+    def _edit(self, position: int, row: Edit) -> export_schema.Edit:
         change = _masked(self._job.bodies.change(row.chunk_id, row.start, row.size), self._mask)
-        return document.Edit(
+        return export_schema.Edit(
             call=self._mask.identifier(row.call),
             position=position,
             time=_time(row.time),
@@ -173,12 +175,12 @@ class _Contents:
             removed=row.removed,
         )
 
-    def _usage(self) -> Iterator[document.Usage]:
+    def _usage(self) -> Iterator[export_schema.Usage]:
         keys: dict[int | None, str] = {turn.id: turn.key for turn in self._turns}
         for row in Usage.select().where(Usage.session_id == self._session.id).order_by(Usage.time, Usage.key):
             if not self._job.whole and row.turn_id not in keys:
                 continue
-            yield document.Usage(
+            yield export_schema.Usage(
                 key=row.key.to_bytes(8, signed=True).hex(),
                 turn=self._id(keys.get(row.turn_id)),
                 time=_time(row.time),
@@ -199,28 +201,28 @@ def _masked(change: Change, mask: Mask) -> Change:
     return Change(paths[0], change.kind, UNKNOWN, UNKNOWN, original_path=paths[1])
 
 
-def _facts(layers: facts.Layers, *, native: bool) -> Iterator[document.Fact]:
+def _facts(layers: facts.Layers, *, native: bool) -> Iterator[export_schema.Fact]:
     """A native session is its own source, so that a later export can bring its copy up to date."""
     texts = {False: layers.own or layers.source} if native else {False: layers.source, True: layers.own}
     for is_own, text in texts.items():
         if text is not None:
-            yield document.Fact(layers.name, msgspec.json.decode(text), is_own)
+            yield export_schema.Fact(layers.name, msgspec.json.decode(text), is_own)
 
 
 def _time(milliseconds: int | None) -> datetime | None:
     return None if milliseconds is None else moment(milliseconds)
 
 
-def _part(part: Part) -> document.Part:
+def _part(part: Part) -> export_schema.Part:
     match part:
         case Text():
-            return document.Text(part.text)
+            return export_schema.Text(part.text)
         case Reasoning():
-            return document.Thinking(part.text)
+            return export_schema.Thinking(part.text)
         case Attachment():
-            return document.Attachment(part.name, part.media_type, part.data)
+            return export_schema.Attachment(part.name, part.media_type, part.data)
         case ToolCall():
-            return document.ToolCall(
+            return export_schema.ToolCall(
                 name=part.name,
                 id=part.id,
                 action=part.action,
@@ -233,17 +235,19 @@ def _part(part: Part) -> document.Part:
             )
 
 
-def _side(side: Side) -> document.Side:
+def _side(side: Side) -> export_schema.Side:
     mode = None if side.mode is None else f"{side.mode:03o}"
-    return document.Side(side.content, mode, _data(side.data) if side.whole else None)
+    return export_schema.Side(side.content, mode, _data(side.data) if side.whole else None)
 
 
-def _hunk(hunk: Hunk) -> document.Hunk:
-    return document.Hunk(hunk.old_start, hunk.new_start, [_data(line) for line in hunk.lines], hunk.vague)
+def _hunk(hunk: Hunk) -> export_schema.Hunk:
+    return export_schema.Hunk(
+        hunk.old_start, hunk.new_start, [_data(line) for line in hunk.lines], hunk.vague
+    )
 
 
-def _data(data: bytes) -> document.Data:
+def _data(data: bytes) -> export_schema.Data:
     try:
-        return document.Base64(data) if b"\0" in data else data.decode()
+        return export_schema.Base64(data) if b"\0" in data else data.decode()
     except UnicodeDecodeError:
-        return document.Base64(data)
+        return export_schema.Base64(data)

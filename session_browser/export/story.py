@@ -8,8 +8,8 @@ from typing import NamedTuple
 from session_browser.diff import explain
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
+from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import Hunk, Kind
-from session_browser.domain.facts import Fact
 from session_browser.domain.text import count, moment, printable, visible
 from session_browser.export.blocks import Block, Note, blocks_of, feedback_blocks, flat
 from session_browser.export.choices import Detail

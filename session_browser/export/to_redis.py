@@ -9,8 +9,8 @@ from redis.client import Pipeline
 from redis.exceptions import WatchError
 
 from session_browser.domain.errors import Busy, Invalid, Refused, SourceError, WriteFailed
+from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.text import count
-from session_browser.domain.urls import Url, scheme_of
 from session_browser.export.cognee_copy import Copy, Entry, acceptable, copy_of
 from session_browser.readers.cognee import CogneeReader, layout
 from session_browser.readers.cognee.layout import Shelf

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
+from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
-from session_browser.domain.urls import Url, scheme_of
 from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.recorded import import_recorded
 from session_browser.ingest.source import Tally

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from session_browser.diff.net import line_counts
-from session_browser.domain.batch import Batch
 from session_browser.domain.errors import KeyNeeded, SourceError
 from session_browser.domain.messages import Attachment, Part, ToolCall
+from session_browser.domain.paths import Url
 from session_browser.domain.records import (
+    Batch,
     Checkpoint,
     EditRecord,
     Problem,
@@ -19,7 +20,6 @@ from session_browser.domain.records import (
     SessionData,
     SessionRecord,
 )
-from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, shown, unreadable
 from session_browser.readers.log import CHECKPOINT_BYTES
 

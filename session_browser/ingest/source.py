@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from session_browser.domain.batch import Batch
-from session_browser.domain.document import FORMAT
-from session_browser.domain.records import Problem
+from session_browser.domain.export_schema import FORMAT
+from session_browser.domain.records import Batch, Problem
 from session_browser.ingest.discovery import Found
 from session_browser.ingest.pieces import Piece
 from session_browser.readers.contract import CUT_SHORT

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from session_browser.domain.paths import Url
 from session_browser.domain.records import Record
-from session_browser.domain.urls import Url
 
 CUT_SHORT = "the last line is cut short"  # opens the message of a problem that an append can mend
 _STILL_WRITING_SECONDS = 10

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypedDict
 
 import msgspec
 
-from session_browser.domain import document
+from session_browser.domain import export_schema
+from session_browser.domain.annotations import METADATA, Comment, Fact, Marks, TraceStep
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import METADATA, Fact, TraceStep
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import (
     Checkpoint,
@@ -27,12 +27,11 @@ from session_browser.domain.records import (
     TurnRecord,
     UsageRecord,
 )
-from session_browser.domain.review import Comment, Marks
 from session_browser.domain.text import moment
 from session_browser.readers.contract import Home, Reader
 
 _PEEK = 4096
-_MARK = rf'"format"\s*:\s*"{document.FORMAT}"'
+_MARK = rf'"format"\s*:\s*"{export_schema.FORMAT}"'
 _SCALAR_FIELD = r'"[^"]*"\s*:\s*(?:"[^"]*"|[\w.+-]+)'
 # The mark counts only in the outermost object, at either end: a transcript may well quote an export.
 _OPENS = re.compile(rf"\ufeff?\s*\{{\s*(?:{_SCALAR_FIELD}\s*,\s*)*{_MARK}")
@@ -73,7 +72,7 @@ _SHAPES: dict[str, Any] = {
 
 
 class OwnExportReader(Reader):
-    agent = document.FORMAT
+    agent = export_schema.FORMAT
     label = "session-browser JSON"
     version = 2
 
@@ -112,30 +111,30 @@ def _encoding(head: bytes) -> str:
     return found.removesuffix("-sig")
 
 
-def _load(path: Path) -> document.Document:
+def _load(path: Path) -> export_schema.Document:
     data = path.read_bytes()
     text = data.decode(_encoding(data)).removeprefix("\ufeff")
-    version = msgspec.json.decode(text, type=document.Header).version
-    if version > document.VERSION:
+    version = msgspec.json.decode(text, type=export_schema.Header).version
+    if version > export_schema.VERSION:
         raise SourceError(
             f"was exported by a newer session-browser (format version {version}; this one reads up to "
-            f"{document.VERSION}). Upgrade to import it"
+            f"{export_schema.VERSION}). Upgrade to import it"
         )
     if version < 1:
         raise ValueError(f"there is no format version {version}")
-    return msgspec.json.decode(text, type=document.Document)
+    return msgspec.json.decode(text, type=export_schema.Document)
 
 
-def _provisional(session: document.Session) -> document.Session:
+def _provisional(session: export_schema.Session) -> export_schema.Session:
     """What the user sets is never replaced, so a masked value must not count as that."""
     session.source_title, session.custom_title = session.custom_title or session.source_title, None
     for fact in (*session.facts, *(fact for turn in session.turns for fact in turn.facts)):
         fact.own = False
-    session.facts.append(document.Fact(document.PARTIAL, True))
+    session.facts.append(export_schema.Fact(export_schema.PARTIAL, True))
     return session
 
 
-def _records(session: document.Session) -> Iterator[SessionData]:
+def _records(session: export_schema.Session) -> Iterator[SessionData]:
     name = session.source_id
     yield SessionRecord(
         name,
@@ -164,7 +163,9 @@ def _records(session: document.Session) -> Iterator[SessionData]:
         marks = (turn.copied, turn.abandoned, turn.vanished)
         yield TurnRecord(name, turn.key, _time(turn.time), turn.started_by, *marks)
         yield from (_fact(name, turn.key, fact) for fact in turn.facts)
-    messages: list[tuple[str | None, document.Message]] = [(None, message) for message in session.preamble]
+    messages: list[tuple[str | None, export_schema.Message]] = [
+        (None, message) for message in session.preamble
+    ]
     messages += [(turn.key, message) for turn in turns for message in turn.messages]
     for key, message in sorted(messages, key=lambda pair: pair[1].position):
         parts = [_part(part) for part in message.parts]
@@ -180,7 +181,7 @@ def _records(session: document.Session) -> Iterator[SessionData]:
         yield UsageRecord(name, digest, use.turn, tokens, use.model, _time(use.time))
 
 
-def _fact(session: str, turn: str | None, fact: document.Fact) -> FactRecord:
+def _fact(session: str, turn: str | None, fact: export_schema.Fact) -> FactRecord:
     if fact.value is not None:
         try:
             msgspec.convert(
@@ -195,15 +196,15 @@ def _time(time: datetime | None) -> int | None:
     return None if time is None else (time.astimezone(UTC) - moment(0)) // timedelta(milliseconds=1)
 
 
-def _part(part: document.Part) -> Part:
+def _part(part: export_schema.Part) -> Part:
     match part:
-        case document.Text():
+        case export_schema.Text():
             return Text(part.text)
-        case document.Thinking():
+        case export_schema.Thinking():
             return Reasoning(part.text)
-        case document.Attachment():
+        case export_schema.Attachment():
             return Attachment(part.name, part.media_type, part.data)
-        case document.ToolCall():
+        case export_schema.ToolCall():
             return ToolCall(
                 part.name,
                 id=part.id,
@@ -217,7 +218,7 @@ def _part(part: document.Part) -> Part:
             )
 
 
-def _change(edit: document.Edit) -> Change:
+def _change(edit: export_schema.Edit) -> Change:
     return Change(
         edit.path,
         edit.kind,
@@ -230,7 +231,7 @@ def _change(edit: document.Edit) -> Change:
     )
 
 
-def _side(side: document.Side, path: str) -> Side:
+def _side(side: export_schema.Side, path: str) -> Side:
     found = Side(side.content, _bytes(side.data or ""), None if side.mode is None else int(side.mode, 8))
     if found.whole and side.data is None:  # taken for an empty file, it would blank the real one on revert
         raise ValueError(f"an edit of {path} has lost its content")
@@ -238,12 +239,12 @@ def _side(side: document.Side, path: str) -> Side:
     return UNKNOWN if found == UNKNOWN else found
 
 
-def _hunk(hunk: document.Hunk, path: str) -> Hunk:
+def _hunk(hunk: export_schema.Hunk, path: str) -> Hunk:
     lines = tuple(map(_bytes, hunk.lines))
     if not all(line.startswith((b" ", b"-", b"+")) and b"\n" not in line[:-1] for line in lines):
         raise ValueError(f"an edit of {path} has a malformed diff line")
     return Hunk(hunk.old_offset, hunk.new_offset, lines, hunk.vague_lines)
 
 
-def _bytes(data: document.Data) -> bytes:
+def _bytes(data: export_schema.Data) -> bytes:
     return data.encode() if isinstance(data, str) else data.base64

@@ -4,7 +4,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from session_browser.domain.document import FORMAT
+from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import NATIVE
 from session_browser.readers.contract import Reader
 

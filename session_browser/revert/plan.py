@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from session_browser.domain.files import FileState, Replacement
+from session_browser.domain.changes import FileState, Replacement
 
 
 class Choice(StrEnum):

@@ -12,8 +12,7 @@ from session_browser.diff import lines
 from session_browser.diff.locate import Finding
 from session_browser.diff.net import is_binary, same
 from session_browser.diff.reverse import Reversal, like, reverse
-from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
-from session_browser.domain.files import FileState
+from session_browser.domain.changes import Change, Content, Doubt, FileState, Kind, Side
 from session_browser.revert import warnings
 from session_browser.revert.plan import Choice, Conflict, Culprit, Decisions, FilePlan, Outcome
 from session_browser.revert.steps import Step, joined, with_other_names

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from session_browser.diff.lines import spans
 from session_browser.diff.merge import merged
-from session_browser.domain.files import FileState
+from session_browser.domain.changes import FileState
 from session_browser.store import journal
 from session_browser.store.edits import LoadedEdit
 from session_browser.store.journal import OperationState

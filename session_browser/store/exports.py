@@ -1,8 +1,7 @@
 """Takes in a session from one of our own exports, which is a snapshot and may be out of date."""
 
-from session_browser.domain.batch import Batch
-from session_browser.domain.document import FORMAT, PARTIAL
-from session_browser.domain.records import NATIVE
+from session_browser.domain.export_schema import FORMAT, PARTIAL
+from session_browser.domain.records import NATIVE, Batch
 from session_browser.store import facts, family, messages, mirror, sessions, sql
 from session_browser.store.models import Session
 

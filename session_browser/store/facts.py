@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from session_browser.domain.facts import TraceStep
+from session_browser.domain.annotations import TraceStep
 from session_browser.store import sql
 
 SESSION = 0  # stands for the session itself where a turn's id goes

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from session_browser.domain.files import FileState, Replacement
+from session_browser.domain.changes import FileState, Replacement
 from session_browser.store import bodies, family, feed, sql
 from session_browser.store.models import Operation, OperationFile, RevertMark
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
+from session_browser.domain.annotations import Fact, Labels, tidy_tags
 from session_browser.domain.errors import NotFound
-from session_browser.domain.facts import Fact
-from session_browser.domain.labels import Labels, tidy_tags
 from session_browser.domain.text import valid
 from session_browser.store import facts, feed, sql
 from session_browser.store.models import Session

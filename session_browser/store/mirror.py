@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 from session_browser.domain import paths
-from session_browser.domain.batch import Batch
-from session_browser.domain.document import FORMAT
-from session_browser.domain.records import (
-    TurnRecord,
-)
+from session_browser.domain.export_schema import FORMAT
+from session_browser.domain.records import Batch, TurnRecord
 from session_browser.store import facts, family, rebasing, sessions, sql
 from session_browser.store.models import Session
 from session_browser.store.upsert import SessionWriter

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.store import bodies, facts, family, feed, messages, sql, text_index
 from session_browser.store.models import Session
 

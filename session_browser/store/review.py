@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from session_browser.domain.annotations import Comment, Fact, Marks
 from session_browser.domain.errors import NotFound
-from session_browser.domain.facts import Fact
-from session_browser.domain.review import Comment, Marks
 from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo, changes

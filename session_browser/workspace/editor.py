@@ -12,8 +12,8 @@ from pathlib import Path, PureWindowsPath
 from session_browser import settings
 from session_browser.diff.anchor import find
 from session_browser.diff.lines import split
+from session_browser.domain.annotations import Anchor
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.domain.review import Anchor
 from session_browser.workspace.files import UnsafePath, Workspace, cause
 
 EDITOR = "editor_command"

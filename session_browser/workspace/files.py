@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 from session_browser.domain import paths
+from session_browser.domain.changes import FileState
 from session_browser.domain.errors import Refused, WorkspaceMissing
-from session_browser.domain.files import FileState
 
 OUTSIDE = "lies outside the project"
 

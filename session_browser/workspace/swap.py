@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.errors import Refused
-from session_browser.domain.files import FileState, Replacement
 from session_browser.workspace.files import Workspace, cause
 from session_browser.workspace.replacing import discard, refuse_read_only, remove, replace
 

@@ -3,10 +3,9 @@
 import io
 from pathlib import Path
 
-from session_browser.domain.batch import Batch
 from session_browser.domain.changes import ABSENT, Change, Kind, Side
 from session_browser.domain.messages import MessageKind, Text
-from session_browser.domain.records import EditRecord, MessageRecord, SessionRecord, TurnRecord
+from session_browser.domain.records import Batch, EditRecord, MessageRecord, SessionRecord, TurnRecord
 from session_browser.export.choices import Choices
 from session_browser.export.formats import export
 from session_browser.ingest.discovery import discover

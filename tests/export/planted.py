@@ -3,8 +3,8 @@
 import base64
 import hashlib
 
+from session_browser.domain.annotations import TraceStep
 from session_browser.domain.changes import Change, Hunk, Kind
-from session_browser.domain.facts import TraceStep
 from session_browser.domain.messages import Attachment, MessageKind, Reasoning, Text, ToolCall
 from session_browser.domain.records import (
     EditRecord,

@@ -7,10 +7,9 @@ import msgspec
 import pytest
 
 from session_browser import settings
+from session_browser.domain.annotations import Anchor, Comment, Fact
 from session_browser.domain.errors import Invalid
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import ToolCall
-from session_browser.domain.review import Anchor, Comment
 from session_browser.export.formats import export
 from session_browser.export.masking.hiding import Hiding
 from session_browser.export.masking.own import Own

@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.domain.errors import Invalid, Refused, WriteFailed
-from session_browser.domain.facts import Fact, TraceStep
 from session_browser.domain.messages import Reasoning, Text
 from session_browser.domain.records import FactRecord, SessionRecord, TraceRecord
 from session_browser.export import to_redis

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from session_browser.domain.facts import Fact, TraceStep
+from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.domain.messages import Attachment, MessageKind, Reasoning, Text, ToolCall
 from session_browser.domain.records import FactRecord, MessageRecord, SessionRecord, TraceRecord, TurnRecord
 from session_browser.revert.apply import apply_plan

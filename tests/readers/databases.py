@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import plain_text
 from session_browser.store import edits, facts, messages, sessions
 

@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 
 import pytest
 
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import Effects, Tokens
 from session_browser.domain.records import SessionRecord
 from session_browser.readers.cursor import CursorReader

@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 import msgspec
 import pytest
 
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import Attachment, Text, Tokens
 from session_browser.domain.records import MessageRecord
 from session_browser.ingest.discovery import discover

@@ -8,10 +8,16 @@ import subprocess
 from pathlib import Path
 
 from session_browser.diff.lines import diff, normalise
-from session_browser.domain.batch import Batch
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Hunk, Kind, Side
 from session_browser.domain.messages import Action, Effects, MessageKind, Text, ToolCall
-from session_browser.domain.records import EditRecord, MessageRecord, Relation, SessionRecord, TurnRecord
+from session_browser.domain.records import (
+    Batch,
+    EditRecord,
+    MessageRecord,
+    Relation,
+    SessionRecord,
+    TurnRecord,
+)
 from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
 from session_browser.revert.apply import apply_plan

@@ -10,10 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from session_browser.domain.batch import Batch
 from session_browser.domain.changes import Change, Kind, Side
 from session_browser.domain.messages import Action, MessageKind, Reasoning, Text, ToolCall
-from session_browser.domain.records import EditRecord, MessageRecord, SessionRecord, TurnRecord
+from session_browser.domain.records import Batch, EditRecord, MessageRecord, SessionRecord, TurnRecord
 from session_browser.search.query import Mode, Query
 from session_browser.search.scan import Job, scan
 from session_browser.search.words import search_words

@@ -3,11 +3,10 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from session_browser.domain.batch import Batch
 from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Text, ToolCall
-from session_browser.domain.records import EditRecord, MessageRecord, Relation, SessionRecord
+from session_browser.domain.records import Batch, EditRecord, MessageRecord, Relation, SessionRecord
 from session_browser.store import edits, feed, health, messages, mirror, sessions, sources, sql, text_index
 from session_browser.store.models import Session
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit
 
-from session_browser.domain.labels import Labels
+from session_browser.domain.annotations import Labels
 from session_browser.store import labels, sessions
 from tests.ui.driver import find_button, install, until
 

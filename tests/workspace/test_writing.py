@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.errors import WorkspaceMissing
-from session_browser.domain.files import FileState, Replacement
 from session_browser.workspace.files import UnsafePath, Workspace
 from session_browser.workspace.lock import WorkspaceBusy, locked
 from session_browser.workspace.swap import Swap

@@ -10,7 +10,7 @@ from msgspec import structs
 from session_browser.api.facets.base import as_json
 from session_browser.domain.messages import Action, Effects, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord, TurnRecord
-from session_browser.domain.titles import derive_title, is_placeholder
+from session_browser.domain.text import derive_title, is_placeholder
 from session_browser.store import conversation, messages, sql
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.upsert import SessionWriter

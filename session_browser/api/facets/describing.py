@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from session_browser.api import records
 from session_browser.api.facets.shared import when
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.store import facts, messages, models, sessions
 
 

@@ -7,8 +7,8 @@ from msgspec import to_builtins
 
 from session_browser.api.facets import composing, shared
 from session_browser.api.facets.base import Count, Facet, as_json, reads, writes
+from session_browser.domain.annotations import METADATA, Fact, Todo, TraceStep, tidy_todos
 from session_browser.domain.errors import Invalid
-from session_browser.domain.facts import METADATA, Fact, Todo, TraceStep, tidy_todos
 from session_browser.store import facts, sessions
 from session_browser.store.models import Session
 

@@ -10,8 +10,8 @@ from session_browser.api.facets import composing, shared
 from session_browser.api.facets.base import Count, Facet, Id, as_json, reads, writes
 from session_browser.api.facets.turns import remove_where
 from session_browser.domain import clock
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Conflict
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import MessageKind, Part, Text
 from session_browser.domain.records import MessageRecord
 from session_browser.store import facts, messages, sessions, sql

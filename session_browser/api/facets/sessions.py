@@ -12,8 +12,8 @@ from session_browser.api.facets import shared
 from session_browser.api.facets.base import Count, Facet, Id, erases, reads, writes
 from session_browser.api.facets.describing import session_record
 from session_browser.domain import clock, paths
+from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
-from session_browser.domain.facts import METADATA, Fact
 from session_browser.domain.records import NATIVE, Relation
 from session_browser.store import conversation, facts, removal, sessions, sql
 from session_browser.store.models import Session

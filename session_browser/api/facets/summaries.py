@@ -7,8 +7,8 @@ from session_browser.api.facets import shared
 from session_browser.api.facets.base import Facet, reads, writes
 from session_browser.api.facets.describing import message_records
 from session_browser.domain import clock
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Invalid
-from session_browser.domain.facts import Fact
 from session_browser.domain.messages import Text
 from session_browser.domain.text import count
 from session_browser.store import facts, messages, sessions, sql

@@ -6,7 +6,7 @@ from session_browser.api import records
 from session_browser.api.facets import composing, shared
 from session_browser.api.facets.base import Facet, Id, reads, writes
 from session_browser.domain import clock
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.records import TurnRecord
 from session_browser.store import conversation, facts, messages, removal, sessions, sql
 from session_browser.store.models import Session

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from session_browser.domain.facts import METADATA
+from session_browser.domain.annotations import METADATA
 from session_browser.domain.messages import Attachment, MessageKind, Part, Text, Tokens, ToolCall, json_text
 from session_browser.domain.records import (
     EditRecord,

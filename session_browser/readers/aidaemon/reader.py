@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import Fact
 from session_browser.domain.records import Checkpoint, FactRecord, Record, Restart, SessionRecord
 from session_browser.readers import sqlite
 from session_browser.readers.aidaemon import cipher

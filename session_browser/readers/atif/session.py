@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from session_browser.domain.facts import METADATA
+from session_browser.domain.annotations import METADATA
 from session_browser.domain.records import FactRecord, Record, Relation, SessionRecord
 from session_browser.readers.atif import files
 from session_browser.readers.atif.files import Trajectory

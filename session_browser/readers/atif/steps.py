@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import (
     SPOKEN,
     Action,

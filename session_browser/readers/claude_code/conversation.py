@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from session_browser.domain import paths
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind, Part, Reasoning, Text, json_text
 from session_browser.domain.records import FactRecord, Record, SessionRecord, UsageRecord
 from session_browser.readers.claude_code import turns

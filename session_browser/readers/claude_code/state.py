@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from session_browser.domain.facts import Todo
+from session_browser.domain.annotations import Todo
 from session_browser.domain.messages import SPOKEN, MessageKind, Part, Tokens, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.readers.claude_code.copies import Copies

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import to_builtins
 
-from session_browser.domain.facts import Fact, Todo, tidy_todos
+from session_browser.domain.annotations import Fact, Todo, tidy_todos
 from session_browser.domain.messages import ToolCall
 from session_browser.domain.records import FactRecord
 from session_browser.readers.claude_code.state import Thread

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from session_browser.domain import paths
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import (
     Attachment,
     MessageKind,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from session_browser.domain.facts import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.messages import (
     Action,
     Attachment,

@@ -8,8 +8,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from session_browser.domain import paths
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.changes import Change
-from session_browser.domain.facts import Fact, tidy_todos
 from session_browser.domain.messages import Action, Attachment, Effects, MessageKind, Part
 from session_browser.domain.records import EditRecord, FactRecord, MessageRecord, Problem, Record
 from session_browser.readers.codex.edits import entry_fields, recorded_changes, requested_changes

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text
 from session_browser.domain.records import FactRecord, Record, SessionRecord, TurnRecord
 from session_browser.domain.text import count

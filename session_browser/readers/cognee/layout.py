@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from session_browser.domain.facts import Fact, TraceStep
+from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.readers.json_lines import decode_json
 from session_browser.readers.values import Json, as_text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, json_text
 from session_browser.domain.records import FactRecord, Record, Relation, SessionRecord, TurnRecord
 from session_browser.readers.copilot_cli import calls, forks, layout, subagents, usage

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import to_builtins
 
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import Fact, tidy_todos
 from session_browser.domain.messages import ToolCall
 from session_browser.domain.records import FactRecord, Problem
 from session_browser.readers import sqlite

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
+from session_browser.domain.annotations import Fact, Todo, tidy_todos
 from session_browser.domain.changes import Change
-from session_browser.domain.facts import Fact, Todo, tidy_todos
 from session_browser.domain.messages import Action, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import EditRecord, FactRecord, MessageRecord, Record, TurnRecord
 from session_browser.readers.values import as_list, as_object, as_text

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind, Part, Text, ToolCall, json_text
 from session_browser.domain.records import (
     EditRecord,

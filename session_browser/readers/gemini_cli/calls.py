@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from session_browser.domain.facts import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.messages import Action, Effects, MessageKind, Text, ToolCall, json_text
 from session_browser.domain.records import EditRecord, FactRecord, MessageRecord, Record, SessionRecord
 from session_browser.readers.gemini_cli import content, edits, layout, tools

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from session_browser.domain import messages
-from session_browser.domain.facts import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.messages import MessageKind, Reasoning, Text
 from session_browser.domain.records import (
     FactRecord,

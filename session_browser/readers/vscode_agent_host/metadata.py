@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Iterator
 
-from session_browser.domain.facts import METADATA
+from session_browser.domain.annotations import METADATA
 from session_browser.domain.records import FactRecord, SessionRecord
-from session_browser.domain.titles import is_placeholder
+from session_browser.domain.text import is_placeholder
 from session_browser.readers.uris import folder
 
 

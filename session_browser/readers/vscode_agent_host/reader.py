@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import Change, Kind
 from session_browser.domain.errors import SourceError
-from session_browser.domain.facts import Fact
 from session_browser.domain.records import Checkpoint, EditRecord, FactRecord, Problem, Record, TurnRecord
 from session_browser.readers import sqlite
 from session_browser.readers.contract import Home, Reader

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import to_builtins
 
 from session_browser.domain import paths
-from session_browser.domain.facts import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, Tokens, json_text
 from session_browser.domain.records import (
     EditRecord,

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from session_browser.api import records
 from session_browser.api.browser import Browser
 from session_browser.api.inspecting import SHOWN_STEPS, Inspection
-from session_browser.domain.facts import TraceStep
+from session_browser.domain.annotations import TraceStep
 from session_browser.domain.messages import arguments_text, json_text
 from session_browser.domain.text import count, one_line
 from session_browser.store.models import Session

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from session_browser.api.views import FileDiff
-from session_browser.domain.review import Comment
+from session_browser.domain.annotations import Comment
 from session_browser.domain.text import count
 from session_browser.ui.diff import context
 from session_browser.ui.diff.rows import NO_HUNK, Line, Row, RowKind, hunk_rows

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from itertools import zip_longest
 from typing import NamedTuple
 
+from session_browser.domain.annotations import Comment
 from session_browser.domain.changes import Hunk
-from session_browser.domain.review import Comment
 from session_browser.domain.text import visible
 
 MAX_COLUMNS = 2000

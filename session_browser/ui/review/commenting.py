@@ -7,7 +7,7 @@ from msgspec import structs
 from PySide6.QtWidgets import QApplication, QWidget
 
 from session_browser.api.browser import Browser
-from session_browser.domain.review import Comment
+from session_browser.domain.annotations import Comment
 from session_browser.domain.text import count
 from session_browser.ui import dialogs
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text

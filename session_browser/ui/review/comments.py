@@ -3,7 +3,7 @@
 import re
 
 from session_browser.api.views import SessionView
-from session_browser.domain.review import Comment
+from session_browser.domain.annotations import Comment
 from session_browser.domain.text import one_line, printable
 
 

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
-from session_browser.domain.review import Comment
+from session_browser.domain.annotations import Comment
 from session_browser.domain.text import one_line
 from session_browser.ui import dialogs
 from session_browser.ui.review.comments import lines_name

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from session_browser.api.views import FileDiff
 from session_browser.diff.anchor import anchor_at, find
-from session_browser.domain.review import Anchor, Comment
+from session_browser.domain.annotations import Anchor, Comment
 from session_browser.store.edits import EditInfo
 from session_browser.ui.diff import context
 from session_browser.ui.diff.layout import Pin, Spot

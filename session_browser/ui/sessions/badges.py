@@ -1,6 +1,6 @@
 """A session's labels, as the list and the timeline's heading both show them."""
 
-from session_browser.domain.labels import Labels
+from session_browser.domain.annotations import Labels
 from session_browser.domain.text import one_line
 from session_browser.ui.painting import Strip
 from session_browser.ui.theme import font, theme, width_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from session_browser.domain.labels import NO_LABELS, Labels
+from session_browser.domain.annotations import NO_LABELS, Labels
 from session_browser.store.models import Session
 from session_browser.ui.names import agent_key
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from session_browser.domain.labels import tidy_tags
+from session_browser.domain.annotations import tidy_tags
 from session_browser.domain.paths import project_name
 from session_browser.domain.text import one_line
 from session_browser.store.models import Session

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QImage
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import (
     MessageKind,
     part_text,

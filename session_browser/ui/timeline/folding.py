@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from session_browser.domain.facts import Fact
+from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import (
     Attachment,
     MessageKind,

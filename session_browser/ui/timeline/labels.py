@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QToolButton
 
-from session_browser.domain.labels import NO_LABELS, Labels
+from session_browser.domain.annotations import NO_LABELS, Labels
 from session_browser.ui.icons import icon
 from session_browser.ui.painting import Strip
 from session_browser.ui.sessions.badges import draw_tags_and_note, in_words

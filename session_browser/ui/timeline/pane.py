@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QStackedWidget
 
 from session_browser.api.browser import Browser
 from session_browser.api.views import SessionView
-from session_browser.domain.labels import NO_LABELS, Labels
+from session_browser.domain.annotations import NO_LABELS, Labels
 from session_browser.domain.text import count, one_line
 from session_browser.ui import dates
 from session_browser.ui.actions import Actions

@@ -3,9 +3,66 @@
 import uuid
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
+
+from session_browser.domain.text import one_line
+
+# What a person notes while reviewing. Both facts hang on a turn.
+
+# By path, two fingerprints of the turn's edits to that file when it was marked: a quick one that holds only
+# in the same archive, and one of their content.
+Marks = dict[str, tuple[str, str]]
+
+
+class Anchor(Struct, frozen=True):
+    """Enough about a line to find it again in another version of its file."""
+
+    line: int | None  # counted from 1; None where the record has no positions
+    text: str
+    above: tuple[str, ...] = ()
+    below: tuple[str, ...] = ()
+
+
+class Comment(Struct, frozen=True):
+    """It hangs on the last turn that changed the file in the diff where it was made."""
+
+    id: str
+    first_turn: str  # the key of the first such turn
+    path: str
+    removed: bool  # whether it is on a removed line, which is counted on the earlier side
+    anchor: Anchor
+    quote: tuple[str, ...]  # the lines that it is about, with their markers, ending in the anchor's
+    text: str
+
+
+# What the user has put on a session in order to find it again: a star, tags and a note.
+
+_TAG_LENGTH = 40
+
+
+class Labels(NamedTuple):
+    starred: bool = False
+    tags: tuple[str, ...] = ()
+    note: str = ""
+
+    def has_tag(self, tag: str) -> bool:
+        return any(tag.casefold() == own.casefold() for own in self.tags)
+
+
+NO_LABELS = Labels()
+
+
+def tidy_tags(texts: Iterable[str]) -> tuple[str, ...]:
+    """Commas separate tags, a leading `#` is no part of one, and the first spelling of each is kept."""
+    tags: dict[str, str] = {}
+    for text in texts:
+        for piece in text.split(","):
+            if tag := one_line(piece.strip().lstrip("# "), _TAG_LENGTH):
+                tags.setdefault(tag.casefold(), tag)
+    return tuple(tags.values())
+
 
 METADATA = "metadata:"  # a session's string metadata is stored as one fact per key, named with this prefix
 
