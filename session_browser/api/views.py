@@ -12,7 +12,7 @@ from session_browser.api import records
 from session_browser.api.facets.sessions import status_of
 from session_browser.api.facets.summaries import summary_of
 from session_browser.api.hunk_numbers import first_hunks
-from session_browser.diff import explain
+from session_browser.diff import notices
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
 from session_browser.domain.annotations import Fact
@@ -122,7 +122,7 @@ def file_diffs(nets: Iterable[NetChange]) -> list[FileDiff]:
     files = []
     for net in nets:
         change, hunks = net.change, hunks_of(net.change)
-        notes = explain.remarks(net) + ([] if hunks else [explain.instead_of_hunks(change)])
+        notes = notices.remarks(net) + ([] if hunks else [notices.instead_of_hunks(change)])
         files.append(FileDiff(change, hunks, notes, *count_lines(hunks), 1))
         lexer_for_path(change.path)  # loaded here, off the window's thread
     return files

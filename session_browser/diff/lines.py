@@ -1,5 +1,6 @@
 """Line-level differences, computed by libgit2 so that they agree with git's."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -88,3 +89,65 @@ def untab(line: bytes) -> bytes:
     """The line as a vague hunk would show it: each leading tab as two spaces."""
     text = line.lstrip(b"\t")
     return b"  " * (len(line) - len(text)) + text
+
+
+# A hunk as it reads when whitespace does not count. Only for showing: it no longer applies.
+
+
+def ignoring_whitespace(hunk: Hunk) -> Hunk | None:
+    """Lines that differ only in whitespace become context, in their new form. None if there are none."""
+    old, new = hunk.old, hunk.new
+    if not (old and new):
+        return None
+    shown: list[bytes] = []
+    at = 0
+    for span in spans(_squeezed(old), _squeezed(new)):
+        shown += [b" " + line for line in new[at : span.new_start]]
+        shown += [b"-" + line for line in old[span.old_start : span.old_end]]
+        shown += [b"+" + line for line in new[span.new_start : span.new_end]]
+        at = span.new_end
+    shown += [b" " + line for line in new[at:]]
+    result = Hunk(hunk.old_start, hunk.new_start, tuple(shown))
+    return result if sum(count_lines([result])) < sum(count_lines([hunk])) else None
+
+
+def _squeezed(text: list[bytes]) -> bytes:
+    return b"".join(b"".join(line.split()) + b"\n" for line in text)
+
+
+# Reads the hunks of a unified diff.
+
+_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+
+
+def parse_hunks(text: bytes) -> tuple[Hunk, ...]:
+    """The hunks of one file's diff, keeping CRs. Raises ValueError if one is not the size it claims."""
+    hunks = []
+    lines = split(text)
+    at = 0
+    while at < len(lines):
+        header = _HEADER.match(lines[at])
+        at += 1
+        if header:
+            old_start, old_size, new_start, new_size = (int(number) for number in header.groups(b"1"))
+            body, at = _body(lines, at, old_size, new_size)
+            hunks.append(Hunk(old_start - bool(old_size), new_start - bool(new_size), body))
+    return tuple(hunks)
+
+
+def _body(lines: list[bytes], at: int, old: int, new: int) -> tuple[tuple[bytes, ...], int]:
+    body: list[bytes] = []
+    while old or new:
+        line = lines[at] if at < len(lines) else b"?"
+        line = b" \n" if line == b"\n" else line  # some tools trim an empty context line
+        old -= line[:1] in b" -"
+        new -= line[:1] in b" +"
+        if line[:1] not in b" -+" or old < 0 or new < 0:
+            raise ValueError("a hunk does not have the lines that its header counts")
+        at += 1
+        if at < len(lines) and lines[at].startswith(b"\\"):
+            body.append(line.removesuffix(b"\n"))
+            at += 1
+        else:
+            body.append(line if line.endswith(b"\n") else line + b"\n")
+    return tuple(body), at

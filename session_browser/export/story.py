@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from session_browser.diff import explain
+from session_browser.diff import notices
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
 from session_browser.domain.annotations import Fact
@@ -151,12 +151,12 @@ def changes_line_ends(hunk: Hunk) -> bool:
 def file_diff(net: NetChange, mask: Mask) -> FileDiff:
     # Masked after comparing, or the line on which one secret replaced another would look unchanged.
     change, hunks = net.change, [mask.hunk(hunk) for hunk in hunks_of(net.change)]
-    notes = explain.remarks(net)
+    notes = notices.remarks(net)
     before, after = change.before.mode, change.after.mode
     if before is not None and after is not None and before != after:
         notes.append(f"Mode changed from {before:o} to {after:o}.")
     if not hunks:
-        notes.insert(0, explain.instead_of_hunks(change))
+        notes.insert(0, notices.instead_of_hunks(change))
     name = " → ".join(dict.fromkeys((change.old_path, change.path)))
     name = printable(mask.text(name)).replace("\n", "␊")
     return FileDiff(change.path, name, _KINDS[change.kind], hunks, *count_lines(hunks), mask.value(notes))

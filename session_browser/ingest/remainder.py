@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from session_browser.diff.merge import like, reverse
 from session_browser.diff.net import same
-from session_browser.diff.reverse import like, reverse
 from session_browser.domain.changes import Change, Content, Side
 
 

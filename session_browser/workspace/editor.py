@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from session_browser import settings
-from session_browser.diff.anchor import find
 from session_browser.diff.lines import split
+from session_browser.diff.locate import find
 from session_browser.domain.annotations import Anchor
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.workspace.files import UnsafePath, Workspace, cause

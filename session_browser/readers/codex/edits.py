@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from session_browser.diff.lines import normalise
-from session_browser.diff.unified import parse_hunks
+from session_browser.diff.lines import normalise, parse_hunks
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.records import Problem

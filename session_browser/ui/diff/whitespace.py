@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from session_browser.api.views import FileDiff
-from session_browser.diff.whitespace import ignoring_whitespace
+from session_browser.diff.lines import ignoring_whitespace
 
 
 @dataclass

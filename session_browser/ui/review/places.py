@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from session_browser.api.views import FileDiff
-from session_browser.diff.anchor import anchor_at, find
+from session_browser.diff.locate import anchor_at, find
 from session_browser.domain.annotations import Anchor, Comment
 from session_browser.store.edits import EditInfo
 from session_browser.ui.diff import context
