@@ -9,8 +9,7 @@ from pygments.lexer import Lexer
 from session_browser.domain.changes import Hunk
 from session_browser.export.page_text import code_line, colours
 from session_browser.export.story import FileDiff, changes_line_ends, line_text
-from session_browser.markup.code import Run, lexer_for_path
-from session_browser.markup.words import Range, changed_words
+from session_browser.markup.code import Range, Run, changed_words, lexer_for_path
 
 _ROWS = {" ": "", "+": ' class="added"', "-": ' class="removed"'}
 _REPLACEMENT = re.compile(r"(-+)(\+*)")

@@ -8,9 +8,8 @@ from markdown_it.token import Token
 from pygments.lexer import Lexer
 
 from session_browser.export.lossy import drops_text
-from session_browser.markup.code import Run, coloured_lines, lexer_named
+from session_browser.markup.code import Range, Run, coloured_lines, lexer_named
 from session_browser.markup.markdown import is_safe_link, safe_parser
-from session_browser.markup.words import Range
 
 _MAX_COLOURED_LINES = 5000  # Pygments does some ten thousand a second
 _HEADING_SHIFT = 2  # a reply's headings rank below the turn's

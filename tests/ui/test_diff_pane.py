@@ -2,7 +2,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from session_browser.markup.words import changed_words
+from session_browser.markup.code import changed_words
 from session_browser.ui.diff.rows import RowKind
 from tests.revert.builders import as_hunks, blind, numbered
 from tests.ui.driver import LEFT, press, texts

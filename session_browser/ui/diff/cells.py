@@ -3,8 +3,7 @@
 from PySide6.QtCore import QPoint, QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
-from session_browser.markup.code import Run
-from session_browser.markup.words import changed_words
+from session_browser.markup.code import Run, changed_words
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, line_text
 from session_browser.ui.painting import units
 from session_browser.ui.theme import font, theme, width_of

@@ -14,7 +14,7 @@ from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor, QTextD
 from session_browser.api.browser import Browser
 from session_browser.domain.changes import Hunk
 from session_browser.domain.text import printable
-from session_browser.markup.words import changed_words
+from session_browser.markup.code import changed_words
 from session_browser.store.edits import EditInfo
 from session_browser.ui.painting import units
 from session_browser.ui.tasks import Tasks
