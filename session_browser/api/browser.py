@@ -27,7 +27,7 @@ from session_browser.search.hits import Hit
 from session_browser.search.query import Query
 from session_browser.search.scan import messages_with
 from session_browser.search.words import search_words
-from session_browser.store import labels, messages, sessions
+from session_browser.store import facts, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
@@ -54,19 +54,19 @@ class Browser:
 
     async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
         return await self._engine.read(
-            lambda: labels.attach(
+            lambda: facts.attach(
                 sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
             )
         )
 
     async def toggle_star(self, session: Session) -> bool:
-        return await self._engine.write(lambda: labels.toggle_star(session))
+        return await self._engine.write(lambda: facts.toggle_star(session))
 
     async def annotate(self, session: Session, tags: Collection[str], note: str) -> None:
-        await self._engine.write(lambda: labels.annotate(session, tags, note))
+        await self._engine.write(lambda: facts.annotate(session, tags, note))
 
     async def tags_in_use(self) -> list[str]:
-        return await self._engine.read(labels.tags_in_use)
+        return await self._engine.read(facts.tags_in_use)
 
     async def session_view(self, name: str, *, exact: bool = False) -> views.SessionView:
         return await self._engine.read(lambda: views.session_view(name, exact=exact))

@@ -19,8 +19,7 @@ from session_browser.api.facets.summaries import Summaries
 from session_browser.api.facets.turns import RestorePoints, Turns
 from session_browser.domain.errors import Invalid
 from session_browser.locations import archive_path
-from session_browser.store.archive import LOCK_SECONDS, Archive
-from session_browser.store.backup import back_up
+from session_browser.store.archive import LOCK_SECONDS, Archive, back_up
 
 StrPath = str | os.PathLike[str]
 _Seconds = Annotated[float, Meta(ge=0, le=2_000_000)]  # SQLite counts milliseconds in 32 bits

@@ -20,12 +20,11 @@ from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.markup.code import lexer_for_path, lexer_named
-from session_browser.store import edits, facts, journal, labels, messages, review, sessions, summaries
-from session_browser.store.edits import EditInfo
+from session_browser.store import edits, facts, journal, messages, review, sessions
+from session_browser.store.edits import EditInfo, TurnSummary
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
-from session_browser.store.summaries import TurnSummary
-from session_browser.store.upsert import Uncertainty
+from session_browser.store.writer import Uncertainty
 from session_browser.usage.session import SessionUsage
 
 _FENCE = re.compile(r"```([\w+#-]+)")
@@ -53,8 +52,8 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
     """With `exact`, the id of a deleted session is never taken for the start of another's."""
     if (session := sessions.by_uid(name) if exact else sessions.resolve(name)) is None:
         raise NotFound("That session has been deleted.")
-    labels.attach([session])
-    by_turn = summaries.by_turn(session)
+    facts.attach([session])
+    by_turn = edits.by_turn(session)
     by_call: dict[str, list[EditInfo]] = defaultdict(list)
     by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
     for edit in (edit for summary in by_turn.values() for edit in summary.edits):

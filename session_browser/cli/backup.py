@@ -4,8 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from session_browser.cli import output
-from session_browser.store.archive import Archive
-from session_browser.store.backup import back_up
+from session_browser.store.archive import Archive, back_up
 
 
 def run(archive: Archive, options: Namespace) -> int:

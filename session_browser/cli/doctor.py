@@ -10,7 +10,8 @@ from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
 from session_browser.ingest.own_places import discover_own
-from session_browser.store import health, sessions, sources
+from session_browser.store import archive as health
+from session_browser.store import sessions, sources
 from session_browser.store.archive import Archive
 
 

@@ -17,7 +17,7 @@ from session_browser.ingest.discovery import Discovery, Found, discover, shown
 from session_browser.ingest.importer import Progress, Report, run_import
 from session_browser.ingest.own_places import discover_own
 from session_browser.readers.contract import Home
-from session_browser.store import deleted, sources
+from session_browser.store import deletion, sources
 from session_browser.store.archive import Archive
 
 _SHOWN_PROBLEMS = 50
@@ -113,7 +113,7 @@ def _unlock(archive: Archive, found: Found, report: Report) -> None:
 def _deleted_in(archive: Archive, found: Found) -> int:
     with archive.reading():
         source = sources.by_name().get(str(found.path))
-        return len(deleted.held_by([source.id])) if source else 0
+        return len(deletion.held_by([source.id])) if source else 0
 
 
 def _import(archive: Archive, discovery: Discovery, restore_deleted: bool = False) -> Report:

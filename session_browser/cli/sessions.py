@@ -12,12 +12,11 @@ from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCa
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.repeats import Repeats
 from session_browser.readers.registry import label
-from session_browser.store import facts, labels, messages, sessions, summaries
+from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
-from session_browser.store.edits import EditInfo
+from session_browser.store.edits import EditInfo, Reverted, TurnSummary
 from session_browser.store.models import Message, Session, Turn
-from session_browser.store.summaries import Reverted, TurnSummary
 from session_browser.usage.session import session_usage
 
 _DEFAULT_LIMIT = 30
@@ -28,7 +27,7 @@ def run_list(archive: Archive, options: Namespace) -> int:
     workspace = workspace_of(options)
     with archive.reading():
         found = sessions.listing(everything=options.all, agent=options.agent, workspace=workspace)
-        found = [session for session in labels.attach(found) if _is_labelled_as_asked(session, options)]
+        found = [session for session in facts.attach(found) if _is_labelled_as_asked(session, options)]
         if options.json:
             output.emit_json([_listed(session) for session in found[: options.limit]])
             return output.DONE
@@ -92,7 +91,7 @@ def _listed(session: Session) -> dict[str, object]:
 
 def run_show(archive: Archive, options: Namespace) -> int:
     with archive.reading():
-        (session,) = labels.attach([sessions.resolve(options.session)])
+        (session,) = facts.attach([sessions.resolve(options.session)])
         if options.json:
             output.emit_json(_shown(session))
         else:
@@ -101,7 +100,7 @@ def run_show(archive: Archive, options: Namespace) -> int:
 
 
 def _turns(session: Session) -> Iterator[tuple[Turn, list[Message], TurnSummary]]:
-    reader, by_turn, repeats = BodyReader(), summaries.by_turn(session), Repeats()
+    reader, by_turn, repeats = BodyReader(), edits.by_turn(session), Repeats()
     for turn in messages.turns(session):
         yield turn, repeats.dropped_from(messages.of_turn(session, turn.id, reader)), by_turn[turn.id]
 

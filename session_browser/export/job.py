@@ -15,7 +15,7 @@ from session_browser.export.masking.mask import Mask
 from session_browser.export.masking.own import configured
 from session_browser.export.progress import Progress
 from session_browser.export.repeats import Repeats
-from session_browser.store import edits, facts, family, messages
+from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Message, Session, Turn
 
@@ -29,7 +29,7 @@ class Job:
     def __init__(self, session: Session, choices: Choices, progress: Progress | None = None) -> None:
         self.session, self.choices, self.bodies = session, choices, BodyReader()
         self.progress = progress or Progress()
-        self._members = [Session.get_by_id(each) for each in family.with_subagents(session.id)]
+        self._members = [Session.get_by_id(each) for each in sessions.with_subagents(session.id)]
         self._turns = {member.id: messages.turns(member) for member in self._members}
         own = self._turns[session.id]
         if missing := (choices.turns or frozenset[int]()) - {turn.number for turn in own}:

@@ -16,9 +16,9 @@ from session_browser.export.choices import Detail
 from session_browser.export.job import Job
 from session_browser.export.masking.mask import Mask
 from session_browser.readers import registry
-from session_browser.store import edits, facts, family, messages, sessions, summaries
+from session_browser.store import edits, facts, messages, sessions
+from session_browser.store.edits import Reverted
 from session_browser.store.models import Session, Turn
-from session_browser.store.summaries import Reverted
 
 UNKNOWN = "unknown"
 _REVERTED = {Reverted.WHOLLY: "reverted", Reverted.PARTLY: "partly reverted"}
@@ -55,7 +55,7 @@ class Story:
     def __init__(self, job: Job) -> None:
         self._job, self._mask = job, job.mask
         self._session = session = job.session
-        self._summaries = summaries.by_turn(session)
+        self._summaries = edits.by_turn(session)
         self._subagents = self._subagents_by_turn()
         self._feedback = facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT))
 
@@ -122,7 +122,7 @@ class Story:
 
     def _subagents_by_turn(self) -> dict[int | None, list[Session]]:
         found: dict[int | None, list[Session]] = defaultdict(list)
-        for child in map(Session.get_by_id, family.subagents(self._session.id)):
+        for child in map(Session.get_by_id, sessions.subagents(self._session.id)):
             for turn_id in {turn.parent_turn_id for turn in messages.turns(child)}:
                 found[turn_id].append(child)
         return found
@@ -130,7 +130,7 @@ class Story:
     def _tokens(self) -> list[tuple[str, str | None]]:
         if (used := sessions.usage(self._session)) is None:
             return [("Tokens", None)]
-        scope = " (without subagents)" if family.subagents(self._session.id) else ""
+        scope = " (without subagents)" if sessions.subagents(self._session.id) else ""
         return [
             ("Tokens", f"{used.input:,} in, {used.output:,} out{scope}"),
             ("Cached", f"{used.cache_read:,} read, {used.cache_write:,} written"),

@@ -12,7 +12,7 @@ from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.recorded import import_recorded
 from session_browser.ingest.source import Tally
 from session_browser.ingest.writing import Due, Writing
-from session_browser.store import deleted, sources
+from session_browser.store import deletion, sources
 from session_browser.store.archive import Archive
 
 
@@ -50,7 +50,7 @@ def run_import(
     present = {str(found.path) for found in discovery.found}
     if restore_deleted:
         with archive.writing():
-            tally.restored = deleted.restore(_source_ids(present))
+            tally.restored = deletion.restore(_source_ids(present))
     with archive.reading():
         known = sources.by_name(present if partial else None)
     _mark_missing(archive, known, present)
@@ -66,7 +66,7 @@ def run_import(
     import_recorded(archive, tally, cancelled)
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
-        passed_over = len(deleted.held_by(_source_ids(present)))
+        passed_over = len(deletion.held_by(_source_ids(present)))
     updated = tally.changed - tally.added
     unchanged = held.keys() - tally.added - updated
     counts = len(tally.added), len(updated), len(unchanged)

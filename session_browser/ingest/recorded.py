@@ -25,7 +25,7 @@ from session_browser.recorder.compare import Comparer
 from session_browser.recorder.events import Event
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Log, Spool
-from session_browser.store import bodies, family, recorded, removal, sessions
+from session_browser.store import bodies, deletion, recorded, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
 from session_browser.store.recorded import Call, Placement, Row
@@ -88,7 +88,7 @@ def _is_imported(archive: Archive, log: Log) -> bool:
     with archive.reading():
         uid = sessions.imported_uid(log.agent, log.session)
         if (session := sessions.by_uid(uid)) is None:
-            return removal.is_deleted(uid)  # or its snapshots would be kept for ever
+            return deletion.is_deleted(uid)  # or its snapshots would be kept for ever
         return recorded.progress(session) == (_stamp(log, session), True)
 
 
@@ -130,7 +130,7 @@ class _SessionImport:
         self._recorded_root = next((event.root for event in events if event.root), "")
         self._root = _as_in_session(self._recorded_root, session.workspace)
         self._since = min((event.time for event in events if event.time), default=None)
-        members = family.with_subagents(session.id)
+        members = sessions.with_subagents(session.id)
         self._workspaces = {member: Session.get_by_id(member).workspace for member in members}
         self._uids = {member: sessions.uid_of(member) for member in members}
         self._rows = {(row.session_id, row.call, row.path): row for row in recorded.rows(members)}
@@ -205,7 +205,7 @@ class _SessionImport:
             # An import that was cut off may have written to any of them.
             for member in changed.union(recorded.with_recorded_edits(self._workspaces)):
                 recorded.restore_order(member)
-                family.refresh_totals(member)
+                sessions.refresh_totals(member)
             # Taken again, since marking a command as watched changes its message.
             stamp = f"{self._stamps[0]} {recorded.transcript_stamp(self._session)}"
             recorded.save_progress(self._session, stamp, not self._attribution.waiting)

@@ -8,7 +8,7 @@ from session_browser.domain.records import Batch, Problem
 from session_browser.ingest.discovery import Found
 from session_browser.ingest.pieces import Piece
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import deleted, exports, mirror, sessions, sources, twins
+from session_browser.store import deletion, exports, mirror, sessions, sources
 
 
 @dataclass
@@ -70,7 +70,7 @@ class SourceImport:
         file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
         for name, batch in piece.batches.items():
             tally.forget(self._write(name, batch, file_id, tally))
-        if deleted.held_by([file_id]):
+        if deletion.held_by([file_id]):
             sources.forget_cursor(file_id)  # a reader's saved state can quote the transcript
         if piece.first and self._rereading:
             sources.forget_problems(file_id)
@@ -79,7 +79,7 @@ class SourceImport:
         sources.add_problems(file_id, piece.problems)
         tally.problems += piece.problems
         for session_id in sources.sessions_of(file_id) if reader.hides_forks and piece.last else ():
-            twins.link(session_id)
+            sessions.link(session_id)
         for session_id in sources.sessions_of(file_id) if self._rereading and piece.last else ():
             if session_id in self._outranked:
                 continue
@@ -96,8 +96,10 @@ class SourceImport:
             return set()
         restored = self._tally.restored
         parent = None if sessions.imported_uid(agent, name) in restored else batch.subagent_of
-        if deleted.passes_over(agent, name, parent, file_id):
-            return set() if restored else deleted.remove_orphans(agent, name, self._tally.added | tally.added)
+        if deletion.passes_over(agent, name, parent, file_id):
+            return (
+                set() if restored else deletion.remove_orphans(agent, name, self._tally.added | tally.added)
+            )
         write = exports.write if exported else mirror.write
         session, added, changed = write(agent, name, batch, file_id)
         if exported and not exports.leads(session, batch, file_id):

@@ -9,10 +9,10 @@ from session_browser.diff.lines import is_binary, split
 from session_browser.domain import paths
 from session_browser.domain.changes import Doubt, Kind
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.store import edits, file_history, journal
+from session_browser.store import edits, journal
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
-from session_browser.store.file_history import Touch
+from session_browser.store.edits import Touch
 from session_browser.store.models import Session
 
 
@@ -62,14 +62,14 @@ def blame(archive: Archive, file: Path) -> Blame:
 def _lineage(file: Path) -> list[Touch]:
     """The file's edits, newest first, followed back through renames."""
     found: list[Touch] = []
-    pending = file_history.touches(Path(os.path.realpath(file)), paths.absolute(str(file), None))
+    pending = edits.touches(Path(os.path.realpath(file)), paths.absolute(str(file), None))
     while pending:
         found.append(touch := pending.pop())
         info, folder = touch.info, touch.session.folder
         arrived = Path(paths.absolute(info.path, folder)).parts[-2:] == file.parts[-2:]
         if info.kind == Kind.RENAME and info.original_path and arrived:
             file = Path(paths.absolute(info.original_path, folder))
-            older = file_history.touches(file)
+            older = edits.touches(file)
             seen = {each.info.id for each in found}
             cut = next((at for at, each in enumerate(older) if each.info.id == info.id), 0)
             pending = [each for each in older[:cut] if each.info.id not in seen]

@@ -9,8 +9,8 @@ from session_browser.domain.changes import Change, Kind
 from session_browser.domain.text import one_line
 from session_browser.revert.plan import Culprit
 from session_browser.revert.steps import Step
-from session_browser.store import edits, file_history, journal
-from session_browser.store.file_history import Touch
+from session_browser.store import edits, journal
+from session_browser.store.edits import Touch
 from session_browser.store.models import Session
 from session_browser.workspace.files import Workspace
 
@@ -67,7 +67,7 @@ class LaterWork:
     def _after(self, step: Step, name: str) -> list[Touch]:
         if name not in self._touches:
             recorded = paths.absolute(name, self._session.workspace) if self._session else None
-            self._touches[name] = file_history.touches(self._workspace.root / name, recorded)
+            self._touches[name] = edits.touches(self._workspace.root / name, recorded)
         touches = self._touches[name]
         own = [index for index, touch in enumerate(touches) if touch.info.id in step.edit_ids]
         later = (

@@ -6,9 +6,9 @@ from session_browser.domain import clock
 from session_browser.domain.changes import Doubt
 from session_browser.domain.text import count, one_line
 from session_browser.revert.plan import FilePlan, Outcome
-from session_browser.store import activity, edits, messages, recorded
+from session_browser.store import edits, messages, recorded, sessions
 from session_browser.store.models import Session
-from session_browser.store.upsert import Uncertainty
+from session_browser.store.writer import Uncertainty
 from session_browser.workspace.files import Workspace
 
 _ACTIVE_MILLISECONDS = 5 * 60_000
@@ -86,13 +86,13 @@ def about_turns(session: Session, turn_ids: Collection[int]) -> list[str]:
             f"The end of {count(unseen, 'turn')} was not recorded, as after an interruption. "
             "Changes after the last recorded step remain."
         )
-    if absent := activity.missing_subagents(every_turn):
+    if absent := sessions.missing_subagents(every_turn):
         found.append(f"The transcript of {count(absent, 'subagent')} is missing, so any edits there remain.")
-    if damaged := activity.unreadable_lines(session):
+    if damaged := sessions.unreadable_lines(session):
         found.append(f"{count(damaged, 'line')} of the transcript could not be read, and may hold edits.")
     since = clock.now() - _ACTIVE_MILLISECONDS
     return found + [
         f"An agent still seems to be working in this project (“{one_line(other.title, 50)}”). "
         "It may write over the result."
-        for other in activity.working_in(session, since)
+        for other in sessions.working_in(session, since)
     ]

@@ -19,7 +19,7 @@ from session_browser.runs import ledger, permissions
 from session_browser.runs.recording import Trail
 from session_browser.runs.records import Run, RunError, Timing
 from session_browser.runs.stream import Stream
-from session_browser.store import family, sql
+from session_browser.store import sessions, sql
 
 _ANSWER_POLL_SECONDS = 0.05
 
@@ -118,7 +118,7 @@ class RunContext:
         def write() -> None:
             if (session := ledger.session_of(self.run)) is not None:
                 sql.execute("REPLACE INTO transcript_link VALUES (?, ?)", agent_session_id, session.id)
-                family.link_transcript(agent_session_id)
+                sessions.link_transcript(agent_session_id)
 
         await self._engine.write(write)
 

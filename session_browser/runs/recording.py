@@ -16,8 +16,8 @@ from session_browser.domain.records import EditRecord
 from session_browser.recorder.compare import Comparer
 from session_browser.recorder.snapshots import Snapshot
 from session_browser.recorder.spool import Spool
-from session_browser.store import family, messages, sessions
-from session_browser.store.upsert import SessionWriter
+from session_browser.store import messages, sessions
+from session_browser.store.writer import SessionWriter
 
 log = logging.getLogger(__name__)
 _LOCK_SECONDS = 10
@@ -101,4 +101,4 @@ def store_changes(
         edits.append(EditRecord("", turn_key, call or composing.new_id(), change, clock.now()))
     SessionWriter(session).put_content([], edits)
     shared.commit(session, touch=bool(edits))
-    family.refresh_totals(session.id)
+    sessions.refresh_totals(session.id)

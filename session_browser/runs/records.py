@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from session_browser.domain.errors import Conflict, SessionBrowserError
-from session_browser.store.activity import SILENT_RUN_SECONDS
+from session_browser.store.sessions import SILENT_RUN_SECONDS
 
 if TYPE_CHECKING:
     from session_browser.runs.context import RunContext

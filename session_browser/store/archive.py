@@ -1,6 +1,7 @@
 """Opens the archive and hands out transactions."""
 
 import os
+import secrets
 import sqlite3
 import threading
 import time
@@ -11,9 +12,27 @@ from typing import Self
 
 import peewee
 
-from session_browser.domain.errors import ArchiveError, Busy, SessionBrowserError
+from session_browser.domain.errors import ArchiveError, Busy, Conflict, SessionBrowserError, WriteFailed
+from session_browser.store import bodies, sql
 from session_browser.store.binding import bound
-from session_browser.store.migrations import MIGRATIONS, Migration, migrate, schema_version
+from session_browser.store.schema import MIGRATIONS, Migration, migrate, schema_version
+
+# Checks the archive for damage.
+
+
+def faults() -> list[str]:
+    found = [row[0] for row in sql.execute("PRAGMA integrity_check(20)") if row[0] != "ok"]
+    found += sorted(
+        {f"{row[0]} has rows whose {row[2]} is gone" for row in sql.execute("PRAGMA foreign_key_check")}
+    )
+    query = "SELECT uid, data FROM chunk JOIN session ON session.id = session_id"
+    for uid, packed in sql.execute(query):
+        try:
+            bodies.decompress(packed)
+        except ArchiveError:
+            found.append(f"stored text of session {uid} is damaged")
+    return found
+
 
 LOCK_SECONDS = 10.0
 _PRAGMAS = {
@@ -236,3 +255,40 @@ def _code(error: BaseException | None) -> int | None:
 def _close(db: _Database) -> None:
     for connection in db.connections:
         connection.close()
+
+
+# Copies the archive while it is in use.
+
+
+def _publish(partial: Path, target: Path) -> None:
+    """A rename alone would replace a file that appeared meanwhile."""
+    try:
+        os.link(partial, target)
+    except OSError:  # the name is taken, or this file system has no links
+        target.touch(mode=0o600, exist_ok=False)
+        partial.replace(target)
+
+
+def back_up(archive: Archive, target: Path) -> None:
+    """The copy appears whole or not at all, and never replaces a file."""
+    target = Path(os.path.expanduser(target)).absolute()
+    taken = Conflict(f"{target} already exists. Choose a new name for the backup.")
+    if os.path.lexists(target):
+        raise taken
+    with archive.reading():  # so that a fault of the archive is not blamed on the copy
+        pass
+    partial = target.with_name(f".backup-{secrets.token_hex(6)}")
+    try:
+        partial.touch(mode=0o600, exist_ok=False)
+        try:
+            archive.copy_to(partial)
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            _publish(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except FileExistsError:
+        raise taken from None
+    except (OSError, ArchiveError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.__cause__
+        raise WriteFailed(f"The backup {target} could not be written: {cause}.") from error

@@ -11,9 +11,9 @@ from session_browser.domain.errors import Conflict
 from session_browser.domain.messages import MessageKind, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord
 from session_browser.domain.text import one_line
-from session_browser.store import bodies, edits, facts, family, messages, removal, sql
+from session_browser.store import bodies, deletion, edits, facts, messages, sessions, sql
 from session_browser.store.models import Message, Session
-from session_browser.store.upsert import SessionWriter
+from session_browser.store.writer import SessionWriter
 
 KEPT_RESTORE_POINTS = 5
 
@@ -87,12 +87,12 @@ def restore(session: Session, state: Conversation) -> None:
     stored = sql.execute("SELECT id, call, path FROM edit WHERE session_id = ?", session.id).fetchall()
     sql.execute_many("DELETE FROM edit WHERE id = ?", [row[:1] for row in stored if row[1:] not in edit_keys])
     writer.put_content(state.messages, state.edits)
-    removal.remove_turns(session, [turn_id for key, turn_id in present.items() if key not in wanted])
+    deletion.remove_turns(session, [turn_id for key, turn_id in present.items() if key not in wanted])
     sql.reorder("turn", "number", "key", session.id, [(turn.key,) for turn in state.turns])
     sql.reorder("message", "position", "key", session.id, [(message.key,) for message in state.messages])
     sql.reorder("edit", "position", "call, path", session.id, list(edit_keys))
     retitle_turns(session, state.messages)
-    removal.recount(session)
+    deletion.recount(session)
 
 
 def _namesakes(session: Session, state: Conversation) -> set[str]:
@@ -126,12 +126,12 @@ def adopt_edits(session: Session) -> None:
         if (new := [path and paths.relative(path, session.workspace) for path in old]) != old
     ]
     sql.execute_many("UPDATE OR REPLACE edit SET path = ?, original_path = ? WHERE id = ?", moved)
-    family.refresh_totals(session.id)
+    sessions.refresh_totals(session.id)
 
 
 def keep_only_messages(session: Session, keys: set[str]) -> None:
     stored = sql.execute("SELECT id, key FROM message WHERE session_id = ?", session.id)
-    removal.remove_messages([message_id for message_id, key in stored if key not in keys])
+    deletion.remove_messages([message_id for message_id, key in stored if key not in keys])
 
 
 def keep(session: Session, *, set_aside: bool = False) -> None:

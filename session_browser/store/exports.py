@@ -2,7 +2,7 @@
 
 from session_browser.domain.export_schema import FORMAT, PARTIAL
 from session_browser.domain.records import NATIVE, Batch
-from session_browser.store import facts, family, messages, mirror, sessions, sql
+from session_browser.store import facts, messages, mirror, sessions, sql
 from session_browser.store.models import Session
 
 
@@ -64,5 +64,5 @@ def _take_choices(session: Session, batch: Batch) -> bool:
         if fact.own and fact.turn in turn_ids:
             changed |= facts.put_from_source(session.id, fact.name, fact.value, turn_ids[fact.turn], own=True)
     if changed:
-        family.announce(session.id)
+        sessions.announce(session.id)
     return changed

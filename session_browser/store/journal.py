@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from session_browser.domain.changes import FileState, Replacement
-from session_browser.store import bodies, family, feed, sql
+from session_browser.store import bodies, feed, sessions, sql
 from session_browser.store.models import Operation, OperationFile, RevertMark
 
 _FORKS = "SELECT id FROM session WHERE parent_id = ? AND relation = 'fork'"
@@ -56,10 +56,10 @@ def finish(operation: Operation, state: OperationState) -> None:
         "SELECT DISTINCT session_id FROM edit JOIN revert_mark ON edit.id = edit_id WHERE operation_id = ?"
     )
     for (session_id,) in sql.execute(query, first.id).fetchall():
-        for member in family.with_parents(session_id):
-            family.announce(member)
+        for member in sessions.with_parents(session_id):
+            sessions.announce(member)
             for (fork_id,) in sql.execute(_FORKS, member).fetchall():  # their copied turns show it too
-                family.announce(fork_id)
+                sessions.announce(fork_id)
     feed.announce(operation.session_uid or "")
 
 

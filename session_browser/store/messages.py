@@ -11,7 +11,7 @@ from session_browser.domain.text import count
 from session_browser.store import sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Message, Session, Turn
-from session_browser.store.upsert import Uncertainty
+from session_browser.store.writer import Uncertainty
 
 IS_SPOKEN = f"kind IN ({', '.join(repr(kind.value) for kind in SPOKEN)})"
 

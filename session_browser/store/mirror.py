@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from session_browser.domain import paths
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import Batch, TurnRecord
-from session_browser.store import facts, family, rebasing, sessions, sql
+from session_browser.store import edits, facts, sessions, sql
 from session_browser.store.models import Session
-from session_browser.store.upsert import SessionWriter
+from session_browser.store.writer import SessionWriter
 
 
 def hold(session: Session, file_id: int) -> None:
@@ -38,7 +38,7 @@ def write(
     if batch.archived is not None and not exported:
         writer.changed |= _follow_archived(session, batch.archived)
     if existing and (workspace := batch.columns.get("workspace")) and workspace != session.workspace:
-        rebasing.rebase(session.id, session.workspace, workspace, batch.edits.values())
+        edits.rebase(session.id, session.workspace, workspace, batch.edits.values())
     times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
     span = {"created_at": min(times), "updated_at": max(times)} if times else {}
     for column, value in (batch.columns | span).items():
@@ -66,7 +66,7 @@ def write(
         writer.changed = True
     if existing is None or writer.changed:
         sql.save(session)
-        family.settle(session)
+        sessions.settle(session)
     return session, existing is None, writer.changed
 
 
@@ -121,5 +121,5 @@ def reconcile(
     changed |= sql.reorder("message", "position", "key", session_id, [(key,) for key in messages])
     changed |= sql.reorder("edit", "position", "call, path", session_id, list(edit_keys))
     if changed:
-        family.announce(session_id)
+        sessions.announce(session_id)
     return changed

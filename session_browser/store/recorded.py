@@ -10,9 +10,9 @@ from session_browser.diff.net import line_counts
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import MessageKind, ToolCall, plain_text
 from session_browser.domain.records import MessageRecord
-from session_browser.store import bodies, edit_index, edits, family, messages, sql
+from session_browser.store import bodies, edit_index, edits, messages, sessions, sql
 from session_browser.store.models import Message, Session
-from session_browser.store.upsert import SessionWriter, Uncertainty
+from session_browser.store.writer import SessionWriter, Uncertainty
 
 
 class Call(NamedTuple):
@@ -92,7 +92,7 @@ def transcript(session: Session) -> tuple[Path | None, str | None]:
 def transcript_stamp(session: Session) -> str:
     """Changes whenever a message of the session or its subagents does."""
     query = "SELECT count(*), total(digest % 1000003) FROM message WHERE session_id IN ()"
-    return repr(list(sql.select_in(query, among=family.with_subagents(session.id))))
+    return repr(list(sql.select_in(query, among=sessions.with_subagents(session.id))))
 
 
 def progress(session: Session) -> tuple[str, bool]:

@@ -11,8 +11,7 @@ from session_browser.domain.annotations import Comment, Fact, Marks
 from session_browser.domain.errors import NotFound
 from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
-from session_browser.store.edits import EditInfo, changes
-from session_browser.store.summaries import TurnSummary
+from session_browser.store.edits import EditInfo, TurnSummary, changes
 
 TurnFile = tuple[int, str]  # a turn's id and a path
 

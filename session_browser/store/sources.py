@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
-from session_browser.store import bodies, family, sql
+from session_browser.store import bodies, sessions, sql
 from session_browser.store.models import Source
 
 _KEPT_PROBLEMS = 100  # per file, and per session in it
@@ -71,7 +71,7 @@ def set_missing(source_id: int, missing: bool) -> None:
     sql.execute("UPDATE source SET missing = ? WHERE id = ?", missing, source_id)
     for (session_id,) in sql.execute("SELECT id FROM session WHERE file_id = ?", source_id).fetchall():
         sql.execute("UPDATE session SET sourceless = ? WHERE id = ?", missing, session_id)
-        family.announce(session_id)
+        sessions.announce(session_id)
 
 
 def forget_problems(source_id: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 
 from session_browser.domain.records import Relation
-from session_browser.store import family, sql
+from session_browser.store import sessions, sql
 
 # Every time zone's midnight, and every hour at which a price changes, falls on a quarter of an hour.
 _SLOT = 15 * 60 * 1000
@@ -64,7 +64,7 @@ def stand_ins(session_id: int) -> list[int]:
 
 
 def subagents(session_ids: Collection[int]) -> list[int]:
-    return [member for each in session_ids for member in family.with_subagents(each)[1:]]
+    return [member for each in session_ids for member in sessions.with_subagents(each)[1:]]
 
 
 def turn_ids(session_id: int) -> list[int]:

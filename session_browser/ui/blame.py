@@ -13,7 +13,7 @@ from session_browser.domain.changes import Change, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, one_line
 from session_browser.revert.blame import Blame
-from session_browser.store.file_history import Touch
+from session_browser.store.edits import Touch
 from session_browser.store.models import Session
 from session_browser.ui import dates
 from session_browser.ui.diff.rows import Line, RowKind

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from session_browser.api.views import SessionView
-from session_browser.store.edits import EditInfo
+from session_browser.store.edits import EditInfo, Reverted
 from session_browser.store.models import Turn
-from session_browser.store.summaries import Reverted
 
 
 class Extent(IntEnum):

@@ -5,7 +5,7 @@ import pytest
 
 from session_browser.__main__ import main
 from session_browser.api.store import engine_of
-from session_browser.store import file_history, sessions, sql
+from session_browser.store import edits, sessions, sql
 from session_browser.ui.sessions.model import SessionModel
 from tests.agents.rig import use_scripted_agent
 
@@ -31,7 +31,7 @@ def edited_by():
     """The sessions that blame and conflicts would name, for any file."""
     query = "SELECT DISTINCT workspace, path FROM edit JOIN session ON session.id = session_id"
     files = [Path(*row) for row in sql.execute(query).fetchall()]
-    return {touch.session.source_id for file in files for touch in file_history.touches(file)}
+    return {touch.session.source_id for file in files for touch in edits.touches(file)}
 
 
 @pytest.mark.parametrize("imported_first", [False, True])

@@ -5,7 +5,7 @@ import pytest
 
 from session_browser.api import ArchiveError, Closed, Conflict, NotFound, Store, WriteFailed
 from session_browser.store.archive import Archive
-from session_browser.store.migrations import MIGRATIONS
+from session_browser.store.schema import MIGRATIONS
 from tests.api.support import contents, fill, locked, query, said, say
 
 

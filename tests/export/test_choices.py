@@ -7,7 +7,7 @@ from session_browser.export import excerpts
 from session_browser.export.choices import Choices, Detail, parse_turns, spell_turns
 from session_browser.export.formats import export_to_file, export_to_folder
 from session_browser.export.progress import Progress, Stopped
-from session_browser.store import family, messages, sessions
+from session_browser.store import messages, sessions
 from tests.cli.running import CommandLine
 from tests.export.building import exported, import_bytes, import_recording
 from tests.export.planted import plant
@@ -82,7 +82,7 @@ def test_our_reader_takes_a_trajectory_back(archive, fresh, tmp_path):
         with where.reading():
             session = sessions.resolve(uid)
             titles = [turn.title for turn in messages.turns(session)]
-            return session.title, titles, len(family.subagents(session.id)), sessions.usage(session)
+            return session.title, titles, len(sessions.subagents(session.id)), sessions.usage(session)
 
     import_recording(archive, "claude-code-subagent")
     with archive.reading():

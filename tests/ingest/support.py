@@ -12,7 +12,8 @@ from session_browser.api import Store
 from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import run_import
 from session_browser.readers.contract import Home
-from session_browser.store import edits, health, messages, sessions, sql
+from session_browser.store import archive as health
+from session_browser.store import edits, messages, sessions, sql
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -5,7 +5,7 @@ import pytest
 
 from session_browser.domain.messages import Attachment, Reasoning, Text
 from session_browser.readers.echo_agent import EchoAgentReader
-from session_browser.store import activity, sessions
+from session_browser.store import sessions
 from session_browser.store.archive import Archive
 from tests.ingest.support import FIXTURES, contents, session_of, take_in, turns_of, write
 from tests.readers.databases import assert_as_true, described, execute, folder_state, timeline, truth_of
@@ -240,6 +240,6 @@ def test_a_broken_row_casts_doubt_on_its_own_session_only(archive, database):
     execute(database, "UPDATE message SET tool_calls_json = '[{\"id' WHERE id = 8")
     take_in(archive, database)
     with archive.reading():
-        assert [each.source_id for each in sessions.listing() if activity.unreadable_lines(each)] == [
+        assert [each.source_id for each in sessions.listing() if sessions.unreadable_lines(each)] == [
             GREETING
         ]

@@ -10,7 +10,7 @@ from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
 from session_browser.recorder import pruning
 from session_browser.recorder.spool import Spool
-from session_browser.store import removal, sessions, summaries
+from session_browser.store import deletion, edits, sessions
 from tests.recorder.acting import stored
 from tests.revert.builders import numbered
 
@@ -30,7 +30,7 @@ def storage(project):
 
 def marks(agent):
     with agent.project.archive.reading():
-        return [turn.reverted.value for turn in summaries.by_turn(sessions.resolve(agent.id)).values()]
+        return [turn.reverted.value for turn in edits.by_turn(sessions.resolve(agent.id)).values()]
 
 
 def prune_after(project, days):
@@ -182,7 +182,7 @@ def test_an_import_prunes(agent, project, monkeypatch):
 
 def delete(agent):
     with agent.project.archive.writing():
-        removal.delete_session(sessions.resolve(agent.id))
+        deletion.delete_session(sessions.resolve(agent.id))
 
 
 def test_a_deleted_sessions_events_bring_nothing_back_and_expire(agent, project):

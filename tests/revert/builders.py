@@ -24,7 +24,7 @@ from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import Decisions, RevertRequest, UndoRequest
 from session_browser.revert.scope import plan_revert
 from session_browser.revert.undo import plan_undo
-from session_browser.store import journal, messages, mirror, sessions, sources, summaries
+from session_browser.store import edits, journal, messages, mirror, sessions, sources
 from session_browser.store.archive import Archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -251,7 +251,7 @@ class SessionBuilder:
         """How much of each turn is reverted."""
         with self.project.archive.reading():
             session = sessions.resolve(self.id)
-            by_turn = summaries.by_turn(session)
+            by_turn = edits.by_turn(session)
             return [by_turn[turn.id].reverted.value for turn in messages.turns(session)]
 
     @property

@@ -16,9 +16,9 @@ from session_browser.domain.records import Batch, EditRecord, MessageRecord, Ses
 from session_browser.search.query import Mode, Query
 from session_browser.search.scan import Job, scan
 from session_browser.search.words import search_words
-from session_browser.store import mirror, removal, sessions, sources, sql
+from session_browser.store import deletion, mirror, sessions, sources, sql
 from session_browser.store.archive import Archive
-from session_browser.store.migrations import MIGRATIONS
+from session_browser.store.schema import MIGRATIONS
 from tests.ingest.support import ROOT
 
 DAY = 86_400_000
@@ -158,7 +158,7 @@ def test_a_transcript_of_our_own_run_is_not_found_twice(archive):
 
 def test_a_deleted_session_is_not_found(archive):
     with archive.writing():
-        removal.delete_session(sessions.resolve("shop"))
+        deletion.delete_session(sessions.resolve("shop"))
         assert sql.scalar("SELECT count(*) FROM edit_text") == 0
     assert found(archive, "drift") == []
 

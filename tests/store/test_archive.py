@@ -12,7 +12,7 @@ from session_browser.domain.errors import ArchiveError, Busy
 from session_browser.store import feed, models, run_models, sources, sql
 from session_browser.store.archive import Archive
 from session_browser.store.binding import database
-from session_browser.store.migrations import MIGRATIONS, Migration
+from session_browser.store.schema import MIGRATIONS, Migration
 from tests.ingest.support import ROOT
 
 TABLES = (*models.TABLES, *run_models.TABLES)

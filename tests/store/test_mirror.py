@@ -7,7 +7,8 @@ from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Kind,
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Text, ToolCall
 from session_browser.domain.records import Batch, EditRecord, MessageRecord, Relation, SessionRecord
-from session_browser.store import edits, feed, health, messages, mirror, sessions, sources, sql, text_index
+from session_browser.store import archive as health
+from session_browser.store import edits, feed, messages, mirror, sessions, sources, sql, text_index
 from session_browser.store.models import Session
 
 EXACT = Change("a.txt", Kind.EDIT, Side.of(b"a\r\n", 0o755), Side.of(b"b\r\n", 0o755))

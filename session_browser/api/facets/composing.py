@@ -13,7 +13,7 @@ from session_browser.domain.records import MessageRecord, TurnRecord
 from session_browser.domain.text import derive_title, is_placeholder
 from session_browser.store import conversation, messages, sql
 from session_browser.store.models import Message, Session, Turn
-from session_browser.store.upsert import SessionWriter
+from session_browser.store.writer import SessionWriter
 
 _TITLE_SEARCH = 20  # stored user messages, so that a long run without text does not slow every append
 

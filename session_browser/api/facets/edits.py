@@ -11,8 +11,8 @@ from session_browser.domain import clock, paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Fidelity, Kind, Side
 from session_browser.domain.errors import Invalid
 from session_browser.domain.records import EditRecord
-from session_browser.store import bodies, edits, family, messages, sessions, sql
-from session_browser.store.upsert import SessionWriter
+from session_browser.store import bodies, edits, messages, sessions, sql
+from session_browser.store.writer import SessionWriter
 
 
 def _side(data: bytes | None, absent: bool) -> Side:
@@ -51,7 +51,7 @@ class Edits(Facet):
             [], [EditRecord("", turn_id, tool_call_id, change, clock.now(), lines)]
         )
         shared.commit(session)
-        family.refresh_totals(session.id)
+        sessions.refresh_totals(session.id)
 
     @reads_edits
     def find(
@@ -90,7 +90,7 @@ class Edits(Facet):
         path = paths.relative(path, session.workspace)
         query = "SELECT chunk_id, start, size FROM edit WHERE session_id = ? AND call = ? AND path = ?"
         place = sql.execute(query, session.id, tool_call_id, path).fetchone()
-        if place is None and family.subagents(session.id):
+        if place is None and sessions.subagents(session.id):
             place = next(
                 (e[-3:] for e in edits.of_turns(session) if (e.call, e.path) == (tool_call_id, path)), None
             )

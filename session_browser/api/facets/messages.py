@@ -11,7 +11,7 @@ from session_browser.domain import clock
 from session_browser.domain.errors import Conflict, Invalid, NotFound
 from session_browser.domain.messages import Part
 from session_browser.domain.records import MessageRecord
-from session_browser.store import conversation, messages, models, removal, sessions, sql
+from session_browser.store import conversation, deletion, messages, models, sessions, sql
 
 
 def window(session: models.Session, limit: int) -> list[models.Message]:
@@ -93,13 +93,13 @@ class Messages(Facet):
         conversation.keep_only_messages(session, keys)
         composing.store(session, wanted)
         used = dict.fromkeys(record.turn or "" for record in wanted)
-        removal.remove_turns(
+        deletion.remove_turns(
             session, [turn_id for turn_id, key in turns.items() if turn_id and key not in used]
         )
         sql.reorder("turn", "number", "key", session.id, [(key,) for key in used])
         sql.reorder("message", "position", "key", session.id, [(record.key,) for record in wanted])
         conversation.retitle_turns(session, wanted)
-        removal.recount(session)
+        deletion.recount(session)
         shared.commit(session)
         return message_records(messages.spoken(session))
 

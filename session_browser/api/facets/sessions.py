@@ -15,7 +15,7 @@ from session_browser.domain import clock, paths
 from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.records import NATIVE, Relation
-from session_browser.store import conversation, facts, removal, sessions, sql
+from session_browser.store import conversation, deletion, facts, sessions, sql
 from session_browser.store.models import Session
 
 DEFAULT_USER, DEFAULT_NAME = "default", "default_session"
@@ -151,14 +151,14 @@ class Sessions(Facet):
     def delete(self, session_id: str) -> bool:
         """With all that hangs on it, subagents too. Forks live on, and a deleted import stays deleted."""
         if session := sessions.by_uid(session_id):
-            removal.delete_session(session)
+            deletion.delete_session(session)
         return session is not None
 
     @erases
     def clear(self, session_id: str) -> bool:
         """Remove turns, messages, edits, restore points and summary. Title and metadata stay."""
         if session := shared.native_or_none(session_id):
-            removal.clear(shared.at_rest(session))
+            deletion.clear(shared.at_rest(session))
             shared.commit(session)
         return session is not None
 
@@ -172,7 +172,7 @@ class Sessions(Facet):
         matching = [s for s in sessions.listing(everything=True, agent=agent_type) if user in (None, s.user)]
         for uid in (session.uid for session in matching):
             if session := sessions.by_uid(uid):  # a subagent may have gone with its parent
-                removal.delete_session(session)
+                deletion.delete_session(session)
         return len(matching)
 
     @writes

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from session_browser.domain import clock
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.text import moment
-from session_browser.store import activity, feed, sessions, sql
+from session_browser.store import feed, sessions, sql
 from session_browser.store.models import Session
 
 _MOST_AHEAD = 1000
@@ -33,7 +33,7 @@ def native_or_none(session_id: str) -> Session | None:
 
 def at_rest(session: Session) -> Session:
     """For changes that remove or rename turns: a run could then no longer store its edits."""
-    if session.id in activity.running(since=clock.now() - 1000 * activity.SILENT_RUN_SECONDS):
+    if session.id in sessions.running(since=clock.now() - 1000 * sessions.SILENT_RUN_SECONDS):
         raise Conflict(f"An agent is running in “{session.title}”. Stop it first.")
     return session
 

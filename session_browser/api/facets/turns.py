@@ -8,9 +8,9 @@ from session_browser.api.facets.base import Facet, Id, reads, writes
 from session_browser.domain import clock
 from session_browser.domain.annotations import Fact
 from session_browser.domain.records import TurnRecord
-from session_browser.store import conversation, facts, messages, removal, sessions, sql
+from session_browser.store import conversation, deletion, facts, messages, sessions, sql
 from session_browser.store.models import Session
-from session_browser.store.upsert import SessionWriter
+from session_browser.store.writer import SessionWriter
 
 
 def ensure_turn(session: Session, turn_id: str) -> int:
@@ -25,8 +25,8 @@ def remove_where(session_id: str, turn_id: str | None, doomed: Callable[[int, in
         return 0
     gone = [turn.id for turn in messages.turns(session) if doomed(turn.number, named.number if named else 0)]
     if gone:
-        removal.remove_turns(shared.at_rest(session), gone)
-        removal.recount(session)
+        deletion.remove_turns(shared.at_rest(session), gone)
+        deletion.recount(session)
         shared.commit(session)
     return len(gone)
 
@@ -115,13 +115,13 @@ class Turns(Facet):
             return session is not None
         turns = messages.turns(shared.at_rest(session))
         keys = conversation.renaming([turn.key for turn in turns], turn_ids)
-        removal.remove_turns(session, [turn.id for turn in turns if turn.key not in keys])
+        deletion.remove_turns(session, [turn.id for turn in turns if turn.key not in keys])
         # By way of keys that nobody has, since a swap would otherwise collide half way.
         sql.execute("UPDATE turn SET key = ? || id WHERE session_id = ?", composing.new_id(), session.id)
         sql.execute_many(
             "UPDATE turn SET key = ? WHERE id = ?", [(keys[t.key], t.id) for t in turns if t.key in keys]
         )
-        removal.recount(session)
+        deletion.recount(session)
         shared.commit(session)
         return True
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 from session_browser.api.browser import Browser
 from session_browser.api.views import DiffView
 from session_browser.domain.text import count
-from session_browser.store.summaries import Reverted
+from session_browser.store.edits import Reverted
 from session_browser.ui.actions import Actions
 from session_browser.ui.diff.context import has_context
 from session_browser.ui.diff.files import FileList

@@ -12,10 +12,9 @@ from session_browser.domain.messages import (
     part_text,
 )
 from session_browser.domain.text import count, one_line
-from session_browser.store.edits import EditInfo
+from session_browser.store.edits import EditInfo, Reverted
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Turn
-from session_browser.store.summaries import Reverted
 from session_browser.ui import dates
 from session_browser.ui.painting import Strip
 from session_browser.ui.theme import font, theme

@@ -1,10 +1,13 @@
-"""Removes messages, turns and sessions together with their text and its index entries."""
+"""Keeps deleted sessions out of later imports, and knows which sources still hold them."""
 
 from collections.abc import Collection, Iterable
 
 from session_browser.domain.annotations import Fact
-from session_browser.store import bodies, facts, family, feed, messages, sql, text_index
+from session_browser.domain.records import Relation
+from session_browser.store import bodies, facts, feed, messages, sessions, sql, text_index
 from session_browser.store.models import Session
+
+# Removes messages, turns and sessions together with their text and its index entries.
 
 _BODY = "SELECT id, time, chunk_id, start, size FROM message"
 
@@ -47,7 +50,7 @@ def recount(session: Session) -> None:
     if summary and summary.get("boundary") and messages.by_key(session, summary["boundary"]) is None:
         facts.put(session.id, Fact.SUMMARY, summary | {"boundary": None})
     bodies.drop_unused(session.id)
-    family.refresh_totals(session.id)
+    sessions.refresh_totals(session.id)
 
 
 def clear(session: Session) -> None:
@@ -65,7 +68,7 @@ def clear(session: Session) -> None:
 
 def delete_session(session: Session) -> None:
     """With its subagents. Forks live on, and an imported session stays deleted through later imports."""
-    for member in family.with_subagents(session.id):
+    for member in sessions.with_subagents(session.id):
         uid, native, file_id = sql.execute(
             "SELECT uid, native, file_id FROM session WHERE id = ?", member
         ).fetchone()
@@ -82,7 +85,7 @@ def delete_session(session: Session) -> None:
         sql.execute("DELETE FROM event WHERE session_uid = ?", uid)
         feed.announce(uid)
     if session.parent_id is not None:
-        family.refresh_totals(session.parent_id)
+        sessions.refresh_totals(session.parent_id)
 
 
 def is_deleted(uid: str) -> bool:
@@ -96,3 +99,43 @@ def readmit(source_ids: Collection[int]) -> None:
     ):
         sql.execute("UPDATE source SET fingerprint = NULL, cursor = NULL WHERE id = ?", source_id)
         sql.execute("DELETE FROM tombstone WHERE file_id = ?", source_id)
+
+
+def passes_over(agent: str, source_id: str, subagent_of: str | None, file_id: int) -> bool:
+    """Whether the session, or the one that it is a new subagent of, was deleted. Notes the file if so."""
+    uid = sessions.imported_uid(agent, source_id)
+    if not is_deleted(uid):
+        inherits = subagent_of and is_deleted(sessions.imported_uid(agent, subagent_of))
+        if not inherits or sessions.by_uid(uid) is not None:
+            return False
+        sql.execute("INSERT INTO tombstone (uid, file_id) VALUES (?, ?)", uid, file_id)
+    sql.execute("INSERT OR IGNORE INTO withheld (source_id, uid) VALUES (?, ?)", file_id, uid)
+    return True
+
+
+def remove_orphans(agent: str, source_id: str, among: Collection[int]) -> set[int]:
+    """Delete subagents that were imported just before their parent turned out to be deleted."""
+    query = "SELECT id, uid FROM session WHERE agent = ? AND parent_source_id = ? AND relation = ?"
+    removed: set[int] = set()
+    for session_id, uid in sql.execute(query, agent, source_id, Relation.SUBAGENT.value).fetchall():
+        if session_id in among and (orphan := sessions.by_uid(uid)):
+            removed.update(sessions.with_subagents(session_id))
+            delete_session(orphan)
+    return removed
+
+
+def held_by(file_ids: Collection[int]) -> set[str]:
+    """The ids of the deleted sessions in these sources."""
+    query = "SELECT uid FROM withheld WHERE source_id IN ()"
+    return {row[0] for row in sql.select_in(query, among=file_ids)}
+
+
+def restore(file_ids: Collection[int]) -> set[str]:
+    """Let the next import bring back the deleted sessions of these sources. Gives their ids."""
+    uids = held_by(file_ids)
+    # A copy or a further part holds the same sessions, and has to be read again too.
+    holders = "SELECT source_id FROM withheld WHERE uid = ?"
+    sql.execute_many(f"UPDATE source SET fingerprint = NULL WHERE id IN ({holders})", zip(uids))
+    readmit(file_ids)
+    sql.execute_many("DELETE FROM tombstone WHERE uid = ?", zip(uids))
+    return uids
