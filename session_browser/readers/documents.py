@@ -1,10 +1,15 @@
 """Reads a whole file of text or JSON, in whichever common encoding it was saved."""
 
 import codecs
+import json
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from session_browser.domain.errors import SourceError
+from session_browser.domain.messages import MessageKind, Text, json_text
+from session_browser.domain.records import MessageRecord, Problem
+from session_browser.readers.contract import recently_written
 from session_browser.readers.json_lines import decode_json, encoding_of
 
 MAX_DOCUMENT_BYTES = 2**30
@@ -36,3 +41,69 @@ def read_json(path: Path) -> tuple[Any, bool]:
         return decode_json(read_bytes(path))
     except ValueError as error:
         raise SourceError(f"is {error}") from None
+
+
+# Reads a JSON document that its agent writes anew on every save, and that holds one long list.
+
+# Without a cursor, a read that is held back would count as a file that has lost all its turns.
+READ = b"read"
+_SEPARATOR = re.compile(r"\s*,?\s*")
+
+
+class Document(NamedTuple):
+    value: Any
+    problems: list[Problem]
+
+
+def load(path: Path, list_name: str | None) -> Document | None:
+    """None while it is half written. A damaged one gives the items before the damage.
+
+    `list_name` is the list's key, or None if the document is the list. Raises `SourceError`.
+    """
+    data = read_bytes(path)
+    try:
+        return Document(decode_json(data)[0], [])
+    except ValueError as error:
+        if recently_written(path) or not data.strip():
+            return None
+        if (saved := _salvage(data.decode(errors="replace"), list_name)) is None:
+            raise SourceError(f"is {error}") from None
+        return Document(saved[0], [Problem(str(path), saved[1], f"is {error}; the rest could not be read")])
+
+
+def _salvage(text: str, list_name: str | None) -> tuple[Any, int] | None:
+    """The document closed after its last sound item, and the line where the damage starts."""
+    opening = re.search(rf'"{list_name}"\s*:\s*\[' if list_name else r"\A\s*\[", text)
+    if opening is None:
+        return None
+    decoder, end = json.JSONDecoder(strict=False), opening.end()
+    while True:
+        gap = _SEPARATOR.match(text, end)
+        start = gap.end() if gap else end
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            break
+    try:
+        value = decode_json((text[:end] + ("]}" if list_name else "]")).encode())[0]
+    except ValueError:
+        return None
+    return value, text.count("\n", 0, start) + 1
+
+
+def fingerprint(*files: Path) -> str:
+    """It changes once more when writing has stopped, so that a half document is reported in the end."""
+    marks = []
+    for index, file in enumerate(files):
+        try:
+            status = file.stat()
+            marks.append(f"{status.st_size}:{status.st_mtime_ns}{'+' * recently_written(file)}")
+        except OSError:
+            if not index:
+                raise
+            marks.append("")
+    return " ".join(marks)
+
+
+def kept_raw(session: str, key: str, turn: str | None, item: object) -> MessageRecord:
+    return MessageRecord(session, key, turn, "system", MessageKind.UNRECOGNISED, [Text(json_text(item))])

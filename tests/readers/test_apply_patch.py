@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from session_browser.diff.lines import split
 from session_browser.domain.changes import ABSENT, UNKNOWN, Content, Doubt, Hunk, Kind, Side
-from session_browser.readers.apply_patch import parse_patch, patch_in_command, patch_paths, place
+from session_browser.readers.patches import parse_patch, patch_in_command, patch_paths, place
 
 
 def envelope(body):

@@ -13,7 +13,7 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Effects, Tokens
 from session_browser.domain.records import MessageRecord, Restart
 from session_browser.readers.contract import Home
-from session_browser.readers.editor_values import path_of
+from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import VsCodeChatReader
 from session_browser.readers.vscode_chat.text_edits import applied
 from session_browser.store.archive import Archive

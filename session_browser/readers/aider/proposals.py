@@ -7,7 +7,7 @@ from functools import cached_property
 
 from session_browser.diff.lines import normalise
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
-from session_browser.readers.edit_blocks import Block, diff_blocks, intended, replayed, search_blocks
+from session_browser.readers.patches import Block, diff_blocks, intended, replayed, search_blocks
 
 _FENCED = re.compile(r"(?ms)^(?P<above>[^\n]*)\n(?P<fence>`{3,})[^\n`]*\n(?P<body>.*?)^(?P=fence)[ \t]*$")
 _DIFF_FILE = re.compile(r"(?m)^--- .*\n\+\+\+ (.+)\n")

@@ -12,7 +12,7 @@ import msgspec
 
 from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Problem
-from session_browser.readers import documents, rewritten
+from session_browser.readers import documents
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
 _VERSION = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
@@ -80,7 +80,7 @@ def recognises(path: Path) -> bool:
 
 def load(path: Path) -> Trajectory | None:
     """None while the file is half written."""
-    if (document := rewritten.load(path, "steps")) is None:
+    if (document := documents.load(path, "steps")) is None:
         return None
     if not _is_trajectory(root := as_object(document.value)):
         raise SourceError("is not an ATIF trajectory")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from session_browser.domain.records import Checkpoint, Record, Restart
-from session_browser.readers import rewritten
+from session_browser.readers import documents
 from session_browser.readers.atif import files
 from session_browser.readers.atif.session import Family
 from session_browser.readers.contract import Home, Reader, recently_written
@@ -35,10 +35,10 @@ class AtifReader(Reader):
         if cursor is not None:
             yield Restart()
         yield from Family(path.parent).records(files.first_part(trajectory))
-        yield Checkpoint(rewritten.READ)
+        yield Checkpoint(documents.READ)
 
     def is_expected_empty(self, path: Path) -> bool:
         return recently_written(path) or super().is_expected_empty(path)
 
     def fingerprint(self, path: Path) -> str:
-        return rewritten.fingerprint(path)
+        return documents.fingerprint(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Checkpoint, Record, Restart
-from session_browser.readers import documents, rewritten
+from session_browser.readers import documents
 from session_browser.readers.cline import places, sdk_session, task_folder
 from session_browser.readers.cline.sdk_session import SUFFIX
 from session_browser.readers.cline.task import Task
@@ -37,7 +37,7 @@ class ClineReader(Reader):
 
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         is_task = documents.head(path, 4096).lstrip().startswith(b"[")
-        document = rewritten.load(path, None if is_task else "messages")
+        document = documents.load(path, None if is_task else "messages")
         records: Iterator[Record] | None = None
         match document and document.value:
             case list(entries):
@@ -54,7 +54,7 @@ class ClineReader(Reader):
             yield Restart()
         yield from document.problems
         yield from records
-        yield Checkpoint(rewritten.READ)
+        yield Checkpoint(documents.READ)
 
     def companions(self, path: Path) -> list[Path]:
         is_lead = path.name == path.parent.name + SUFFIX
@@ -71,7 +71,7 @@ class ClineReader(Reader):
 
     def fingerprint(self, path: Path) -> str:
         names = task_folder.BESIDE if path.name == task_folder.SHOWN else [f"{path.parent.name}.json"]
-        return rewritten.fingerprint(path, *(path.parent / name for name in names))
+        return documents.fingerprint(path, *(path.parent / name for name in names))
 
     def is_expected_empty(self, path: Path) -> bool:
         history = path.with_name(task_folder.SENT)

@@ -13,11 +13,10 @@ from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Kind, Side
 from session_browser.domain.messages import Action, Effects, ToolCall
-from session_browser.readers.apply_patch import parse_patch
 from session_browser.readers.cline.common import inside
-from session_browser.readers.edit_blocks import Block, intended
-from session_browser.readers.file_tools import FileTools
 from session_browser.readers.git_objects import Repositories
+from session_browser.readers.patches import Block, intended, parse_patch
+from session_browser.readers.tools import FileTools
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
 _NUMBERED = re.compile(r"(?m)^ *\d+ \| ")

@@ -31,7 +31,7 @@ from session_browser.readers.cline import sdk_tools
 from session_browser.readers.cline.common import Keys, optional_json, tokens
 from session_browser.readers.cline.places import CLINE
 from session_browser.readers.cline.sdk_edits import SdkFiles
-from session_browser.readers.rewritten import kept_raw
+from session_browser.readers.documents import kept_raw
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text, as_time
 
 SUFFIX = ".messages.json"

@@ -33,8 +33,8 @@ from session_browser.readers.cline.places import CLINE
 from session_browser.readers.cline.task_edits import TaskEdits, moment_of
 from session_browser.readers.cline.task_folder import TaskFolder
 from session_browser.readers.cline.task_results import Result, Results
-from session_browser.readers.open_calls import decoded_arguments
-from session_browser.readers.rewritten import kept_raw
+from session_browser.readers.documents import kept_raw
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text
 
 _TOKENS = ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")

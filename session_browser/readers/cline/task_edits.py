@@ -9,8 +9,8 @@ from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Dou
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.readers.cline.common import inside
 from session_browser.readers.cline.task_results import Result
-from session_browser.readers.edit_blocks import Block, diff_blocks, intended, replayed, search_blocks
 from session_browser.readers.git_objects import Repositories
+from session_browser.readers.patches import Block, diff_blocks, intended, replayed, search_blocks
 from session_browser.readers.values import Json, as_object, as_text, as_true_text
 
 _SAVED = re.compile(

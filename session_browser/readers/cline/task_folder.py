@@ -8,12 +8,12 @@ from typing import Any
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import json_text
 from session_browser.domain.records import Problem, Relation, SessionRecord
-from session_browser.readers import rewritten
+from session_browser.readers import documents
 from session_browser.readers.cline.common import optional_json
 from session_browser.readers.cline.places import CLINE, EXTENSIONS, ROO
 from session_browser.readers.contract import recently_written
 from session_browser.readers.git_objects import Repositories
-from session_browser.readers.open_calls import decoded_arguments
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
 SHOWN, SENT, _ITEM = "ui_messages.json", "api_conversation_history.json", "history_item.json"
@@ -35,9 +35,9 @@ class TaskFolder:
 def load(path: Path, entries: list[Any]) -> TaskFolder | None:
     """None while a file of it is half written."""
     folder = path.parent
-    history = rewritten.Document([], [])
+    history = documents.Document([], [])
     try:
-        if (folder / SENT).is_file() and (loaded := rewritten.load(folder / SENT, None)):
+        if (folder / SENT).is_file() and (loaded := documents.load(folder / SENT, None)):
             history = loaded
         elif (folder / SENT).is_file() and recently_written(folder / SENT):
             return None

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from session_browser.domain.messages import json_text
-from session_browser.readers.open_calls import decoded_arguments
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text
 
 _HEADING = re.compile(r"\[(\w+)(.*?)\] Result:\s*", re.S)

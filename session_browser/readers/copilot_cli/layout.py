@@ -7,7 +7,7 @@ from pathlib import Path
 
 from session_browser.domain.errors import SourceError
 from session_browser.domain.text import valid
-from session_browser.readers import uris
+from session_browser.readers import vscode
 from session_browser.readers.documents import head, read_json
 from session_browser.readers.values import as_object, as_text
 
@@ -55,7 +55,7 @@ def details(path: Path) -> dict[str, str]:
             return {name: _scalar(value) for name, value in _FIELD.findall(text)}
         window = path.parent.parent.parent / "workspace.json"
         if path.parent.name == TRANSCRIPTS and os.path.isfile(window):
-            return {"cwd": uris.folder(as_text(as_object(read_json(window)[0]).get("folder")) or "") or ""}
+            return {"cwd": vscode.folder(as_text(as_object(read_json(window)[0]).get("folder")) or "") or ""}
     except (OSError, SourceError):
         pass  # the log says nearly all of it again
     return {}

@@ -6,8 +6,8 @@ from session_browser.domain.messages import ToolCall
 from session_browser.readers.cursor import edits
 from session_browser.readers.cursor.rows import Rows
 from session_browser.readers.cursor.tools import file_of
-from session_browser.readers.editor_values import editor_text, path_of
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
+from session_browser.readers.vscode import editor_text, path_of
 
 
 class BubbleEdits:

@@ -18,9 +18,9 @@ from session_browser.domain.records import Problem, Record, Relation, Restart, S
 from session_browser.readers.cursor import edits, protobuf, user_text
 from session_browser.readers.cursor.thread import Thread
 from session_browser.readers.cursor.tools import file_of, tool_call, without_keys
-from session_browser.readers.editor_values import path_of
 from session_browser.readers.json_lines import decode_json
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text
+from session_browser.readers.vscode import path_of
 
 _MESSAGES, _WORKSPACES, _SUMMARISED = 1, 9, 13  # fields of the root; an archive of the last has the first too
 _WORKSPACE = re.compile(r"^Workspace Path: (.+)$", re.M)

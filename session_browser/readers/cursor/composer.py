@@ -11,8 +11,7 @@ from session_browser.readers.cursor.bubble_edits import BubbleEdits
 from session_browser.readers.cursor.rows import CONVERSATION, MESSAGE, Rows, parsed
 from session_browser.readers.cursor.thread import Thread
 from session_browser.readers.cursor.tools import holds_key, tool_call
-from session_browser.readers.editor_values import path_of
-from session_browser.readers.open_calls import decoded_arguments
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import (
     Json,
     as_count,
@@ -22,6 +21,7 @@ from session_browser.readers.values import (
     as_text,
     as_time,
 )
+from session_browser.readers.vscode import path_of
 
 _PERSON, _AGENT = 1, 2
 _SUMMARY_MARK = 22

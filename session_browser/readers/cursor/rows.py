@@ -9,9 +9,9 @@ from pathlib import Path
 
 from session_browser.domain.errors import SourceError
 from session_browser.readers import sqlite
-from session_browser.readers.editor_values import path_of, workspace_of
 from session_browser.readers.json_lines import decode_json
 from session_browser.readers.values import Json, as_list, as_object, as_text
+from session_browser.readers.vscode import path_of, workspace_of
 
 CONVERSATION, MESSAGE = "composerData:", "bubbleId:"
 _CONTENT = "composer.content."

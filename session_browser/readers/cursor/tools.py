@@ -4,9 +4,9 @@ import re
 
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
-from session_browser.readers.editor_values import path_of
+from session_browser.readers.tools import command_effects
 from session_browser.readers.values import as_object, as_text
+from session_browser.readers.vscode import path_of
 
 _TOOLS = {
     ("Read", Action.READ): "ReadFile read_file read_file_v2",

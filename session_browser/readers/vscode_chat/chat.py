@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from session_browser.domain.records import Problem, Record, SessionRecord, TurnRecord
-from session_browser.readers.editor_values import path_of
 from session_browser.readers.values import SHAPE_ERRORS, Json, as_list, as_milliseconds, as_object, as_text
+from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import layout
 from session_browser.readers.vscode_chat.editing import Editing
 from session_browser.readers.vscode_chat.request import Request, is_typed, model_of

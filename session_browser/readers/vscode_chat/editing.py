@@ -12,8 +12,8 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Problem
 from session_browser.readers.contract import recently_written
 from session_browser.readers.documents import read_json
-from session_browser.readers.editor_values import editor_text, path_of
 from session_browser.readers.values import SHAPE_ERRORS, Json, as_list, as_object, as_text
+from session_browser.readers.vscode import editor_text, path_of
 from session_browser.readers.vscode_chat import parts
 from session_browser.readers.vscode_chat.text_edits import applied
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from session_browser.readers.contract import Home
-from session_browser.readers.editor_values import workspace_of
+from session_browser.readers.vscode import workspace_of
 
 _WORKSPACES, _CHATS, _EDITING = "workspaceStorage", "chatSessions", "chatEditingSessions"
 _WITHOUT_FOLDER = "emptyWindowChatSessions"

@@ -17,8 +17,8 @@ from session_browser.domain.records import (
     TurnRecord,
     UsageRecord,
 )
-from session_browser.readers.editor_values import path_of
 from session_browser.readers.values import Json, as_count, as_list, as_milliseconds, as_object, as_text
+from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import calls, edits, parts
 from session_browser.readers.vscode_chat.editing import Editing
 

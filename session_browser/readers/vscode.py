@@ -2,17 +2,35 @@
 
 import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from session_browser.diff.lines import normalise
+from session_browser.domain import paths
 from session_browser.domain.changes import Content, Doubt, Side
 from session_browser.domain.errors import SourceError
 from session_browser.readers.documents import read_json
-from session_browser.readers.uris import folder
 from session_browser.readers.values import as_object, as_text
 
+# Folders as VS Code names them.
+
+_URI = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<host>[^/]*)(?P<path>/.*)", re.S)
+_DRIVE = re.compile(r"/[A-Za-z]:(?:/|\Z)")
+
+
+def folder(uri: str) -> str | None:
+    """A URI's path, as the machine that wrote it spells paths."""
+    if not (found := _URI.fullmatch(uri)):
+        return uri if paths.is_absolute(uri) else None
+    path = unquote(found["path"])
+    if _DRIVE.match(path):
+        return path[1:3] + (path[3:] or "/").replace("/", "\\")
+    if found["scheme"] == "file" and found["host"] not in ("", "localhost"):
+        return f"//{unquote(found['host'])}{path}".replace("/", "\\")
+    return path
+
+
 _ON_DISK = ("file", "vscode-remote")
-_DRIVE = re.compile(r"/?([A-Za-z]):(?=[\\/])")
+_EDITOR_VALUES_DRIVE = re.compile(r"/?([A-Za-z]):(?=[\\/])")
 
 
 def path_of(value: object) -> str | None:
@@ -25,7 +43,7 @@ def path_of(value: object) -> str | None:
     scheme, separator, _ = value.partition("://")
     path = (folder(value) if scheme in _ON_DISK else None) if separator else value
     # The editor writes a drive letter in either case, and one file must have one name.
-    if path and (drive := _DRIVE.match(path)):
+    if path and (drive := _EDITOR_VALUES_DRIVE.match(path)):
         return f"{drive[1].upper()}:" + path[drive.end() :].replace("/", "\\")
     return path
 
