@@ -15,7 +15,7 @@ from session_browser.api.store import Store, engine_of
 from session_browser.export.formats import export_to_file
 from session_browser.ingest.own_places import Survey, survey
 from session_browser.markup.code import lexer_for_path
-from session_browser.recorder import installing
+from session_browser.recorder import install
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.blame import Blame, blame
 from session_browser.revert.note import note_for_agent
@@ -85,17 +85,17 @@ class Browser:
         latest = await self._engine.read(lambda: messages.spoken(session, last=len(window)))
         return bool(latest) and latest[0].key != window[0].id
 
-    async def recorder_status(self, agent: str) -> installing.Status:
+    async def recorder_status(self, agent: str) -> install.Status:
         return await self._engine.work(
-            lambda archive: installing.status(agent, archive.path, Path.home(), os.environ)
+            lambda archive: install.status(agent, archive.path, Path.home(), os.environ)
         )
 
     async def set_recorder(self, agent: str, *, installed: bool) -> None:
         def job(archive: Archive) -> None:
             if installed:
-                installing.install(agent, archive.path, Path.home(), os.environ)
+                install.install(agent, archive.path, Path.home(), os.environ)
             else:
-                installing.uninstall(agent, Path.home(), os.environ)
+                install.uninstall(agent, Path.home(), os.environ)
 
         await self._engine.operate(job)
 

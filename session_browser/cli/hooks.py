@@ -6,17 +6,17 @@ from pathlib import Path
 
 from session_browser.cli import output
 from session_browser.locations import archive_path
-from session_browser.recorder import installing
+from session_browser.recorder import install
 
 
 def run(options: Namespace) -> int:
     agent, archive, home = options.agent, archive_path(options.db), Path.home()
     changed = False
     if options.action == "install":
-        changed = installing.install(agent, archive, home, os.environ)
+        changed = install.install(agent, archive, home, os.environ)
     elif options.action == "uninstall":
-        changed = installing.uninstall(agent, home, os.environ)
-    status = installing.status(agent, archive, home, os.environ)
+        changed = install.uninstall(agent, home, os.environ)
+    status = install.status(agent, archive, home, os.environ)
     if status.installed and status.disabled:
         output.warn(f"{status.label} runs no hooks because of the setting {status.switch}.")
     if options.json:
@@ -26,7 +26,7 @@ def run(options: Namespace) -> int:
     return output.DONE
 
 
-def _describe(status: installing.Status, changed: bool) -> str:
+def _describe(status: install.Status, changed: bool) -> str:
     if not status.installed:
         if changed:
             return f"Removed the recorder from {status.settings}. What it recorded stays."

@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
 from session_browser.ingest.discovery import Discovery, Found, unreadable
-from session_browser.ingest.recorded import import_recorded
 from session_browser.ingest.source import Tally
 from session_browser.ingest.writing import Due, Writing
+from session_browser.recorder.importer import import_recorded
 from session_browser.store import deletion, sources
 from session_browser.store.archive import Archive
 

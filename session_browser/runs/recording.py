@@ -13,8 +13,7 @@ from session_browser.domain import clock, paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Effects, ToolCall
 from session_browser.domain.records import EditRecord
-from session_browser.recorder.compare import Comparer
-from session_browser.recorder.snapshots import Snapshot
+from session_browser.recorder.snapshots import Comparer, Snapshot
 from session_browser.recorder.spool import Spool
 from session_browser.store import messages, sessions
 from session_browser.store.writer import SessionWriter

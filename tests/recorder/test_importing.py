@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from session_browser.domain.changes import Kind
-from session_browser.ingest import recorded
 from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
-from session_browser.recorder import pruning
+from session_browser.recorder import importer
+from session_browser.recorder import spool as pruning
 from session_browser.recorder.spool import Spool
 from session_browser.store import deletion, edits, sessions
 from tests.recorder.acting import stored
@@ -35,7 +35,7 @@ def marks(agent):
 
 def prune_after(project, days):
     spool, now = Spool(project.archive.path), time.time() + days * pruning.DAY
-    pruning.prune(spool, lambda log: recorded._is_imported(project.archive, log), now)
+    pruning.prune(spool, lambda log: importer._is_imported(project.archive, log), now)
     return [path for path in (storage(project) / "objects").rglob("*") if path.is_file()]
 
 
@@ -120,7 +120,7 @@ def test_a_subagents_edit_moves_to_its_session_with_its_mark_when_that_arrives(a
 def test_an_import_that_is_cut_off_is_finished_by_the_next(agent, project, monkeypatch):
     expected = work(agent)
     with monkeypatch.context() as patch:
-        patch.delattr(recorded.recorded, "save_progress")
+        patch.delattr(importer.recorded, "save_progress")
         assert project.load(agent.folder).problems
     assert agent.edits() == expected
 
@@ -197,7 +197,7 @@ def test_a_deleted_sessions_events_bring_nothing_back_and_expire(agent, project)
 
 def test_a_session_deleted_while_its_events_are_weighed_is_no_failure(agent, monkeypatch):
     work(agent)
-    write = recorded._SessionImport.write
-    monkeypatch.setattr(recorded._SessionImport, "write", lambda *given: delete(agent) or write(*given))
+    write = importer._SessionImport.write
+    monkeypatch.setattr(importer._SessionImport, "write", lambda *given: delete(agent) or write(*given))
     report = agent.load()
     assert (report.sessions, report.problems) == ([], [])

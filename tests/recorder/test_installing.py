@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from session_browser.recorder import installing
+from session_browser.recorder import install
 from session_browser.recorder.spool import Spool
 from tests.cli.running import CommandLine
 
@@ -68,7 +68,7 @@ def test_a_hook_that_was_added_beside_ours_stays(cli, settings):
 
 
 def test_the_hook_of_another_archive_is_noticed_and_replaced(cli, settings, home, tmp_path):
-    assert installing.install("claude-code", tmp_path / "other.db", home, {})
+    assert install.install("claude-code", tmp_path / "other.db", home, {})
     assert "another installation or archive" in cli("hook", "status", "claude-code").out
     cli("hook", "install", "claude-code")
     assert "other.db" not in settings.read_text()

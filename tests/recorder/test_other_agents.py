@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from session_browser.domain.changes import Doubt, Fidelity
-from session_browser.recorder import installing
+from session_browser.recorder import install
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.spool import Spool
 from tests.cli.running import CommandLine
@@ -212,15 +212,15 @@ def test_gemini_keeps_its_options_among_its_hooks(cli, home):
 
 def test_codex_gets_a_file_of_its_own_and_is_left_to_trust_it(home, tmp_path):
     place = (tmp_path / "archive.db", home, {"CODEX_HOME": str(tmp_path / "codex")})
-    assert installing.install("codex", *place)
+    assert install.install("codex", *place)
     assert [path.name for path in (tmp_path / "codex").iterdir()] == ["hooks.json"]
-    status = installing.status("codex", *place)
+    status = install.status("codex", *place)
     assert (status.current, status.disabled, "/hooks" in status.advice) == (True, False, True)
     (tmp_path / "codex/config.toml").write_text("[features]\nhooks = false\n")
-    assert installing.status("codex", *place).disabled
+    assert install.status("codex", *place).disabled
 
 
 def test_on_windows_gemini_gets_a_command_for_powershell(tmp_path):
-    command = installing.command("gemini-cli", tmp_path / "it's.db", "win32")
+    command = install.command("gemini-cli", tmp_path / "it's.db", "win32")
     assert " session_browser hook event gemini-cli --db '" in command
     assert command.endswith("it''s.db' *> $null } catch {}; exit 0")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from session_browser.recorder.agents.contract import TIMEOUT_SECONDS, Agent, text_in
-from session_browser.recorder.events import (
+from session_browser.recorder.spool import (
     AFTER,
     BEFORE,
     EDITS,

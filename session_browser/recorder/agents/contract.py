@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from session_browser.recorder.events import Event
+from session_browser.recorder.spool import Event
 
 TIMEOUT_SECONDS = 20  # what the agent is told to allow; the hook gives up before that
 

@@ -1,21 +1,159 @@
 """Decides whose each recorded change is: a tool call's, the turn's though unexplained, or nobody's."""
 
 import os
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from session_browser.diff.merge import like, reverse
+from session_browser.diff.net import same
 from session_browser.domain import paths
-from session_browser.domain.changes import UNKNOWN, Change
+from session_browser.domain.changes import UNKNOWN, Change, Content, Side
 from session_browser.domain.messages import Action, Effects
-from session_browser.ingest.remainder import chain
-from session_browser.ingest.windows import Interval, Timeline, Window
-from session_browser.recorder.compare import Comparer, Delta, Version, with_renames
-from session_browser.recorder.events import EDITS, RUNS
-from session_browser.recorder.trees import Entry
-from session_browser.store.recorded import Call, Row
+from session_browser.recorder.snapshots import Comparer, Delta, Entry, Version, with_renames
+from session_browser.recorder.spool import AFTER, BEFORE, EDITS, PROMPT, RUNS, STOP, Event
+from session_browser.recorder.turn_matching import SAME_WORDS, Stretch
+from session_browser.store.recorded import Call, Prompt, Row
+
+# Fits a transcript's own edits of a file between two snapshots, with no snapshot around each call.
+
+
+class Link(NamedTuple):
+    edit: int  # an index into the told edits
+    told: bool  # False for what else happened before that edit, or after the last
+    before: Side
+    after: Side
+
+
+def chain(start: Side, end: Side, told: list[Change]) -> list[Link]:
+    """Steps that lead from `start` to `end` without a gap, so that their sum is exact and counted once.
+
+    It works backwards. An edit whose earlier content cannot be worked out takes in all that came before it.
+    """
+    links, now = [], end
+    for index, edit in reversed(list(enumerate(told))):
+        after = _in_bytes(edit.after, now, start) or now
+        if after != now:
+            links.append(Link(index + 1, False, after, now))
+        before = _before(edit, after, start)
+        if before is None or (index == 0 and same(start, before)):
+            return [Link(index, True, start, after), *reversed(links)]
+        links.append(Link(index, True, before, after))
+        now = before
+    return [Link(0, False, start, now), *reversed(links)]
+
+
+def _in_bytes(side: Side, near: Side, far: Side) -> Side | None:
+    """A side with the line ends and mode that the versions around it show."""
+    if not side.whole:
+        return side if side.absent else None
+    if same(side, near):
+        return near
+    model = near if near.whole else far
+    return Side.of(like(side.data, model.data) if side.content is Content.TEXT else side.data, model.mode)
+
+
+def _before(edit: Change, after: Side, start: Side) -> Side | None:
+    if edit.before.known:
+        return _in_bytes(edit.before, after, start)
+    if edit.hunks and after.whole and (reversal := reverse(edit, after.data)).clean:
+        return Side.of(reversal.result(), after.mode)
+    return None
+
+
+# Lays a transcript's tool calls along a session's snapshots.
+
+
+@dataclass
+class Window:
+    """A call with a snapshot on either side. Bounds are indexes of events."""
+
+    key: str
+    first: int
+    last: int
+
+
+@dataclass
+class Interval:
+    """From one snapshot to the next."""
+
+    first: int
+    last: int
+    stretch: Stretch | None  # None between turns, and after the last that was seen of one
+    windows: list[Window] = field(default_factory=list)  # the first to close comes first
+    loose: list[Call] = field(default_factory=list)  # calls that ran here without a window
+
+
+class Timeline:
+    def __init__(self, events: list[Event], stretches: list[Stretch]) -> None:
+        self.events, self.stretches = events, stretches
+        self._firsts = [stretch.first for stretch in stretches]
+        self._starts, self._ends = (
+            {e.call: index for index, e in enumerate(events) if e.call and e.tree and e.kind == kind}
+            for kind in (BEFORE, AFTER)
+        )
+        self.windows = {
+            key: Window(key, self._starts[key], last)
+            for key, last in self._ends.items()
+            if self._starts.get(key, last) < last
+        }
+        # A snapshot at a call that has no id tells nothing apart, unless it is the last of its stretch.
+        lasts = {stretch.last for stretch in stretches}
+        marks = [
+            index
+            for index, event in enumerate(events)
+            if event.tree and (event.call or event.kind not in (BEFORE, AFTER) or index in lasts)
+        ]
+        self.intervals = [Interval(first, last, self._around(first, last)) for first, last in pairwise(marks)]
+        self._place = {index: place for place, index in enumerate(marks)}
+        for window in sorted(self.windows.values(), key=lambda window: window.last):
+            for interval in self.intervals[self._place[window.first] : self._place[window.last]]:
+                interval.windows.append(window)
+
+    def is_open(self, key: str) -> bool:
+        """Whether a call was seen to start, but not to end."""
+        return key in self._starts and key not in self._ends
+
+    def latest_stretch(self, index: int) -> Stretch | None:
+        at = bisect_right(self._firsts, index)
+        return self.stretches[at - 1] if at else None
+
+    def _around(self, first: int, last: int) -> Stretch | None:
+        stretch = self.latest_stretch(first)
+        return stretch if stretch and last <= stretch.last else None
+
+    def place_loose(self, turn_id: int, calls: list[Call], prompts: list[Prompt]) -> None:
+        """Find the interval of each of a turn's calls that has no window, from its neighbours that do."""
+        own = [stretch for stretch in self.stretches if stretch.turn_id == turn_id]
+        if not own:
+            return
+        free = [i for i in self.intervals if i.stretch and i.stretch.turn_id == turn_id and not i.windows]
+        opening = own[0].opening
+        timed = any(p.turn_id == turn_id and abs((p.time or 0) - opening.time) <= SAME_WORDS for p in prompts)
+        # Where the start was not seen, a call may have run before the first snapshot.
+        lower = own[0].first if opening.kind == PROMPT and opening.tree else len(self.events)
+        uppers, upper = [], len(self.events)
+        for call in reversed(calls):
+            uppers.append(upper := self._starts.get(call.key, upper))
+        for call, upper in zip(calls, reversed(uppers), strict=True):
+            if call.key in self.windows:
+                lower = self.windows[call.key].last
+            elif fit := next((i for i in free if self._fits(call, i, lower, upper, timed)), None):
+                fit.loose.append(call)
+                lower = fit.first
+
+    def _fits(self, call: Call, interval: Interval, lower: int, upper: int, timed: bool) -> bool:
+        if call.key in self._starts or call.key in self._ends:
+            return interval.first == self._starts.get(call.key) or interval.last == self._ends.get(call.key)
+        if interval.first < lower or interval.last > upper:
+            return False
+        end = self.events[interval.last]
+        if timed:
+            return (call.time or 0) + (call.tool.duration_ms or 0) <= end.time
+        return end.kind == STOP or interval.last == upper
 
 
 class Owner(NamedTuple):

@@ -14,17 +14,14 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change, Doubt
 from session_browser.domain.errors import ArchiveError, Busy
 from session_browser.domain.records import Problem
-from session_browser.ingest import pairing, stretches
-from session_browser.ingest.attribution import Attributed, Attribution, may_write
 from session_browser.ingest.discovery import shown
 from session_browser.ingest.source import Tally
-from session_browser.ingest.windows import Timeline
 from session_browser.readers import registry
+from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
-from session_browser.recorder.compare import Comparer
-from session_browser.recorder.events import Event
-from session_browser.recorder.pruning import prune
-from session_browser.recorder.spool import Log, Spool
+from session_browser.recorder.attribution import Attributed, Attribution, Timeline, may_write
+from session_browser.recorder.snapshots import Comparer
+from session_browser.recorder.spool import Event, Log, Spool, prune
 from session_browser.store import bodies, deletion, recorded, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
@@ -136,7 +133,7 @@ class _SessionImport:
         self._rows = {(row.session_id, row.call, row.path): row for row in recorded.rows(members)}
         prompts, calls = recorded.conversation(session)
         self._calls = {call.key: call for call in calls}
-        self._timeline = self._lay_out(pairing.with_calls(events, calls, self._agent), prompts, calls)
+        self._timeline = self._lay_out(turn_matching.with_calls(events, calls, self._agent), prompts, calls)
         told: dict[str, dict[str, Row]] = defaultdict(dict)
         for row in filter(lambda row: row.told, self._rows.values()):
             told[row.call][self._in_project(row.path, row.session_id)] = row
@@ -149,10 +146,10 @@ class _SessionImport:
         self._wanted = {self._key(edit): edit for edit in map(self._rebased, self._attribution.edits())}
 
     def _lay_out(self, events: list[Event], prompts: list[recorded.Prompt], calls: list[Call]) -> Timeline:
-        found = stretches.cut(events)
+        found = turn_matching.cut(events)
         own = {call.key: call.turn_id for call in calls if call.session_id == self._session.id}
-        stretches.find_turns(found, prompts, own, _is_up_to_date(self._session))
-        timeline = Timeline(events, stretches.joined(found))
+        turn_matching.find_turns(found, prompts, own, _is_up_to_date(self._session))
+        timeline = Timeline(events, turn_matching.joined(found))
         by_turn = defaultdict(list)
         for call in calls:
             by_turn[call.counts_in].append(call)

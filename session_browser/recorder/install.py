@@ -1,19 +1,82 @@
 """Adds our hook to an agent's settings, and takes it out again."""
 
+import codecs
+import json
 import os
 import re
 import shlex
+import stat
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from session_browser.domain.errors import NotFound
+from session_browser.domain.errors import Invalid, NotFound, WriteFailed
 from session_browser.locations import is_bundled, own_program
+from session_browser.recorder import files
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.agents.contract import Agent
-from session_browser.recorder.settings import Settings
 from session_browser.recorder.spool import Spool
+
+# Changes an agent's JSON settings file, keeping everything else about it.
+
+_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Settings:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._original = self._read()
+        try:
+            self._text = (self._original or b"").decode("utf-8-sig")
+            values = json.loads(self._text, object_pairs_hook=_unique) if self._text.strip() else {}
+            json.dumps(values, allow_nan=False)
+        except (ValueError, RecursionError) as error:
+            raise self.refusal(f"is not valid JSON ({error})") from error
+        if not isinstance(values, dict):
+            raise self.refusal("does not hold a JSON object")
+        self.values: dict[str, Any] = values
+
+    def refusal(self, reason: str) -> Invalid:
+        return Invalid(f"{self.path} {reason}. It was not changed; mend it and try again.")
+
+    def save(self) -> None:
+        target = os.path.realpath(self.path)  # a link stays a link
+        try:
+            if self._read() != self._original:
+                raise WriteFailed(f"{self.path} was changed by another program just now. Try again.")
+            mode = 0o600 if self._original is None else stat.S_IMODE(os.stat(target).st_mode)
+            if not mode & stat.S_IWUSR:
+                raise WriteFailed(f"{self.path} is read-only. It was not changed.")
+            files.write(target, self._encoded(), mode, durable=True)
+        except OSError as error:
+            raise WriteFailed(
+                f"{self.path} cannot be written: {error.strerror}. It was not changed."
+            ) from error
+
+    def _read(self) -> bytes | None:
+        try:
+            return files.read(self.path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self.refusal(f"cannot be read: {error.strerror}") from error
+
+    def _encoded(self) -> bytes:
+        indent = _INDENT.search(self._text)
+        text = json.dumps(self.values, indent=indent[0] if indent else 2, ensure_ascii=False)
+        text = _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+        text += "" if self._text.endswith("}") else "\n"
+        text = text.replace("\n", "\r\n") if "\r\n" in self._text else text
+        return text.encode("utf-8-sig" if (self._original or b"").startswith(codecs.BOM_UTF8) else "utf-8")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        raise ValueError("a key appears twice")  # writing it back would lose one
+    return values
+
 
 # Whatever becomes of this installation, the agent sees silence and success.
 _HARMLESS = ">/dev/null 2>&1 || true"
