@@ -13,7 +13,7 @@ from session_browser.api.reviewing import Reviewing
 from session_browser.api.searching import scan_archive
 from session_browser.api.store import Store, engine_of
 from session_browser.export.formats import export_to_file
-from session_browser.ingest.own_places import Survey, survey
+from session_browser.ingest.discovery import Survey, survey
 from session_browser.markup.code import lexer_for_path
 from session_browser.recorder import install
 from session_browser.revert.apply import apply_plan

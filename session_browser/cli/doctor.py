@@ -9,7 +9,7 @@ from session_browser.cli import output
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
-from session_browser.ingest.own_places import discover_own
+from session_browser.ingest.discovery import discover_own
 from session_browser.store import archive as health
 from session_browser.store import sessions, sources
 from session_browser.store.archive import Archive

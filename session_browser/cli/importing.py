@@ -13,9 +13,8 @@ from session_browser.cli import output
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.paths import scheme_of
 from session_browser.domain.text import count, visible
-from session_browser.ingest.discovery import Discovery, Found, discover, shown
+from session_browser.ingest.discovery import Discovery, Found, discover, discover_own, shown
 from session_browser.ingest.importer import Progress, Report, run_import
-from session_browser.ingest.own_places import discover_own
 from session_browser.readers.contract import Home
 from session_browser.store import deletion, sources
 from session_browser.store.archive import Archive

@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from session_browser import settings
 from session_browser.domain.errors import Invalid
 from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
 from session_browser.readers import documents, registry
 from session_browser.readers.contract import Home, Reader
+from session_browser.store import sources
+from session_browser.store.archive import Archive
 
 _NEVER_SEARCHED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 
@@ -221,3 +224,40 @@ def shown(path: Path | Url | str) -> str:
 
 def unreadable(path: Path | Url, error: OSError) -> Problem:
     return Problem(shown(path), None, f"cannot be read: {error.strerror or error}")
+
+
+# Everything that is the user's: their home, and the homes and folders that they added in Settings.
+
+HOMES, FOLDERS = "extra_homes", "extra_folders"
+
+
+class Survey(NamedTuple):
+    """Where we look and what is there, and what could not be understood."""
+
+    places: list[Place]
+    problems: list[Problem]
+
+
+def discover_own(archive: Path, key: str | None = None) -> Discovery:
+    discovery = Discovery()
+    discovery.search_home(Home.current())
+    try:
+        homes, folders = _paths(HOMES), _paths(FOLDERS)
+    except Invalid as error:  # bad settings must not keep the usual places from being read
+        discovery.problems.append(Problem("Settings", None, str(error)))
+        homes = folders = []
+    for home in homes:
+        discovery.search_added_home(home)
+    for folder in folders:
+        discovery.search_added_folder(folder, archive)
+    return discovery.finished(key)
+
+
+def survey(archive: Archive) -> Survey:
+    discovery = discover_own(archive.path)
+    with archive.reading():
+        return Survey(discovery.places, discovery.problems + sources.problems())
+
+
+def _paths(key: str) -> list[Path]:
+    return [Path(os.path.abspath(os.path.expanduser(text))) for text in settings.texts(key) if text.strip()]

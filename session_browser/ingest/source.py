@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import Batch, Problem
+from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
-from session_browser.ingest.pieces import Piece
 from session_browser.readers.contract import CUT_SHORT
 from session_browser.store import deletion, exports, mirror, sessions, sources
 

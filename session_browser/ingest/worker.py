@@ -14,9 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from session_browser.domain.errors import SessionBrowserError
-from session_browser.ingest.discovery import discover
+from session_browser.ingest.discovery import discover, discover_own
 from session_browser.ingest.importer import Progress, Report, run_import
-from session_browser.ingest.own_places import discover_own
 from session_browser.store.archive import Archive
 
 
@@ -70,7 +69,7 @@ def main() -> None:
     try:
         with Archive(Path(os.fsdecode(job.archive))) as archive:
             if job.watch:
-                from session_browser.ingest.watching import Watcher
+                from session_browser.ingest.watcher import Watcher
 
                 Watcher(archive, _send, hung_up).run()
                 return

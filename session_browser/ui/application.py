@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 
 from session_browser.api.browser import Browser
 from session_browser.domain.text import printable
-from session_browser.ingest.sample import unpack_sample
+from session_browser.ingest.demo import unpack_sample
 from session_browser.locations import archive_path, resource
 from session_browser.signals import stop_signals
 from session_browser.ui import faults

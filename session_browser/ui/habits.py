@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from session_browser.api.browser import Browser
-from session_browser.ingest.own_places import FOLDERS, HOMES
+from session_browser.ingest.discovery import FOLDERS, HOMES
 from session_browser.ui.actions import Actions
 from session_browser.ui.help.commands import commands
 from session_browser.ui.help.palette import Palette, run_palette

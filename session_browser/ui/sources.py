@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QGridLayout
 
 from session_browser.api.browser import Browser
 from session_browser.domain.text import count
-from session_browser.ingest.discovery import Place, shown
-from session_browser.ingest.own_places import Survey
+from session_browser.ingest.discovery import Place, Survey, shown
 from session_browser.ui.actions import Actions
 from session_browser.ui.details.sheet import Sheet, prose
 from session_browser.ui.panel import Panel

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
-from session_browser.ingest.own_places import Survey
+from session_browser.ingest.discovery import Survey
 from session_browser.ui.actions import Actions
 from session_browser.ui.sources import SourceSheet
 from session_browser.ui.widgets import Label, button, column, panel, row

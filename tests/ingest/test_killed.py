@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from session_browser.ingest import ahead
+from session_browser.ingest import batches
 from session_browser.search.query import Query
 from session_browser.search.words import search_words
 from session_browser.store import sql
@@ -70,8 +70,8 @@ def test_an_import_killed_again_and_again_ends_as_an_unbroken_one(archive, histo
 def test_reading_in_a_second_process_stores_and_reports_the_same(archive, history, tmp_path, monkeypatch):
     write(history / "bad.jsonl", turns(1, session="bad") + b"{oops\n")
     expected = take_in(archive, history)
-    monkeypatch.setattr(ahead, "WORTHWHILE_BYTES", 0)
-    monkeypatch.setattr(ahead.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(batches, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(batches.os, "cpu_count", lambda: 2)
 
     with Archive(tmp_path / "ahead.db") as other:
         assert take_in(other, history) == expected

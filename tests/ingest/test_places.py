@@ -13,9 +13,9 @@ from contextlib import contextmanager
 import pytest
 
 from session_browser import settings
-from session_browser.ingest import watching
+from session_browser.ingest import watcher
+from session_browser.ingest.discovery import discover_own, survey
 from session_browser.ingest.importer import run_import
-from session_browser.ingest.own_places import discover_own, survey
 from session_browser.readers.claude_code import ClaudeCodeReader
 from session_browser.workspace.files import Workspace
 from tests.ingest.support import ROOT, session_of, turns, write
@@ -25,7 +25,7 @@ from tests.ingest.support import ROOT, session_of, turns, write
 def watched(archive):
     """Gives a function that waits for the next import that changed something."""
     reports, stop = queue.Queue(), threading.Event()
-    thread = threading.Thread(target=watching.Watcher(archive, reports.put, stop).run)
+    thread = threading.Thread(target=watcher.Watcher(archive, reports.put, stop).run)
     thread.start()
 
     def next_change():
@@ -97,9 +97,9 @@ def test_without_notifications_changes_are_still_found(archive, home, monkeypatc
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")
 
-    monkeypatch.setattr(watching.watchfiles, "watch", refuse)
-    monkeypatch.setattr(watching, "_UNNOTIFIED_SWEEP_SECONDS", 0.02)
-    monkeypatch.setattr(watching, "_REST_PER_SWEEP", 1)
+    monkeypatch.setattr(watcher.watchfiles, "watch", refuse)
+    monkeypatch.setattr(watcher, "_UNNOTIFIED_SWEEP_SECONDS", 0.02)
+    monkeypatch.setattr(watcher, "_REST_PER_SWEEP", 1)
     with watched(archive) as next_change:
         write(home / ".claude/projects/shop/one.jsonl", turns(1))
         assert next_change().added == 1
@@ -113,7 +113,7 @@ def append(path, data):
 def test_a_folder_made_again_with_the_same_inode_is_still_watched(archive, home, monkeypatch):
     path = write(home / ".claude/projects/shop/one.jsonl", turns(1))
     targets = {str(path.parents[1]): 1}
-    monkeypatch.setattr(watching.Watcher, "_targets", lambda _: targets)
+    monkeypatch.setattr(watcher.Watcher, "_targets", lambda _: targets)
 
     with watched(archive) as next_change:
         shutil.rmtree(home / ".claude")
@@ -126,7 +126,7 @@ def test_a_folder_made_again_with_the_same_inode_is_still_watched(archive, home,
 
 def test_a_root_that_appears_is_read_before_the_next_sweep(archive, home, monkeypatch):
     with watched(archive) as next_change:
-        monkeypatch.setattr(watching.Watcher, "_sweep", lambda _: None)
+        monkeypatch.setattr(watcher.Watcher, "_sweep", lambda _: None)
         write(home / "new/projects/shop/one.jsonl", turns(1))
         (home / "new").rename(home / ".claude")
         assert next_change().added == 1
@@ -135,7 +135,7 @@ def test_a_root_that_appears_is_read_before_the_next_sweep(archive, home, monkey
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_name_that_is_not_unicode_does_not_end_the_notifications(archive, home, monkeypatch):
     path = write(home / ".claude/projects/shop/one.jsonl", turns(1))
-    monkeypatch.setattr(watching, "_UNNOTIFIED_SWEEP_SECONDS", 60)
+    monkeypatch.setattr(watcher, "_UNNOTIFIED_SWEEP_SECONDS", 60)
 
     with watched(archive) as next_change:
         odd = write(home / "two", turns(1, session="two"))
@@ -149,9 +149,9 @@ def test_a_name_that_is_not_unicode_does_not_end_the_notifications(archive, home
 def test_changes_reported_by_their_real_path_reach_a_linked_root(archive, home, tmp_path, monkeypatch):
     path = write(tmp_path / "dotfiles/projects/shop/one.jsonl", turns(1))
     (home / ".claude").symlink_to(tmp_path / "dotfiles")
-    watch = watching.watchfiles.watch
+    watch = watcher.watchfiles.watch
     monkeypatch.setattr(
-        watching.watchfiles, "watch", lambda *paths, **how: watch(*map(os.path.realpath, paths), **how)
+        watcher.watchfiles, "watch", lambda *paths, **how: watch(*map(os.path.realpath, paths), **how)
     )
 
     with watched(archive) as next_change:

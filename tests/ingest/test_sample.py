@@ -1,7 +1,7 @@
 import pytest
 
 from session_browser.domain.errors import WriteFailed
-from session_browser.ingest.sample import unpack_sample
+from session_browser.ingest.demo import unpack_sample
 from session_browser.locations import resource
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest

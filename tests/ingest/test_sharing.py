@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from session_browser.ingest import writing
+from session_browser.ingest import importer
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from tests.ingest.support import long_log, session_of, take_in
@@ -18,7 +18,7 @@ def test_a_run_of_another_writers_transactions_is_not_interleaved(archive, tmp_p
                 sql.execute("UPDATE session SET custom_title = ?", str(len(pauses)))
                 turns_seen.append(sql.scalar("SELECT count(*) FROM turn"))
 
-    monkeypatch.setattr(writing, "time", SimpleNamespace(sleep=pause, monotonic=lambda: 0))
+    monkeypatch.setattr(importer, "time", SimpleNamespace(sleep=pause, monotonic=lambda: 0))
     with Archive(archive.path) as other:
         take_in(archive, long_log(tmp_path / "one.jsonl", 800))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QListWidget, QWidget
 
-from session_browser.ingest.own_places import FOLDERS, HOMES
+from session_browser.ingest.discovery import FOLDERS, HOMES
 from session_browser.ui import dialogs
 from session_browser.ui.settings.page import Page
 from session_browser.ui.tasks import Tasks

@@ -11,9 +11,8 @@ from pathlib import Path
 import watchfiles
 
 from session_browser.domain.errors import Busy
-from session_browser.ingest.discovery import Discovery, Found, sources_in_added_folder
+from session_browser.ingest.discovery import Discovery, Found, discover_own, sources_in_added_folder
 from session_browser.ingest.importer import Report, run_import
-from session_browser.ingest.own_places import discover_own
 from session_browser.recorder.spool import Spool
 from session_browser.store.archive import Archive
 
