@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from session_browser.domain.changes import Change
-from session_browser.revert.steps import with_other_names
+from session_browser.revert.plan import with_other_names
 
 
 def first_hunks(files: Sequence[tuple[str, int]], edits: Sequence[Change]) -> list[int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from session_browser.cli import output
 from session_browser.diff.lines import split
 from session_browser.domain.text import one_line
-from session_browser.revert.blame import blame
+from session_browser.revert.later_edits import blame
 from session_browser.store.archive import Archive
 
 

@@ -18,7 +18,7 @@ from session_browser.export.formats import FORMATS, Report, export, export_to_fi
 from session_browser.export.masking.findings import CAVEAT, summary
 from session_browser.export.patch import patch_of
 from session_browser.export.progress import Progress
-from session_browser.revert.scope import select_paths
+from session_browser.revert.request import select_paths
 from session_browser.store import edits, messages, sessions
 from session_browser.store.archive import Archive
 

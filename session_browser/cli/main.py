@@ -69,7 +69,7 @@ def _dispatch(options: Namespace) -> int:
         from session_browser.cli import hooks
 
         return hooks.run(options)
-    from session_browser.revert.recovery import recover
+    from session_browser.revert.apply import recover
     from session_browser.store.archive import Archive
 
     module, name = _COMMANDS[options.command].split(":")

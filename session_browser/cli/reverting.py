@@ -13,8 +13,7 @@ from session_browser.domain.text import count, iso_time, visible
 from session_browser.export.patch import patch_of
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import Choice, Decisions, Outcome, Plan, RevertRequest, UndoRequest
-from session_browser.revert.scope import plan_revert
-from session_browser.revert.undo import plan_undo
+from session_browser.revert.request import plan_revert, plan_undo
 from session_browser.store import journal, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.models import Operation

@@ -14,8 +14,17 @@ from session_browser.diff.merge import Reversal, like, reverse
 from session_browser.diff.net import is_binary, same
 from session_browser.domain.changes import Change, Content, Doubt, FileState, Kind, Side
 from session_browser.revert import warnings
-from session_browser.revert.plan import Choice, Conflict, Culprit, Decisions, FilePlan, Outcome
-from session_browser.revert.steps import Step, joined, with_other_names
+from session_browser.revert.plan import (
+    Choice,
+    Conflict,
+    Culprit,
+    Decisions,
+    FilePlan,
+    Outcome,
+    Step,
+    joined,
+    with_other_names,
+)
 from session_browser.workspace.committed import Committed, version_before
 from session_browser.workspace.files import UnsafePath, Workspace, cause
 

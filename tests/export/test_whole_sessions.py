@@ -10,7 +10,7 @@ from session_browser.domain.messages import Attachment, MessageKind, Reasoning, 
 from session_browser.domain.records import FactRecord, MessageRecord, SessionRecord, TraceRecord, TurnRecord
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
-from session_browser.revert.scope import plan_revert
+from session_browser.revert.request import plan_revert
 from session_browser.store import facts
 from tests.cli.running import CommandLine
 from tests.export.building import FIXTURES, exported, import_bytes, store

@@ -9,7 +9,7 @@ from session_browser.export.formats import export_to_file
 from session_browser.readers import contract, registry
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
-from session_browser.revert.scope import plan_revert
+from session_browser.revert.request import plan_revert
 from session_browser.store import edits, messages, sessions, sources
 from session_browser.store.models import Session
 from tests.ingest.support import (

@@ -5,7 +5,7 @@ from session_browser.ingest.demo import unpack_sample
 from session_browser.locations import resource
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
-from session_browser.revert.scope import plan_revert
+from session_browser.revert.request import plan_revert
 from session_browser.store import edits, sessions, sources
 from session_browser.store.archive import Archive
 
