@@ -24,7 +24,7 @@ def test_modules_that_are_loaded_by_name_go_in_and_development_tools_stay_out():
     contents = part("contents")
     by_name = {
         "session_browser.cli.doctor",
-        "session_browser.export.page",
+        "session_browser.export.html",
         "pygments.lexers.rust",
         "sqlcipher3",
     }

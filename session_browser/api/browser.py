@@ -101,7 +101,7 @@ class Browser:
         """What was written, in a sentence, and any warnings."""
 
         def job(archive: Archive) -> tuple[str, list[str]]:
-            from session_browser.export.to_redis import export_to_redis
+            from session_browser.export.cognee import export_to_redis
 
             done = export_to_redis(archive, session.uid, url)
             return done.summary, list(done.warnings)

@@ -13,11 +13,10 @@ from session_browser.cli import output
 from session_browser.cli.options import workspace_of
 from session_browser.domain.errors import Invalid
 from session_browser.domain.text import count
-from session_browser.export.choices import Choices, Detail, parse_turns
 from session_browser.export.formats import FORMATS, Report, export, export_to_file, export_to_folder
-from session_browser.export.masking.findings import CAVEAT, summary
+from session_browser.export.job import Choices, Detail, Progress, parse_turns
+from session_browser.export.masking.mask import CAVEAT, summary
 from session_browser.export.patch import patch_of
-from session_browser.export.progress import Progress
 from session_browser.revert.request import select_paths
 from session_browser.store import edits, messages, sessions
 from session_browser.store.archive import Archive
@@ -99,7 +98,7 @@ def _to_folder(archive: Archive, options: Namespace, choices: Choices) -> None:
 
 
 def _to_redis(archive: Archive, options: Namespace) -> None:
-    from session_browser.export.to_redis import export_to_redis  # redis-py is slow to load
+    from session_browser.export.cognee import export_to_redis  # redis-py is slow to load
 
     result = export_to_redis(archive, options.sessions[0], options.output)
     output.say("\n  ".join([result.summary, *result.keys]))

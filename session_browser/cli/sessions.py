@@ -10,7 +10,7 @@ from session_browser.cli.usage import as_json
 from session_browser.domain.annotations import Fact, tidy_tags
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
-from session_browser.export.repeats import Repeats
+from session_browser.export.job import Repeats
 from session_browser.readers.registry import label
 from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.archive import Archive

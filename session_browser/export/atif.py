@@ -7,8 +7,8 @@ import msgspec
 
 from session_browser.domain.messages import Attachment, MessageKind, Reasoning, Text, ToolCall, json_text
 from session_browser.domain.text import iso_time
-from session_browser.export.blocks import attachment_text
-from session_browser.export.destination import TRAJECTORY_NOTE
+from session_browser.export.document import attachment_text
+from session_browser.export.formats import TRAJECTORY_NOTE
 from session_browser.export.job import Job
 from session_browser.store.models import Message, Session, Usage
 

@@ -1,23 +1,122 @@
 """One session on its way out. Writers get its turns and messages only from here: chosen, and masked."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import groupby
 from typing import Any
 
 import msgspec
 
-from session_browser.domain.errors import NotFound
-from session_browser.domain.messages import MessageKind, Part, Reasoning, ToolCall
+from session_browser.domain.errors import Invalid, NotFound, SessionBrowserError
+from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, ToolCall
 from session_browser.domain.text import count
-from session_browser.export.choices import Choices, Detail, spell_turns
-from session_browser.export.masking.findings import summary
-from session_browser.export.masking.mask import Mask
-from session_browser.export.masking.own import configured
-from session_browser.export.progress import Progress
-from session_browser.export.repeats import Repeats
+from session_browser.export.masking.custom import configured
+from session_browser.export.masking.mask import Mask, summary
 from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Message, Session, Turn
+
+# Leaves out the outcomes that a source records twice: in the call, and in a message of their own.
+
+
+class Repeats:
+    """Give it one session's messages in order, since an outcome can trail the next prompt."""
+
+    def __init__(self) -> None:
+        self._shown: set[tuple[str, str | None]] = set()
+
+    def dropped_from(self, messages: Iterable[Message]) -> list[Message]:
+        kept = []
+        for message in messages:
+            if message.kind == MessageKind.RESULT:
+                message.parts = [part for part in message.parts if self._is_news(part)]
+            else:
+                calls = (part for part in message.parts if isinstance(part, ToolCall))
+                self._shown |= {(call.name, call.id) for call in calls if call.finished}
+            if message.parts or message.kind != MessageKind.RESULT:
+                kept.append(message)
+        return kept
+
+    def _is_news(self, part: Part) -> bool:
+        """A result can bring an image, or have lost its call."""
+        if isinstance(part, ToolCall):
+            return (part.name, part.id) not in self._shown
+        return isinstance(part, Attachment)
+
+
+# How far an export has come. One thread works; any other may look, or stop it.
+
+
+class Stopped(SessionBrowserError):  # noqa: N818
+    """The person stopped the export."""
+
+
+class Progress:
+    def __init__(self, sessions: int = 1) -> None:
+        self.sessions, self.finished = sessions, 0
+        self._steps = self._done = 0
+        self._stopping = False
+
+    @property
+    def fraction(self) -> float:
+        return (self.finished + min(1, self._done / max(1, self._steps))) / max(1, self.sessions)
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def begin(self, steps: int) -> None:
+        self._steps, self._done = steps, 0
+        self.advance(0)
+
+    def advance(self, steps: int = 1) -> None:
+        if self._stopping:
+            raise Stopped("The export was stopped.")
+        self._done += steps
+
+    def finish(self) -> None:
+        self._done, self.finished = 0, self.finished + 1
+
+
+# What a person can choose about an export.
+
+_RANGE = re.compile(r"([0-9]{1,6})(?:[-–]([0-9]{1,6}))?")
+
+
+class Detail(StrEnum):
+    """What a document can do without."""
+
+    THINKING = "thinking"
+    TOOLS = "tools"
+    OUTPUT = "output"  # of tools
+    NOTICES = "notices"  # also summaries and raw records
+    DIFFS = "diffs"
+
+
+@dataclass(frozen=True)
+class Choices:
+    masked: bool = True
+    turns: frozenset[int] | None = None  # by number; None is the whole session
+    without: frozenset[Detail] = frozenset()
+
+
+def parse_turns(text: str) -> frozenset[int]:
+    numbers: set[int] = set()
+    for piece in re.sub(r"\s*([-–])\s*", r"\1", text).replace(",", " ").split() or [""]:
+        match = _RANGE.fullmatch(piece)
+        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+            raise Invalid("Give turns as numbers and ranges, such as 1-3, 7.")
+        numbers.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return frozenset(numbers)
+
+
+def spell_turns(numbers: Iterable[int]) -> str:
+    groups = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
 
 _WRITING = 3  # about how much longer a turn takes to write than to study
 _ASIDES = (MessageKind.NOTICE, MessageKind.SUMMARY, MessageKind.UNRECOGNISED)
@@ -122,7 +221,7 @@ class Job:
 
     def _studied(self) -> Mask:
         """All turns are read, chosen or not: one may show that a word in another is a password."""
-        from session_browser.export.masking.hiding import Hiding  # its rules take 200 ms to load
+        from session_browser.export.masking.redactor import Hiding  # its rules take 200 ms to load
 
         mask = Hiding(configured())
         for member in self._members:

@@ -6,8 +6,8 @@ from pathlib import Path
 from session_browser.domain.changes import ABSENT, Change, Kind, Side
 from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.records import Batch, EditRecord, MessageRecord, SessionRecord, TurnRecord
-from session_browser.export.choices import Choices
 from session_browser.export.formats import export
+from session_browser.export.job import Choices
 from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import run_import
 from session_browser.readers.contract import Home

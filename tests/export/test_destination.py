@@ -9,8 +9,8 @@ import pytest
 
 from session_browser.domain.errors import NotFound, Refused, WriteFailed
 from session_browser.domain.records import SessionRecord
-from session_browser.export.choices import Choices
 from session_browser.export.formats import FORMATS, export_to_file
+from session_browser.export.job import Choices
 from tests.export.building import FIXTURES, changed, exported, import_bytes, one_turn, store
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes or pipes")

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from session_browser.domain.changes import UNKNOWN
 from session_browser.domain.messages import Attachment, Reasoning, Text, ToolCall
 from session_browser.domain.records import EditRecord, Relation, SessionRecord, TurnRecord
-from session_browser.export import contained
+from session_browser.export import markdown
 from session_browser.store import edits, journal, sessions
 from session_browser.store.models import Operation
 from tests.export.building import changed, exported, one_turn, store
@@ -91,7 +91,7 @@ def test_a_reply_loses_nothing_and_cannot_reach_beyond_itself(archive, render, t
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from([*"`\\\n|[]!<>-: ", "```", "~~~", "<img>", "<!--", "(u)", "    ", "a"])))
 def test_no_markup_in_a_reply_swallows_what_follows(pieces):
-    html = TRUSTING.render(f"{contained.reply(''.join(pieces))}\n\n# Next\n")
+    html = TRUSTING.render(f"{markdown.reply(''.join(pieces))}\n\n# Next\n")
     assert html.endswith("<h1>Next</h1>\n")
     assert "<img" not in html
 

@@ -11,8 +11,8 @@ from session_browser.domain.annotations import Anchor, Comment, Fact
 from session_browser.domain.errors import Invalid
 from session_browser.domain.messages import ToolCall
 from session_browser.export.formats import export
-from session_browser.export.masking.hiding import Hiding
-from session_browser.export.masking.own import Own
+from session_browser.export.masking.custom import Own
+from session_browser.export.masking.redactor import Hiding
 from session_browser.store import edits, facts, messages, sessions
 from tests.export.building import changed, exported, import_bytes, one_turn
 from tests.export.planted import CALL, COMMIT, IMAGE, PASSWORD, SIGNATURE, TAILS, TOKENS, plant

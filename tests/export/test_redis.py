@@ -6,8 +6,8 @@ from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.domain.errors import Invalid, Refused, WriteFailed
 from session_browser.domain.messages import Reasoning, Text
 from session_browser.domain.records import FactRecord, SessionRecord, TraceRecord
-from session_browser.export import to_redis
-from session_browser.export.to_redis import export_to_redis
+from session_browser.export import cognee
+from session_browser.export.cognee import export_to_redis
 from session_browser.store import facts, messages, sessions
 from tests.cli.running import CommandLine
 from tests.export.building import one_turn, store
@@ -99,14 +99,14 @@ def test_what_only_the_server_has_is_kept_in_order_of_time(cached, server):
 
 
 def test_an_entry_added_during_the_export_is_not_lost(cached, server, monkeypatch):
-    merged, late = to_redis._merged, [entry("late")]
+    merged, late = cognee._merged, [entry("late")]
 
     def interrupted(*lists):
         if late:
             server.push(ENTRIES, late.pop())
         return merged(*lists)
 
-    monkeypatch.setattr(to_redis, "_merged", interrupted)
+    monkeypatch.setattr(cognee, "_merged", interrupted)
     export_to_redis(cached, BILLING, server.url)
 
     assert questions(server) == ["late?", FIRST, SECOND]

@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from session_browser import settings
-from session_browser.export.progress import Progress, Stopped
+from session_browser.export.job import Progress, Stopped
 from session_browser.ui.exporting.dialog import ExportDialog
 from session_browser.ui.exporting.waiting import Waiting, waited_for
 from session_browser.ui.settings.masking import MaskingPage

@@ -6,10 +6,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from session_browser.domain.text import count
-from session_browser.export.choices import Choices, Detail
 from session_browser.export.formats import FORMATS, Report, export_to_file, export_to_folder
-from session_browser.export.masking.findings import CAVEAT, Finding, summary
-from session_browser.export.progress import Progress, Stopped
+from session_browser.export.job import Choices, Detail, Progress, Stopped
+from session_browser.export.masking.mask import CAVEAT, Finding, summary
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
 from session_browser.ui import dialogs
@@ -116,11 +115,11 @@ class ExportCommands(Commands):
         shown, numbers = [scope.edit] if scope.edit else scope.edits, frozenset(t.number for t in scope.turns)
 
         def work(archive: Archive) -> tuple[str, list[Finding]]:
-            from session_browser.export import excerpts  # slow to load, with its Markdown parser
+            from session_browser.export import formats  # slow to load, with its Markdown parser
 
             if diff:
-                return excerpts.of_diff(archive, uid, shown, progress)
-            return excerpts.of_turns(archive, uid, numbers, progress)
+                return formats.of_diff(archive, uid, shown, progress)
+            return formats.of_turns(archive, uid, numbers, progress)
 
         try:
             text, findings = await waited_for(

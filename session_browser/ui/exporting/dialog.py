@@ -11,10 +11,9 @@ from PySide6.QtWidgets import QDialog, QWidget
 from session_browser.api.browser import Browser
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import count, printable
-from session_browser.export.formats import FORMATS, Report
-from session_browser.export.masking.findings import CAVEAT, summary
-from session_browser.export.preview import Opening, preview
-from session_browser.export.progress import Progress
+from session_browser.export.formats import FORMATS, Opening, Report, preview
+from session_browser.export.job import Progress
+from session_browser.export.masking.mask import CAVEAT, summary
 from session_browser.store.models import Session
 from session_browser.ui.dialogs import text_box
 from session_browser.ui.exporting.form import Form

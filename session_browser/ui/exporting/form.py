@@ -3,8 +3,8 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from session_browser.export.choices import Choices, Detail, parse_turns, spell_turns
 from session_browser.export.formats import FORMATS
+from session_browser.export.job import Choices, Detail, parse_turns, spell_turns
 from session_browser.ui import widgets
 from session_browser.ui.scope import Scope
 from session_browser.ui.widgets import Label, column

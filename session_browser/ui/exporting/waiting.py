@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
-from session_browser.export.progress import Progress
+from session_browser.export.job import Progress
 from session_browser.ui.dialogs import disposing
 from session_browser.ui.widgets import Label, button, column, row
 

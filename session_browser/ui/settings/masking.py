@@ -4,7 +4,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QPlainTextEdit
 
-from session_browser.export.masking.own import PATTERNS, compiled
+from session_browser.export.masking.custom import PATTERNS, compiled
 from session_browser.ui.settings.page import Page
 from session_browser.ui.theme import font
 from session_browser.ui.widgets import Label, column

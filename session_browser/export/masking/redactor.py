@@ -8,11 +8,9 @@ from typing import Any
 import re2
 
 from session_browser.domain.text import printable
-from session_browser.export.masking.findings import HOME, Finding, hint
-from session_browser.export.masking.mask import Mask
-from session_browser.export.masking.own import Own, compiled
-from session_browser.export.masking.rules import OWN
-from session_browser.export.masking.scanner import Span, key_lines, looks_random, scanner
+from session_browser.export.masking.custom import Own, compiled
+from session_browser.export.masking.mask import HOME, Finding, Mask, hint
+from session_browser.export.masking.rules import OWN, Span, key_lines, looks_random, scanner
 
 _SHORTEST = 8  # a shorter secret would turn up in other text by chance
 _STUB = 6  # how much of a secret has to be left of it at the end of a title
