@@ -21,10 +21,8 @@ from session_browser.revert.later_edits import Blame, blame
 from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
 from session_browser.revert.request import plan_revert, plan_undo
 from session_browser.revert.warnings import note_for_agent
-from session_browser.search.hits import Hit
-from session_browser.search.query import Query
+from session_browser.search.query import Hit, Query, search_words
 from session_browser.search.scan import messages_with
-from session_browser.search.words import search_words
 from session_browser.store import facts, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo

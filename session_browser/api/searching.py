@@ -10,8 +10,7 @@ import msgspec
 from session_browser.api.child import Child
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.search import scan
-from session_browser.search.hits import Hit
-from session_browser.search.query import Query
+from session_browser.search.query import Hit, Query
 
 _decode = msgspec.json.Decoder(Hit | str).decode
 

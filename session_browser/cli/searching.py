@@ -10,10 +10,8 @@ from session_browser.cli import output
 from session_browser.cli.options import workspace_of
 from session_browser.domain.clock import midnight
 from session_browser.domain.text import iso_time, one_line, valid
-from session_browser.search.hits import Hit
-from session_browser.search.query import Mode, Query, regex_fault
+from session_browser.search.query import Hit, Mode, Query, regex_fault, search_words
 from session_browser.search.scan import scan
-from session_browser.search.words import search_words
 from session_browser.store import sessions
 from session_browser.store.archive import Archive
 

@@ -16,8 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from session_browser.domain.errors import SessionBrowserError
-from session_browser.search.hits import MARKED, Hit, Rows, hit
-from session_browser.search.query import Mode, Query, matcher
+from session_browser.search.query import MARKED, Hit, Mode, Query, Rows, hit, matcher
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from session_browser.ingest import batches
-from session_browser.search.query import Query
-from session_browser.search.words import search_words
+from session_browser.search.query import Query, search_words
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from tests.ingest.support import ROOT, contents, long_log, take_in, turns, write

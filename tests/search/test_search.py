@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from session_browser.domain.changes import Change, Kind, Side
 from session_browser.domain.messages import Action, MessageKind, Reasoning, Text, ToolCall
 from session_browser.domain.records import Batch, EditRecord, MessageRecord, SessionRecord, TurnRecord
-from session_browser.search.query import Mode, Query
+from session_browser.search.query import Mode, Query, search_words
 from session_browser.search.scan import Job, scan
-from session_browser.search.words import search_words
 from session_browser.store import deletion, mirror, sessions, sources, sql
 from session_browser.store.archive import Archive
 from session_browser.store.schema import MIGRATIONS

@@ -3,8 +3,7 @@
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from session_browser.api.browser import Browser
-from session_browser.search.hits import Hit
-from session_browser.search.query import Mode, Query, literal, matcher
+from session_browser.search.query import Hit, Mode, Query, literal, matcher
 from session_browser.ui.actions import Actions
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.navigation import Navigation

@@ -11,8 +11,7 @@ from session_browser.api.browser import Browser
 from session_browser.domain import clock
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import count, valid
-from session_browser.search.hits import Hit
-from session_browser.search.query import KINDS, Mode, Query, regex_fault
+from session_browser.search.query import KINDS, Hit, Mode, Query, regex_fault
 from session_browser.ui.search.results import KIND_NAMES, Results
 from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.tasks import Tasks

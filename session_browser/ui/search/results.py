@@ -6,7 +6,7 @@ from PySide6.QtCore import QModelIndex, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QPainter, QTextCharFormat, QTextLayout, QTextOption
 
 from session_browser.domain.text import one_line
-from session_browser.search.hits import Hit
+from session_browser.search.query import Hit
 from session_browser.store.models import Session
 from session_browser.ui import dates
 from session_browser.ui.names import agent_name
