@@ -27,8 +27,7 @@ from session_browser.store import facts, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
-from session_browser.usage.report import Report, report
-from session_browser.usage.session import SessionUsage, session_usage
+from session_browser.usage.totals import Report, SessionUsage, report, session_usage
 from session_browser.workspace.files import Workspace
 
 T = TypeVar("T")

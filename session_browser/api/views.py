@@ -25,7 +25,7 @@ from session_browser.store.edits import EditInfo, TurnSummary
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
 from session_browser.store.writer import Uncertainty
-from session_browser.usage.session import SessionUsage
+from session_browser.usage.totals import SessionUsage
 
 _FENCE = re.compile(r"```([\w+#-]+)")
 

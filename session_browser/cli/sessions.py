@@ -17,7 +17,7 @@ from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo, Reverted, TurnSummary
 from session_browser.store.models import Message, Session, Turn
-from session_browser.usage.session import session_usage
+from session_browser.usage.totals import session_usage
 
 _DEFAULT_LIMIT = 30
 _EDIT_FIELDS = ("path", "kind", "original_path", "added", "removed", "fidelity")

@@ -6,8 +6,7 @@ from session_browser.cli import output
 from session_browser.domain.text import one_line
 from session_browser.store.archive import Archive
 from session_browser.usage import wording
-from session_browser.usage.report import Report, Share, report
-from session_browser.usage.spend import Spend
+from session_browser.usage.totals import Report, Share, Spend, report
 
 _KINDS = ("input", "output", "cache_read", "cache_write")
 

@@ -1,8 +1,7 @@
 """Tokens and cost in words, the same in the window and on the command line."""
 
 from session_browser.domain.text import count, one_line
-from session_browser.usage.report import Report
-from session_browser.usage.spend import Spend
+from session_browser.usage.totals import Report, Spend
 
 ESTIMATE = "Costs are estimates at the providers’ API list prices, in US dollars. Your bill may differ."
 _NAMED_MODELS = 3

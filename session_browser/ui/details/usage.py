@@ -2,8 +2,7 @@
 
 from session_browser.domain.text import count
 from session_browser.usage import wording
-from session_browser.usage.session import SessionUsage
-from session_browser.usage.spend import Spend
+from session_browser.usage.totals import SessionUsage, Spend
 
 Facts = list[tuple[str, str | None]]
 

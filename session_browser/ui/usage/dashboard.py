@@ -14,7 +14,7 @@ from session_browser.ui.usage.spans import spans
 from session_browser.ui.usage.time_chart import TimeChart
 from session_browser.ui.widgets import ElidedLabel, Item, Label, column, panel, row, tip
 from session_browser.usage import wording
-from session_browser.usage.report import Report
+from session_browser.usage.totals import Report
 
 _PLUS = "A plus marks a cost that leaves them out."
 

@@ -10,7 +10,7 @@ from session_browser.api.views import SessionView
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.widgets import Label, column, tip
 from session_browser.usage import wording
-from session_browser.usage.session import SessionUsage
+from session_browser.usage.totals import SessionUsage
 
 FIGURES = "session usage"  # the task's name
 _PAUSE_SECONDS = 0.15  # the timeline and the diff come first, and a session merely passed by costs nothing

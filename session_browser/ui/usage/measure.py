@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from session_browser.usage import wording
-from session_browser.usage.spend import Spend
+from session_browser.usage.totals import Spend
 
 
 class Measure(IntEnum):

@@ -12,7 +12,7 @@ from session_browser.ui.usage.dashboard import Dashboard
 from session_browser.ui.usage.measure import Measure
 from session_browser.ui.widgets import Placeholder, Segments, column, row
 from session_browser.usage import wording
-from session_browser.usage.report import Report
+from session_browser.usage.totals import Report
 
 _PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "Year": 365, "All": None}
 _FIRST_PERIOD = "30 days"

@@ -13,7 +13,7 @@ from session_browser.ui.usage import bars
 from session_browser.ui.usage.measure import Measure
 from session_browser.ui.widgets import tip
 from session_browser.usage import wording
-from session_browser.usage.report import Share
+from session_browser.usage.totals import Share
 
 _ROW_HEIGHT, _MOST_ROWS = 28, 10.5
 

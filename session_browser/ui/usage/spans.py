@@ -4,8 +4,7 @@ from datetime import date, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from session_browser.usage.report import Report
-from session_browser.usage.spend import Spend
+from session_browser.usage.totals import Report, Spend
 
 _MOST_DAYS = (("day", 92), ("week", 2 * 366), ("month", 8 * 366))
 _FEWEST_DAYS = 7

@@ -1,20 +1,123 @@
 """What the whole archive used in a period, by local day, by project and by model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from session_browser.domain import paths
 from session_browser.domain.clock import midnight
 from session_browser.domain.records import Relation
 from session_browser.domain.text import moment
-from session_browser.store import usage
-from session_browser.store.usage import Spender
+from session_browser.store import edits, usage
+from session_browser.store.usage import Requests, Spender
 from session_browser.usage import prices
-from session_browser.usage.spend import Spend
+
+# A sum of tokens and dollars that knows what it leaves out.
+
+
+class Spend(Struct, gc=False):
+    requests: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    dollars: float = 0.0  # of the requests that have a price
+    unpriced_requests: int = 0
+    unpriced_tokens: int = 0
+    unpriced_models: frozenset[str | None] = frozenset()
+    uncounted_turns: int = 0  # a model answered, but the agent recorded no tokens
+
+    @classmethod
+    def of(cls, used: Requests) -> "Spend":
+        spend = cls(used.count, used.input, used.output, used.cache_read, used.cache_write)
+        if (dollars := prices.cost(used)) is None:
+            spend.unpriced_requests, spend.unpriced_tokens = used.count, spend.tokens
+            spend.unpriced_models = frozenset([used.model])
+        else:
+            spend.dollars = dollars
+        return spend
+
+    @classmethod
+    def total(cls, parts: Iterable["Spend"]) -> "Spend":
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
+    def add(self, other: "Spend") -> None:
+        self.requests += other.requests
+        self.input += other.input
+        self.output += other.output
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.dollars += other.dollars
+        self.uncounted_turns += other.uncounted_turns
+        if other.unpriced_requests:
+            self.unpriced_requests += other.unpriced_requests
+            self.unpriced_tokens += other.unpriced_tokens
+            if not other.unpriced_models <= self.unpriced_models:
+                self.unpriced_models |= other.unpriced_models
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def cost(self) -> float | None:
+        """None unless at least one request has a price."""
+        return self.dollars if self.requests > self.unpriced_requests else None
+
+    @property
+    def cost_is_partial(self) -> bool:
+        return bool(self.unpriced_requests or self.uncounted_turns)
+
+
+# What one session used, turn by turn. A subagent counts in the turn that started it.
+
+
+@dataclass
+class SessionUsage:
+    total: Spend = field(default_factory=Spend)
+    subagents: Spend = field(default_factory=Spend)  # their part of the total
+    turns: dict[int, Spend] = field(default_factory=dict)  # by turn id, subagents included
+    turns_subagents: dict[int, Spend] = field(default_factory=dict)
+    outside_turns: Spend = field(default_factory=Spend)
+    from_transcript: bool = False  # it is a run, and the counts are in the agent's own record of it
+
+
+def session_usage(session_id: int) -> SessionUsage:
+    mains = usage.stand_ins(session_id)
+    subagents = usage.subagents(mains)
+    if not any(map(usage.has_tokens, mains + subagents)):
+        return SessionUsage()
+    owners = edits.with_subagent_turns(usage.turn_ids(session_id))
+    own, delegated = _by_turn(mains, owners), _by_turn(subagents, owners)
+    turns = own | {turn: Spend.total([own.get(turn, Spend()), part]) for turn, part in delegated.items()}
+    return SessionUsage(
+        Spend.total(turns.values()),
+        Spend.total(delegated.values()),
+        {turn: spend for turn, spend in turns.items() if turn is not None},
+        {turn: spend for turn, spend in delegated.items() if turn is not None},
+        turns.get(None, Spend()),
+        from_transcript=mains != [session_id],
+    )
+
+
+def _by_turn(session_ids: list[int], owners: dict[int, int]) -> dict[int | None, Spend]:
+    spends: dict[int | None, Spend] = defaultdict(Spend)
+    uncounted = usage.answered_turns(session_ids)
+    for used in usage.requests(session_ids, prices.tiers(), by_turn=True):
+        spends[owners.get(used.owner or 0)].add(Spend.of(used))
+        uncounted.discard(used.owner or 0)
+    for turn in uncounted:
+        spends[owners.get(turn)].uncounted_turns += 1
+    return dict(spends)
+
 
 _NEVER = 2**62
 
