@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from session_browser.api import inspecting, records, views
-from session_browser.api.feed import Feed
+from session_browser.api.engine import Feed
 from session_browser.api.importing import ImportProcess
 from session_browser.api.reviewing import Reviewing
 from session_browser.api.searching import scan_archive

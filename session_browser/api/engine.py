@@ -1,17 +1,194 @@
 """Runs the synchronous operations on threads, so that no caller's loop ever waits for the disk."""
 
 import asyncio
+import logging
 import threading
-from collections.abc import Callable
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, TypeVar
 
-from session_browser.api.pending import Pending
-from session_browser.api.writer import Job, Writer
-from session_browser.domain.errors import Closed
+from session_browser.domain.errors import Busy, Closed, SessionBrowserError
+from session_browser.store import feed, text_index
 from session_browser.store.archive import Archive
 
+# The one thread that writes. Writes that are waiting share a commit, and so the cost of flushing it.
+
 T = TypeVar("T")
+_SHARED_SECONDS = 0.05  # after this, other processes get their turn at the lock
+_PAUSE_SECONDS = 0.005  # they poll for it, so it has to stay free for a moment
+log = logging.getLogger("session_browser")
+
+
+@dataclass
+class Job(Generic[T]):
+    run: Callable[[], T]
+    shares: bool  # runs inside our transaction, rather than opening its own
+    erases: bool = False  # deletes text that must not linger in the file
+    future: Future[T] = field(default_factory=Future)
+
+
+class Writer:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._jobs: deque[Job[Any]] = deque()
+        self._thread = ThreadPoolExecutor(1, "archive-writer")
+        self._draining = False
+
+    def add(self, job: Job[Any]) -> None:
+        job.future.set_running_or_notify_cancel()  # a write owns its outcome: cancelling cannot drop it
+        self._jobs.append(job)
+        if not self._draining:
+            self._draining = True
+            self._thread.submit(self._drain)
+
+    def finish(self) -> None:
+        self._thread.shutdown()
+
+    def _drain(self) -> None:
+        self._draining = False  # before looking, so that a job added from now on is never missed
+        while self._jobs:
+            if (job := self._jobs.popleft()).shares:
+                self._commit([job], self._jobs)
+                continue
+            try:
+                job.future.set_result(job.run())
+            except Exception as error:
+                job.future.set_exception(error)
+
+    def _commit(self, batch: list[Job[Any]], waiting: deque[Job[Any]]) -> None:
+        results: list[object] = []
+        queued = len(waiting)
+        try:
+            with self._archive.writing(durable=True):
+                deadline = time.monotonic() + _SHARED_SECONDS
+                results.append(batch[0].run())
+                while waiting and waiting[0].shares and time.monotonic() < deadline:
+                    batch.append(waiting.popleft())
+                    results.append(batch[-1].run())
+        except Busy as error:
+            # Those behind it have waited just as long, and must not each wait again.
+            while queued > len(batch) - 1 and waiting[0].shares:
+                batch.append(waiting.popleft())
+            for job in batch:
+                job.future.set_exception(Busy(*error.args))
+            return
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0].future.set_exception(error)
+            else:  # all was rolled back, and only the one at fault may fail
+                for job in batch:
+                    self._commit([job], deque())
+            return
+        crowded = bool(waiting) and time.monotonic() >= deadline
+        if any(job.erases and result for job, result in zip(batch, results, strict=True)):
+            self._erase()
+        for job, result in zip(batch, results, strict=True):
+            job.future.set_result(result)
+        if crowded:
+            time.sleep(_PAUSE_SECONDS)
+
+    def _erase(self) -> None:
+        try:
+            unfinished = True
+            while unfinished:
+                with self._archive.writing():
+                    unfinished = text_index.purge_step()
+            self._archive.empty_log()
+        except Exception as error:  # the deletion stands, and the next erasure finishes this one
+            expected = isinstance(error, SessionBrowserError)
+            log.warning("Deleted text may still be in the file: %s", error, exc_info=not expected)
+
+
+# The result of work that has already been started.
+
+_thread = threading.local()
+
+
+class Pending(Coroutine[Any, Any, T]):
+    """Works wherever a coroutine does, but need not be awaited: a write that fails unseen is logged."""
+
+    def __init__(self, future: Future[T], *, is_write: bool = False) -> None:
+        self._future = future
+        self._unseen = is_write  # a write whose outcome has reached nobody
+        self._driven: Generator[Any, None, T] | None = None
+
+    @classmethod
+    def failed(cls, error: Exception, *, is_write: bool = False) -> "Pending[T]":
+        future: Future[T] = Future()
+        future.set_exception(error)
+        return cls(future, is_write=is_write)
+
+    def __await__(self) -> Generator[Any, None, T]:
+        try:
+            yield from _when_done(self._future)
+        except asyncio.CancelledError:
+            self._future.cancel()  # drops a read that has not begun, and never a write
+            raise
+        self._unseen = False
+        return self._future.result()
+
+    def _driver(self) -> Generator[Any, None, T]:
+        """For a task, which steps a coroutine instead of awaiting it."""
+        if self._driven is None:
+            self._driven = self.__await__()
+        return self._driven
+
+    def send(self, value: Any) -> Any:
+        return self._driver().send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._driver().throw(*error)
+
+    def close(self) -> None:
+        if self._driven is not None:
+            self._driven.close()
+
+    def __del__(self) -> None:
+        if self._unseen:
+            self._future.add_done_callback(_report)
+
+
+class _Mailbox:
+    """Wakes a loop once for all the results of a commit, since each waking is a system call."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._ready: deque[asyncio.Future[None]] = deque()
+        self._woken = False
+
+    def post(self, waiter: asyncio.Future[None]) -> None:
+        """From any thread."""
+        self._ready.append(waiter)
+        if not self._woken and not self.loop.is_closed():
+            self._woken = True
+            with suppress(RuntimeError):  # the loop has just closed, so nobody is waiting
+                self.loop.call_soon_threadsafe(self._deliver)
+
+    def _deliver(self) -> None:
+        self._woken = False  # before looking, so that a result posted from now on is never missed
+        while self._ready:
+            if not (waiter := self._ready.popleft()).done():
+                waiter.set_result(None)
+
+
+def _when_done(future: Future[Any]) -> asyncio.Future[None]:
+    loop = asyncio.get_running_loop()
+    mailbox: _Mailbox | None = getattr(_thread, "mailbox", None)
+    if mailbox is None or mailbox.loop is not loop:
+        mailbox = _thread.mailbox = _Mailbox(loop)
+    waiter, post = loop.create_future(), mailbox.post
+    future.add_done_callback(lambda _: post(waiter))
+    return waiter
+
+
+def _report(future: Future[Any]) -> None:
+    if (error := future.exception()) is not None:
+        log.error("A write that nobody awaited has failed: %s", error)
 
 
 class Engine:
@@ -91,3 +268,45 @@ class Engine:
 
 def _refused(is_write: bool = False) -> Pending[Any]:
     return Pending.failed(Closed("The store has been closed."), is_write=is_write)
+
+
+# Follows the change feed, so that a view sees what any process wrote.
+
+POLL_SECONDS = 0.25
+
+
+class Feed:
+    """For one follower."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._due = asyncio.Event()
+        self._waiting: list[asyncio.Event] = []
+
+    def wake(self) -> None:
+        """Look now rather than at the next poll."""
+        self._due.set()
+
+    async def caught_up(self) -> None:
+        """Returns once the follower has dealt with everything written before this call."""
+        self._waiting.append(done := asyncio.Event())
+        self.wake()
+        await done.wait()
+
+    async def changes(self) -> AsyncGenerator[set[str] | None, None]:
+        """None at first, when everything is news; then the ids of the sessions that changed."""
+        position = await self._engine.read(feed.latest)
+        yield None
+        while True:
+            timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self.wake)
+            try:
+                await self._due.wait()
+            finally:
+                timer.cancel()
+            self._due.clear()
+            waiting, self._waiting = self._waiting, []
+            position, changed = await self._engine.read(partial(feed.since, position))
+            if changed:
+                yield changed
+            for done in waiting:
+                done.set()

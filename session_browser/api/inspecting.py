@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from session_browser.api import records
-from session_browser.api.facets.describing import session_record
-from session_browser.api.facets.notes import metadata_of, todos_of
-from session_browser.api.facets.qa import entry_of
-from session_browser.api.facets.sessions import status_of
-from session_browser.api.facets.summaries import summary_of
+from session_browser.api.messages import summary_of
+from session_browser.api.metadata import metadata_of, todos_of
+from session_browser.api.records import session_record
+from session_browser.api.sessions import status_of
+from session_browser.api.turns import entry_of
 from session_browser.domain.annotations import Fact, Todo, TraceStep
 from session_browser.store import facts, messages
 from session_browser.store.models import Session

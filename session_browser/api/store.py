@@ -7,16 +7,13 @@ from typing import Annotated, Any, Self
 
 from msgspec import Meta
 
+from session_browser.api.base import Count, Settings, checked
+from session_browser.api.edits import Edits
 from session_browser.api.engine import Engine
-from session_browser.api.facets.base import Count, Settings, checked
-from session_browser.api.facets.edits import Edits
-from session_browser.api.facets.memory import MemoryArchive
-from session_browser.api.facets.messages import Messages
-from session_browser.api.facets.notes import GraphContext, Metadata, Todos, Traces
-from session_browser.api.facets.qa import Qa
-from session_browser.api.facets.sessions import Sessions
-from session_browser.api.facets.summaries import Summaries
-from session_browser.api.facets.turns import RestorePoints, Turns
+from session_browser.api.messages import Messages, Summaries
+from session_browser.api.metadata import GraphContext, MemoryArchive, Metadata, Todos, Traces
+from session_browser.api.sessions import Sessions
+from session_browser.api.turns import Qa, RestorePoints, Turns
 from session_browser.domain.errors import Invalid
 from session_browser.locations import archive_path
 from session_browser.store.archive import LOCK_SECONDS, Archive, back_up

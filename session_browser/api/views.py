@@ -9,9 +9,9 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from session_browser.api import records
-from session_browser.api.facets.sessions import status_of
-from session_browser.api.facets.summaries import summary_of
 from session_browser.api.hunk_numbers import first_hunks
+from session_browser.api.messages import summary_of
+from session_browser.api.sessions import status_of
 from session_browser.diff import notices
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes

@@ -10,9 +10,8 @@ from typing import Any
 
 from msgspec import structs, to_builtins
 
-from session_browser.api import Message, Session, Store
-from session_browser.api.facets import composing
-from session_browser.api.facets.base import as_json
+from session_browser.api import Message, Session, Store, messages
+from session_browser.api.base import as_json
 from session_browser.api.store import engine_of
 from session_browser.domain.messages import Reasoning, Text, ToolCall
 from session_browser.runs import ledger, permissions
@@ -59,7 +58,7 @@ class RunContext:
 
         `state` is pending, running, completed, failed or denied. Changes to `paths` count as this call's.
         """
-        call_id = call.id or composing.new_id()
+        call_id = call.id or messages.new_id()
         call = as_json(structs.replace(call, id=call_id), ToolCall)
         self._stream.call(
             call, state or ("failed" if call.failed else "completed" if call.finished else "running")

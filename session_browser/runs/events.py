@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from session_browser.api.facets.base import Facet, as_json, reads, writes
+from session_browser.api.base import Facet, as_json, reads, writes
 from session_browser.domain import clock
 from session_browser.runs.records import Event
 from session_browser.store import sql

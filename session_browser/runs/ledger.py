@@ -5,7 +5,8 @@ import sys
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from session_browser.api.facets import composing, shared
+from session_browser.api import base
+from session_browser.api import messages as composing
 from session_browser.domain import clock
 from session_browser.domain.messages import MessageKind, Text, plain_text
 from session_browser.domain.records import MessageRecord
@@ -81,7 +82,7 @@ def beat(run: Run) -> None:
 
 
 def begin(wanted: Run, prompt: str, silence: float) -> Begun:
-    session = shared.changeable(shared.existing(wanted.session_id))
+    session = base.changeable(base.existing(wanted.session_id))
     end_silent(silence)
     if holder := next(iter(active(session.uid)), None):
         told = {
@@ -91,7 +92,7 @@ def begin(wanted: Run, prompt: str, silence: float) -> Begun:
         }
         events.emit("session.run.conflict", session.uid, holder.id, **told)
         return Begun(holder, None)
-    session = shared.existing(session.uid)  # ending a silent run may have changed it
+    session = base.existing(session.uid)  # ending a silent run may have changed it
     events.forget_old()
     conversation.keep(session)
     turn = _prompted_turn(session, prompt)
@@ -112,7 +113,7 @@ def begin(wanted: Run, prompt: str, silence: float) -> Begun:
     started = {"runID": wanted.id, "startedAtMs": wanted.started_at, "environment": environment()}
     events.emit("session.run.started", session.uid, wanted.id, **started, **who)
     events.emit("session.status", session.uid, wanted.id, status="running")
-    shared.commit(session)
+    base.commit(session)
     return Begun(wanted, turn)
 
 
@@ -142,7 +143,7 @@ def end(run: Run, status: str, error: str | None = None) -> bool:
             failures.TIMEOUT if status == "timeout" else failures.code_of(error),
             failures.shortened(error),
         )
-        _say(shared.existing(run.session_id), f"ENGINE_ERROR: {code}: {error}")
+        _say(base.existing(run.session_id), f"ENGINE_ERROR: {code}: {error}")
         events.emit("session.error", run.session_id, run.id, error={"code": code, "message": error})
     announce_end(run, status, error)
     return True
@@ -171,7 +172,7 @@ def _say(session: Session, text: str) -> None:
         "", composing.new_id(), None, "assistant", MessageKind.TEXT, [Text(text)], clock.now()
     )
     composing.append(session, said)
-    shared.commit(session)
+    base.commit(session)
 
 
 def session_of(run: Run) -> Session | None:

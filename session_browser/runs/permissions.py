@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from session_browser.api.facets import composing, shared
-from session_browser.api.facets.base import Facet, reads, writes
+from session_browser.api import base, messages
+from session_browser.api.base import Facet, reads, writes
 from session_browser.domain import clock
 from session_browser.runs import events
 from session_browser.runs.records import PermissionRequest, Rule, Run
@@ -66,12 +66,12 @@ def verdict(session_id: str, permission: str, pattern: str) -> str:
 
 
 def ask(run: Run, permission: str, pattern: str, tool: str, arguments: object) -> str:
-    request_id = composing.new_id()
+    request_id = messages.new_id()
     sql.execute(
         "INSERT INTO permission_request"
         " (uid, session_id, run, permission, pattern, tool, arguments, status, time)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, 'pending', ?)",
-        *(request_id, shared.existing(run.session_id).id, run.id, permission, pattern, tool),
+        *(request_id, base.existing(run.session_id).id, run.id, permission, pattern, tool),
         *(msgspec.json.encode(arguments), clock.now()),
     )
     events.emit("permission.asked", run.session_id, run.id, requestID=request_id, tool=tool, args=arguments)
@@ -117,7 +117,7 @@ class Permissions(Facet):
     @writes
     def add_rules(self, session_id: str, rules: Sequence[Any]) -> int:
         """Append `{permission, pattern?, action}` objects, skipping malformed ones. Gives how many."""
-        session, added = shared.existing(session_id), 0
+        session, added = base.existing(session_id), 0
         for rule in rules:
             fields = (
                 [rule.get(name) for name in ("permission", "pattern", "action")]
@@ -169,7 +169,7 @@ class Permissions(Facet):
         """Let file access leave the workspace for a time. Gives the seconds granted and the expiry."""
         seconds = max(_SHORTEST, min(_LONGEST, OVERRIDE_SECONDS if seconds is None else seconds))
         expires = clock.now() + 1000 * seconds
-        sql.execute("REPLACE INTO workspace_override VALUES (?, ?)", shared.existing(session_id).id, expires)
+        sql.execute("REPLACE INTO workspace_override VALUES (?, ?)", base.existing(session_id).id, expires)
         events.emit(
             "session.workspace_override.granted", session_id, None, ttlSeconds=seconds, expiresAtMs=expires
         )

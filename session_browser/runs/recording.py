@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from session_browser.api.facets import composing, shared
+from session_browser.api import base
+from session_browser.api import messages as composing
 from session_browser.domain import clock, paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Effects, ToolCall
@@ -99,5 +100,5 @@ def store_changes(
             change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
         edits.append(EditRecord("", turn_key, call or composing.new_id(), change, clock.now()))
     SessionWriter(session).put_content([], edits)
-    shared.commit(session, touch=bool(edits))
+    base.commit(session, touch=bool(edits))
     sessions.refresh_totals(session.id)

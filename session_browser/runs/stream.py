@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from session_browser.api import base, messages
 from session_browser.api.engine import Engine
-from session_browser.api.facets import composing, shared
 from session_browser.domain import clock
 from session_browser.domain.messages import Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord
@@ -70,9 +70,9 @@ class Stream:
             await asyncio.shield(self._flusher)
 
     def _record(self, part: Part, earlier: MessageRecord | None) -> MessageRecord:
-        key, time = (earlier.key, earlier.time) if earlier else (composing.new_id(), clock.now())
+        key, time = (earlier.key, earlier.time) if earlier else (messages.new_id(), clock.now())
         return MessageRecord(
-            "", key, self._turn, "assistant", composing.kind_of("assistant", [part]), [part], time
+            "", key, self._turn, "assistant", messages.kind_of("assistant", [part]), [part], time
         )
 
     def _queue(self, record: MessageRecord, part: dict[str, Any], **properties: object) -> None:
@@ -91,7 +91,7 @@ class Stream:
 
 def _write(run: Run, records: list[MessageRecord], told: list[Told]) -> None:
     if (session := ledger.session_of(run)) is not None:
-        composing.store(session, records)
+        messages.store(session, records)
         for kind, properties in told:
             events.emit(kind, run.session_id, run.id, **properties)
-        shared.commit(session)
+        base.commit(session)

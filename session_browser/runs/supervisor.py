@@ -8,9 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from session_browser.api import Store
-from session_browser.api.facets import composing
-from session_browser.api.facets.base import Settings, as_json
+from session_browser.api import Store, messages
+from session_browser.api.base import Settings, as_json
 from session_browser.api.store import engine_of
 from session_browser.domain import clock
 from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
@@ -75,7 +74,7 @@ class Runs:
         if not isinstance(prompt, str) or not prompt.strip():
             raise Invalid("A prompt needs some text.")
         run = as_json(
-            Run(composing.new_id(), session_id, clock.now(), clock.now(), client, agent, profile), Run
+            Run(messages.new_id(), session_id, clock.now(), clock.now(), client, agent, profile), Run
         )
         # A caller who gives up half way must not leave a claim that nobody looks after.
         starting = asyncio.create_task(self._start(run, as_json(prompt), dict(options or {})))

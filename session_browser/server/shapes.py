@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from session_browser.api import Message, Part, Session, ToolCall
-from session_browser.api.facets.shared import milliseconds
+from session_browser.api.base import milliseconds
 from session_browser.runs import Run, ledger
 
 Json = dict[str, Any]

@@ -2,8 +2,8 @@
 
 from msgspec import Struct, structs
 
-from session_browser.api.facets import shared
-from session_browser.api.facets.base import Id
+from session_browser.api import base
+from session_browser.api.base import Id
 from session_browser.diff.net import net_changes
 from session_browser.export.patch import patch_of
 from session_browser.server import shapes
@@ -54,7 +54,7 @@ async def diff(call: Call) -> object:
     def read() -> shapes.Json:
         if (delta := step(call.store.restore_points.delta)(call.id)) is None:
             return {}
-        changes = edits.changes(edits.of_turns(shared.existing(call.id)))
+        changes = edits.changes(edits.of_turns(base.existing(call.id)))
         patch, warnings = patch_of(changes)
         if (text := patch.decode(errors="replace")).encode() != patch:
             warnings.append("Bytes that are not UTF-8 were replaced; the diff command gives the exact patch.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from session_browser.api import Message, Part
-from session_browser.api.facets.base import Id
+from session_browser.api.base import Id
 from session_browser.domain.text import moment
 from session_browser.server import shapes
 from session_browser.server.calls import Call, off_loop

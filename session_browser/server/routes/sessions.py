@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from session_browser.api import Store
-from session_browser.api.facets import shared
-from session_browser.api.facets.base import Id
-from session_browser.api.facets.describing import session_record
-from session_browser.api.facets.sessions import status_of
+from session_browser.api import Store, base
+from session_browser.api.base import Id
+from session_browser.api.records import session_record
+from session_browser.api.sessions import status_of
 from session_browser.runs import events
 from session_browser.server import shapes
 from session_browser.server.calls import Call
@@ -55,7 +54,7 @@ class _Move(Struct):
 
 
 def _in_full(store: Store, session_id: str) -> shapes.Json:
-    return shapes.session(session_record(shared.existing(session_id)), step(store.messages.all)(session_id))
+    return shapes.session(session_record(base.existing(session_id)), step(store.messages.all)(session_id))
 
 
 @routes.on("POST", "/session")
@@ -150,7 +149,7 @@ async def update(call: Call) -> object:
     def write() -> None:
         step(call.store.sessions.update)(call.id, title=change.title, archived=change.archived)
         if step(call.runs.permissions.add_rules)(call.id, change.permission or []):
-            shared.commit(shared.existing(call.id), touch=False)
+            base.commit(base.existing(call.id), touch=False)
 
     await call.write(write)
     return await get(call)
@@ -172,7 +171,7 @@ async def attach(call: Call) -> object:
 
     def write() -> None:
         step(call.store.sessions.attach)(call.id, move.target_workspace, move.reason_tag or "")
-        moved = shapes.session(session_record(shared.existing(call.id)))
+        moved = shapes.session(session_record(base.existing(call.id)))
         events.emit("session.attached", call.id, None, **{name: moved.get(name) for name in _ATTACH_FIELDS})
 
     await call.write(write)

@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from session_browser.api import Turn
-from session_browser.api.facets.base import Id
+from session_browser.api.base import Id
 from session_browser.server.calls import Call, found, off_loop
 from session_browser.server.routing import Routes
 from session_browser.server.steps import step

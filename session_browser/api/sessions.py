@@ -7,10 +7,9 @@ from typing import Any
 
 from msgspec import UNSET, UnsetType, structs
 
-from session_browser.api import records
-from session_browser.api.facets import shared
-from session_browser.api.facets.base import Count, Facet, Id, erases, reads, writes
-from session_browser.api.facets.describing import session_record
+from session_browser.api import base, records
+from session_browser.api.base import Count, Facet, Id, erases, reads, writes
+from session_browser.api.records import session_record
 from session_browser.domain import clock, paths
 from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
@@ -39,13 +38,13 @@ def _folder(*candidates: str | None) -> str | None:
 
 
 def _insert(uid: str | None, **columns: Any) -> Session:
-    uid, time = uid or str(uuid.uuid4()), shared.next_time()
+    uid, time = uid or str(uuid.uuid4()), base.next_time()
     if sessions.by_uid(uid) is not None:
         raise Conflict(f"A session with the id “{uid}” exists already.")
     session: Session = Session.create(
         uid=uid, source_id=uid, agent=NATIVE, native=True, created_at=time, updated_at=time, **columns
     )
-    shared.commit(session, touch=False)
+    base.commit(session, touch=False)
     return session
 
 
@@ -144,7 +143,7 @@ class Sessions(Facet):
         for name, value in given.items():
             setattr(session, name, value)
         if given:
-            shared.commit(session)
+            base.commit(session)
         return True
 
     @erases
@@ -157,9 +156,9 @@ class Sessions(Facet):
     @erases
     def clear(self, session_id: str) -> bool:
         """Remove turns, messages, edits, restore points and summary. Title and metadata stay."""
-        if session := shared.native_or_none(session_id):
-            deletion.clear(shared.at_rest(session))
-            shared.commit(session)
+        if session := base.native_or_none(session_id):
+            deletion.clear(base.at_rest(session))
+            base.commit(session)
         return session is not None
 
     @erases
@@ -178,10 +177,10 @@ class Sessions(Facet):
     @writes
     def share(self, session_id: str) -> str:
         """The session's share id, made on first use. Nothing is published anywhere."""
-        session = shared.existing(session_id)
+        session = base.existing(session_id)
         if (share_id := facts.get(session.id, Fact.SHARE_ID)) is None:
             facts.put(session.id, Fact.SHARE_ID, share_id := str(uuid.uuid4()))
-            shared.commit(session, touch=False)
+            base.commit(session, touch=False)
         return str(share_id)
 
     @writes
@@ -189,7 +188,7 @@ class Sessions(Facet):
         """Forget the share id, so that the next one differs."""
         if session := sessions.by_uid(session_id):
             facts.put(session.id, Fact.SHARE_ID, None)
-            shared.commit(session, touch=False)
+            base.commit(session, touch=False)
         return session is not None
 
     @reads
@@ -217,7 +216,7 @@ class Sessions(Facet):
             conversation.adopt_edits(session)
         else:
             session.location = target  # which a later import leaves alone
-        shared.commit(session)
+        base.commit(session)
         return True
 
     @writes
@@ -230,7 +229,7 @@ class Sessions(Facet):
         turn_ids: Mapping[str, Id] | None = None,
     ) -> records.Session:
         """A native copy of any session, through a turn or up to one. `turn_ids` is as in `turns.remap`."""
-        parent = shared.existing(session_id)
+        parent = base.existing(session_id)
         state = conversation.capture(parent)
         keys = [turn.key for turn in state.turns]
         for name, included in ((through_turn, 1), (before_turn, 0)):
@@ -259,8 +258,8 @@ class Sessions(Facet):
                 facts.put(fork.id, name, value)
         sql.execute(_COPY_DENIALS, fork.id, parent.id)
         conversation.keep(fork)
-        shared.commit(fork, touch=False)
-        shared.commit(parent, touch=False)
+        base.commit(fork, touch=False)
+        base.commit(parent, touch=False)
         return session_record(fork)
 
     @reads

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from session_browser.api import records
-from session_browser.api.facets import shared
-from session_browser.api.facets.base import Count, Facet, Id, reads_edits, writes_edits
-from session_browser.api.facets.turns import ensure_turn
+from session_browser.api import base, records
+from session_browser.api.base import Count, Facet, Id, reads_edits, writes_edits
+from session_browser.api.turns import ensure_turn
 from session_browser.diff.net import line_counts
 from session_browser.domain import clock, paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Fidelity, Kind, Side
@@ -38,7 +37,7 @@ class Edits(Facet):
         removed: Count | None = None,
     ) -> None:
         """Creates the turn if need be. The same call and path again replaces the edit, and moves it last."""
-        session = shared.changeable(shared.existing(session_id))
+        session = base.changeable(base.existing(session_id))
         sides = _side(before, kind is Kind.CREATE), _side(after, kind is Kind.DELETE)
         change = Change(paths.relative(path, session.workspace), kind, *sides, original_path=original_path)
         counted = line_counts(change)
@@ -50,7 +49,7 @@ class Edits(Facet):
         SessionWriter(session).put_content(
             [], [EditRecord("", turn_id, tool_call_id, change, clock.now(), lines)]
         )
-        shared.commit(session)
+        base.commit(session)
         sessions.refresh_totals(session.id)
 
     @reads_edits
