@@ -13,13 +13,12 @@ from session_browser.api.base import Settings, as_json
 from session_browser.api.store import engine_of
 from session_browser.domain import clock
 from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
-from session_browser.runs import ledger, recording
-from session_browser.runs.context import RunContext, trail_of
+from session_browser.runs import snapshots, state
+from session_browser.runs.context import RunContext, Stream, trail_of
 from session_browser.runs.events import Events
-from session_browser.runs.patience import write_patiently
 from session_browser.runs.permissions import Permissions
 from session_browser.runs.records import Run, RunConflict, RunError, Runner, Timing
-from session_browser.runs.stream import Stream
+from session_browser.runs.retry import write_patiently
 
 log = logging.getLogger(__name__)
 NO_RUNNER = (
@@ -84,10 +83,10 @@ class Runs:
 
     async def active(self, session_id: str | None = None) -> list[Run]:
         """The session's run, if any; with no id, every session's."""
-        runs = await self._engine.read(partial(ledger.active, session_id))
-        if any(ledger.is_silent(run, self.timing.silence) for run in runs):
-            await self._engine.write(partial(ledger.end_silent, self.timing.silence))
-            return await self._engine.read(partial(ledger.active, session_id))
+        runs = await self._engine.read(partial(state.active, session_id))
+        if any(state.is_silent(run, self.timing.silence) for run in runs):
+            await self._engine.write(partial(state.end_silent, self.timing.silence))
+            return await self._engine.read(partial(state.active, session_id))
         return runs
 
     async def cancel(self, session_id: str, run_id: str | None = None) -> bool:
@@ -95,19 +94,19 @@ class Runs:
 
         Returns once the run has stored its edits and freed the session, or has used up its grace.
         """
-        for run in await self._engine.read(partial(ledger.active, session_id)):
+        for run in await self._engine.read(partial(state.active, session_id)):
             if run_id in (None, run.id):
-                asked = await self._engine.write(partial(ledger.ask_to_stop, run))
+                asked = await self._engine.write(partial(state.ask_to_stop, run))
                 self._on_write()
                 await self._see_out(run)
                 return asked
         return False
 
     async def _see_out(self, run: Run) -> None:
-        deadline = time.monotonic() + (0 if ledger.is_silent(run, self.timing.grace) else self.timing.grace)
-        while await self._engine.read(partial(ledger.holds, run)):
+        deadline = time.monotonic() + (0 if state.is_silent(run, self.timing.grace) else self.timing.grace)
+        while await self._engine.read(partial(state.holds, run)):
             if time.monotonic() >= deadline:
-                await self._engine.write(partial(ledger.end, run, "cancelled"))
+                await self._engine.write(partial(state.end, run, "cancelled"))
             else:
                 await asyncio.sleep(_POLL_SECONDS / 4)
         self._on_write()
@@ -120,7 +119,7 @@ class Runs:
         await asyncio.gather(*stops, *self._ours, return_exceptions=True)
 
     async def _start(self, wanted: Run, prompt: str, options: dict[str, Any]) -> RunHandle:
-        run, turn = await self._engine.write(partial(ledger.begin, wanted, prompt, self.timing.silence))
+        run, turn = await self._engine.write(partial(state.begin, wanted, prompt, self.timing.silence))
         self._on_write()
         if turn is None:
             raise RunConflict(run)
@@ -138,12 +137,12 @@ class Runs:
             ending = await self._watch(run, work)
             work.cancel()
             await asyncio.wait([work], timeout=self.timing.grace)  # its edits first, then the session is free
-            await write_patiently(self._engine, partial(ledger.end, run, *ending))
+            await write_patiently(self._engine, partial(state.end, run, *ending))
         finally:
             if not work.cancelling():
                 work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-        status = await write_patiently(self._engine, partial(ledger.outcome, run))
+        status = await write_patiently(self._engine, partial(state.outcome, run))
         self._on_write()
         return status
 
@@ -152,14 +151,14 @@ class Runs:
         began = beaten = time.monotonic()
         limit = self.timing.run
         while not (await asyncio.wait([work], timeout=min(_POLL_SECONDS, self.timing.heartbeat)))[0]:
-            if not await self._engine.read(partial(ledger.is_wanted, run)):
+            if not await self._engine.read(partial(state.is_wanted, run)):
                 return "cancelled", None
             if limit is not None and time.monotonic() - began >= limit:
                 return "timeout", f"The run took longer than {limit:g} s."
             if time.monotonic() - beaten >= self.timing.heartbeat:
                 beaten = time.monotonic()
                 with suppress(SessionBrowserError):  # a missed beat is no reason to stop the agent
-                    await self._engine.write(partial(ledger.beat, run))
+                    await self._engine.write(partial(state.beat, run))
         if work.cancelled():
             return "cancelled", None
         if (error := work.exception()) is None:
@@ -178,7 +177,7 @@ class Runs:
             raise RunError(NO_RUNNER)
         stream = Stream(self._engine, run, turn, self._on_write)
         context = RunContext(self._store, run, session, prompt, options, turn, stream, self.timing)
-        watch = recording.Watch(self._engine.archive.path, session.workspace)
+        watch = snapshots.Watch(self._engine.archive.path, session.workspace)
         await asyncio.to_thread(watch.begin)
         try:
             await runner.run(context)
@@ -189,14 +188,14 @@ class Runs:
         with suppress(SessionBrowserError):
             await self._store.memory.add(run.session_id, only_chat_channels=True)
 
-    async def _record(self, context: RunContext, turn: str, stream: Stream, watch: recording.Watch) -> None:
+    async def _record(self, context: RunContext, turn: str, stream: Stream, watch: snapshots.Watch) -> None:
         try:
             await stream.drain()
         finally:
             trail = trail_of(context)
             changes, complete = await asyncio.to_thread(watch.finish, trail.written)
             facts = (context.session.id, turn, changes, complete, trail.makers)
-            await write_patiently(self._engine, partial(recording.store_changes, *facts))
+            await write_patiently(self._engine, partial(snapshots.store_changes, *facts))
 
 
 async def to_the_end(task: asyncio.Task[None]) -> None:

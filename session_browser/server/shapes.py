@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from session_browser.api import Message, Part, Session, ToolCall
 from session_browser.api.base import milliseconds
-from session_browser.runs import Run, ledger
+from session_browser.runs import Run, state
 
 Json = dict[str, Any]
 TOOL_PARTS = ("tool", "tool-invocation", "tool-result")
@@ -39,7 +39,7 @@ def session(record: Session, said: Iterable[Message] = ()) -> Json:
         if record.model is None
         else {"providerID": record.provider or "", "modelID": record.model},
         provider=record.provider,
-        environment=None if record.imported else ledger.environment(),
+        environment=None if record.imported else state.environment(),
         archived=record.archived,
         createdAtMs=milliseconds(record.created),
         parentID=record.parent_id,

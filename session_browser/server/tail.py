@@ -2,7 +2,7 @@
 
 import time
 
-from session_browser.runs import Runs, ledger
+from session_browser.runs import Runs, state
 from session_browser.runs.records import Event
 from session_browser.server import frames
 from session_browser.server.steps import step
@@ -33,7 +33,7 @@ class Tail:
         self._held = dict.fromkeys(sorted(changed), now) | self._held
         if not self._held:
             return []
-        running = {run.session_id for run in ledger.active()}
+        running = {run.session_id for run in state.active()}
         due = [uid for uid, since in self._held.items() if uid not in running or now - since >= _HOLD_SECONDS]
         for uid in due:
             del self._held[uid]

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from session_browser.runs import RunConflict, RunHandle, ledger
+from session_browser.runs import RunConflict, RunHandle, state
 from session_browser.server import shapes
 from session_browser.server.calls import Call
 from session_browser.server.failures import Failure
@@ -38,8 +38,8 @@ async def _start(call: Call) -> RunHandle:
             "SESSION_RUN_CONFLICT",
             sessionID=call.id,
             activeRun=shapes.run(conflict.active),
-            retryAfterMs=ledger.RETRY_MILLISECONDS,
-            attachEventStream=ledger.stream_path(conflict.active),
+            retryAfterMs=state.RETRY_MILLISECONDS,
+            attachEventStream=state.stream_path(conflict.active),
         ) from None
 
 
@@ -48,7 +48,7 @@ async def prompt_async(call: Call) -> object:
     run = (await _start(call)).run
     if call.query.get("return") != "run":
         return web.Response(status=204, headers={_RUN_HEADER: run.id})
-    started = {"runID": run.id, "attachEventStream": ledger.stream_path(run)} | _context(call.id)
+    started = {"runID": run.id, "attachEventStream": state.stream_path(run)} | _context(call.id)
     return web.json_response(started, status=202, headers={_RUN_HEADER: run.id})
 
 

@@ -1,6 +1,7 @@
 """Which run holds each session. Its row is its claim, so whoever deletes the row ends it."""
 
 import platform
+import re
 import sys
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -10,10 +11,60 @@ from session_browser.api import messages as composing
 from session_browser.domain import clock
 from session_browser.domain.messages import MessageKind, Text, plain_text
 from session_browser.domain.records import MessageRecord
-from session_browser.runs import events, failures, permissions
+from session_browser.domain.text import valid
+from session_browser.runs import events, permissions
 from session_browser.runs.records import Run
 from session_browser.store import conversation, feed, messages, sessions, sql
 from session_browser.store.models import Session
+
+# Gives a failed run its code and its closing message.
+
+TIMEOUT = "ENGINE_TIMEOUT"
+_OTHER = "ENGINE_DISPATCH_FAILED"
+_LONGEST, _CUT = 500, "...<truncated>"
+_SIGNS = {
+    "OS_MISMATCH": (
+        "os error 3",
+        "system cannot find the path specified",
+        "cannot find path",
+        "is not recognized as an internal or external command",
+        "no such file or directory",
+        "command not found",
+    ),
+    "RATE_LIMIT_EXCEEDED": ("rate limit", "too many requests", "429"),
+    "CONTEXT_LENGTH_EXCEEDED": ("context length", "max tokens", "token limit"),
+    "AUTHENTICATION_ERROR": (
+        "unauthorized",
+        "authentication",
+        "user not found",
+        "invalid api key",
+        "401",
+        "403",
+    ),
+    "PROVIDER_SERVER_ERROR": (
+        "provider_server_error",
+        "internal server error",
+        "provider stream chunk error",
+        "json error injected into sse stream",
+    ),
+    "TOOL_SCHEMA_INVALID": ("invalid_function_parameters", "array schema missing items"),
+}
+
+
+def _shows(sign: str, text: str) -> bool:
+    """A number counts only whole."""
+    before, after = r"(?<!\d)" * sign[0].isdigit(), r"(?!\d)" * sign[-1].isdigit()
+    return re.search(before + re.escape(sign) + after, text, re.I) is not None
+
+
+def code_of(text: str) -> str:
+    return next((code for code, signs in _SIGNS.items() if any(_shows(sign, text) for sign in signs)), _OTHER)
+
+
+def shortened(text: str) -> str:
+    text = valid(text)
+    return text if len(text) <= _LONGEST else text[:_LONGEST] + _CUT
+
 
 RETRY_MILLISECONDS = 500
 _REPEAT_MILLISECONDS = 10_000
@@ -140,8 +191,8 @@ def end(run: Run, status: str, error: str | None = None) -> bool:
     _refuse_questions(run)
     if error is not None:
         code, error = (
-            failures.TIMEOUT if status == "timeout" else failures.code_of(error),
-            failures.shortened(error),
+            TIMEOUT if status == "timeout" else code_of(error),
+            shortened(error),
         )
         _say(base.existing(run.session_id), f"ENGINE_ERROR: {code}: {error}")
         events.emit("session.error", run.session_id, run.id, error={"code": code, "message": error})
