@@ -2,21 +2,207 @@
 
 import asyncio
 import os
+import re
+import shlex
+import shutil
+import sys
 import time
 import uuid
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from acp import RequestError
 
-from session_browser.agents import files
-from session_browser.agents.calls import Call, block_text, field, list_field, text_field
 from session_browser.domain import paths
+from session_browser.domain.changes import ABSENT, Side
 from session_browser.domain.errors import Refused
-from session_browser.domain.messages import Action
+from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.runs import RunContext, RunError
 from session_browser.runs.context import trail_of
 from session_browser.runs.supervisor import to_the_end
 from session_browser.workspace.files import Workspace, cause
+from session_browser.workspace.replacing import replace
+
+# Reads and writes text files for an agent. It blocks, and raises `OSError` or `Refused`.
+
+LARGEST = 32 * 2**20
+
+
+def read(workspace: Workspace, file: Path, line: int | None, limit: int | None) -> str:
+    """Line ends and a byte order mark stay as they are, so writing the text back changes nothing."""
+    if file.stat().st_size > LARGEST:
+        raise Refused(f"it is larger than {LARGEST // 2**20} MB")
+    if (state := workspace.read(str(file))) is None:
+        raise FileNotFoundError
+    try:
+        text = state.data.decode()
+    except UnicodeDecodeError:
+        raise Refused("it is not UTF-8 text") from None
+    if line is None and limit is None:
+        return text
+    lines = re.split(r"(?<=\n)", text)[max((line or 1) - 1, 0) :]
+    return "".join(lines if limit is None else lines[: max(limit, 0)])
+
+
+def write(workspace: Workspace, file: Path, text: str) -> tuple[Side, Side]:
+    """All or nothing, keeping the file's mode. Gives the file before and after."""
+    before, data = workspace.read(str(file)), text.encode()
+    old = ABSENT if before is None else Side.of(before.data, before.mode)
+    sides = old, Side.of(data, old.mode)
+    if before is not None and before.data == data:
+        return sides  # an agent may write the file itself as well, and not wait for us
+    if before is not None and not os.access(file, os.W_OK):
+        raise Refused("it is read-only")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    temporary = file.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        temporary.touch(0o600 if before else 0o666, exist_ok=False)  # the old file may be private
+        with temporary.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if before is not None:
+            _inherit(temporary, file)
+        replace(temporary, file)
+    finally:
+        temporary.unlink(missing_ok=True)
+    return sides
+
+
+def _inherit(new: Path, old: Path) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            status = old.stat()
+            os.chown(new, status.st_uid, status.st_gid)
+    shutil.copystat(old, new)
+    os.utime(new)
+
+
+# A tool call as the protocol reports it, piece by piece, and what it means in our terms.
+
+_KINDS = {  # the action, and the name that permission rules know it by
+    "read": (Action.READ, "read"),
+    "search": (Action.SEARCH, "search"),
+    "edit": (Action.EDIT, "edit"),
+    "delete": (Action.EDIT, "edit"),
+    "move": (Action.EDIT, "edit"),
+    "execute": (Action.RUN, "bash"),
+    "fetch": (Action.WEB, "webfetch"),
+    "think": (Action.PLAN, "think"),
+    "switch_mode": (Action.PLAN, "switch_mode"),
+}
+_UNKNOWN = (Action.OTHER, "other")
+_TODO_LIST = (Action.PLAN, "todo_write")  # some agents give it no kind, and send no plan
+_STATES = {"in_progress": "running", "completed": "completed", "failed": "failed"}
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "filepath", "absolute_path")
+_LONGEST_SUMMARY = 200
+
+
+def field(value: object, name: str) -> Any:
+    """Agents differ, so a missing or misshapen field reads as absent."""
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def text_field(value: object, name: str) -> str:
+    return found if isinstance(found := field(value, name), str) else ""
+
+
+def list_field(value: object, name: str) -> list[Any]:
+    return found if isinstance(found := field(value, name), list) else []
+
+
+def block_text(block: object) -> str:
+    """A content block in words; one that has none is named."""
+    if (kind := text_field(block, "type")) in ("text", ""):
+        return text_field(block, "text")
+    resource = field(block, "resource") or block
+    return text_field(resource, "text") or f"[{text_field(resource, 'uri') or kind}]"
+
+
+class Call:
+    def __init__(self, call_id: str, root: str) -> None:
+        self.id, self._root = call_id, root
+        self.refusal: str | None = None
+        self.granted = False
+        self.paths: dict[str, None] = {}  # every file that it has named, in order
+        self._fields: dict[str, Any] = {}
+        self._tool = ""
+
+    def update(self, fields: dict[str, Any]) -> None:
+        self._fields |= {name: value for name, value in fields.items() if value not in (None, {})}
+        title = text_field(fields, "title")
+        if fields.get("sessionUpdate") == "tool_call" and title.isidentifier():
+            self._tool = title  # some agents open each call with its tool's name
+        places = [*list_field(fields, "locations"), *list_field(fields, "content")]
+        named = [text_field(place, "path") for place in places]
+        named += [text_field(self.arguments, name) for name in _PATH_ARGUMENTS]
+        self.paths |= dict.fromkeys(paths.relative(path, self._root) for path in named if path)
+
+    @property
+    def action(self) -> Action:
+        return self._meaning()[0]
+
+    @property
+    def permission(self) -> str:
+        return self._meaning()[1]
+
+    @property
+    def name(self) -> str:
+        return text_field(self._fields, "name") or self._tool or self.permission
+
+    @property
+    def arguments(self) -> Any:
+        return self._fields.get("rawInput")
+
+    @property
+    def files(self) -> list[str]:
+        """The paths, if the call is about files: a command's may be just its folder."""
+        return list(self.paths) if self.action in (Action.READ, Action.SEARCH, Action.EDIT) else []
+
+    @property
+    def subject(self) -> str:
+        """The command or the address, else the agent's title for the call."""
+        wanted = {Action.RUN: "command", Action.WEB: "url", Action.SEARCH: "pattern"}.get(self.action, "")
+        words = shlex.join(map(str, list_field(self.arguments, wanted)))
+        return text_field(self.arguments, wanted) or words or text_field(self._fields, "title") or self.name
+
+    @property
+    def state(self) -> str:
+        state = _STATES.get(text_field(self._fields, "status"), "pending")
+        return "denied" if self.refusal and state != "completed" else state
+
+    @property
+    def changed(self) -> list[str]:
+        """The files whose changes are this call's. One that only read a file, or was refused, has none."""
+        acted = self.granted or self.state == "completed"
+        return self.files if acted and self.action is Action.EDIT else []
+
+    def record(self) -> ToolCall:
+        state, action = self.state, self.action
+        about = ", ".join(self.files) if action in (Action.READ, Action.EDIT) else ""
+        summary = " ".join((about or self.subject)[: 2 * _LONGEST_SUMMARY].split())
+        unbounded = action in (Action.RUN, Action.OTHER) or (action is Action.EDIT and not self.paths)
+        error = (json_text(self._output()) or "The call failed.") if state == "failed" else None
+        return ToolCall(
+            self.name,
+            self.id,
+            self.arguments,
+            result=self._output() if state == "completed" else None,
+            error=self.refusal if state == "denied" else error,
+            action=action,
+            summary=summary if len(summary) <= _LONGEST_SUMMARY else summary[: _LONGEST_SUMMARY - 1] + "…",
+            effects=Effects.UNRECORDED if unbounded and state != "denied" else Effects.NONE,
+        )
+
+    def _meaning(self) -> tuple[Action, str]:
+        known = _KINDS.get(text_field(self._fields, "kind"))
+        return known or (_TODO_LIST if self._tool == "todowrite" else _UNKNOWN)
+
+    def _output(self) -> Any:
+        texts = (block_text(field(each, "content")) for each in list_field(self._fields, "content"))
+        return "\n".join(filter(None, texts)) or self._fields.get("rawOutput", "")
+
 
 _INVALID_PARAMS = -32602
 _NOT_ALLOWED = "Permission was refused."
@@ -158,7 +344,7 @@ class Client:
             name = await self._served("read", params)
             file = self._workspace.root / name
             try:
-                return {"content": await asyncio.to_thread(files.read, self._workspace, file, line, limit)}
+                return {"content": await asyncio.to_thread(read, self._workspace, file, line, limit)}
             except FileNotFoundError:
                 raise RequestError.resource_not_found(os.fspath(file)) from None
             except (OSError, Refused) as error:
@@ -178,7 +364,7 @@ class Client:
         return {}
 
     async def _write(self, name: str, content: str) -> None:
-        sides = await asyncio.to_thread(files.write, self._workspace, self._workspace.root / name, content)
+        sides = await asyncio.to_thread(write, self._workspace, self._workspace.root / name, content)
         trail_of(self._context).wrote(name, *sides)
 
 

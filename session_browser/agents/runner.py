@@ -3,13 +3,43 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from session_browser.agents.settings import agent_command
-from session_browser.domain.errors import WorkspaceMissing
+from session_browser import settings
+from session_browser.domain.errors import Invalid, WorkspaceMissing
 from session_browser.runs import RunContext, RunError, supervisor
 from session_browser.workspace.files import Workspace
 
 if TYPE_CHECKING:
-    from session_browser.agents.exchange import Exchange
+    from session_browser.agents.conversation import Exchange
+
+
+# The agent's command. Only the user's own settings name it, so that no request can choose a program.
+
+_KEY = "agent_command"
+
+
+def agent_command() -> list[str] | None:
+    """The program and its arguments, or None if no agent is set up."""
+    words = settings.value(_KEY)
+    if words is None or words == []:
+        return None
+    if not _is_command(words):
+        raise Invalid(f'"{_KEY}" in {settings.file()} must be a list of words, such as ["my-agent", "acp"].')
+    return list(words)
+
+
+def set_agent_command(words: list[str] | None) -> None:
+    """None, or no words, removes the command. Other settings are kept."""
+    if words and not _is_command(words):
+        raise Invalid("An agent’s command is a list of words that starts with a program.")
+    settings.save(**{_KEY: words})
+
+
+def _is_command(words: object) -> bool:
+    return (
+        isinstance(words, list)
+        and all(isinstance(word, str) and "\0" not in word for word in words)
+        and bool(words[0].strip())
+    )
 
 
 class ConfiguredAgent:
@@ -37,6 +67,6 @@ class ConfiguredAgent:
 
 def _load_exchange() -> "type[Exchange]":
     """The protocol's library takes about a second to import."""
-    from session_browser.agents.exchange import Exchange
+    from session_browser.agents.conversation import Exchange
 
     return Exchange

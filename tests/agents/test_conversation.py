@@ -2,7 +2,7 @@ import asyncio
 import sys
 
 from session_browser.agents import set_agent_command
-from session_browser.agents.briefing import LONGEST, briefing
+from session_browser.agents.conversation import LONGEST, briefing
 from session_browser.api import Effects, Message, Reasoning, Store, Text
 from session_browser.runs.supervisor import NO_RUNNER
 from tests.agents.rig import SCRIPTED_AGENT, Rig, eventually, use_scripted_agent
