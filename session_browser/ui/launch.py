@@ -23,7 +23,7 @@ def launch(options: Launch) -> int:
     if options.screenshot is not None:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     # Before Qt, which reads the source of every module that is imported after it.
-    import_module("session_browser.api.browser")
-    from session_browser.ui.application import run
+    import_module("session_browser.ui.backend.browser")
+    from session_browser.ui.app import run
 
     return run(options)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from session_browser.api.browser import Browser
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count
 from session_browser.search.query import Hit, Matcher
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Session
+from session_browser.ui.backend.browser import Browser
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.tasks import Tasks

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QFrame
 
 from session_browser.ingest.discovery import Survey
 from session_browser.ui.actions import Actions
-from session_browser.ui.sources import SourceSheet
+from session_browser.ui.panels.sources import SourceSheet
 from session_browser.ui.widgets import Label, button, column, panel, row
 
 

@@ -2,40 +2,156 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtGui import (
+    QAction,
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QImage,
+    QKeySequence,
+    QPainter,
+    QShortcut,
+)
 from PySide6.QtWidgets import QApplication, QLabel, QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
 
-from session_browser.api.browser import Browser
+from session_browser.domain.errors import SessionBrowserError
+from session_browser.markup.code import lexer_named
+from session_browser.markup.markdown import safe_parser
+from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions
+from session_browser.ui.app_commands import Habits
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.diff.review_commands import ReviewCommands
 from session_browser.ui.diff.view import DiffWidget
-from session_browser.ui.exporting.commands import ExportCommands
-from session_browser.ui.following import Following
-from session_browser.ui.habits import Habits
-from session_browser.ui.importing import LIVE, Imports
-from session_browser.ui.managing.archive import ArchiveCommands
-from session_browser.ui.managing.sessions import SessionCommands
-from session_browser.ui.managing.turns import TurnCommands
+from session_browser.ui.export import ExportCommands
+from session_browser.ui.imports import LIVE, Imports
 from session_browser.ui.navigation import Navigation
-from session_browser.ui.preferences import Preferences
+from session_browser.ui.panels.host import SidePane
 from session_browser.ui.revert.commands import RevertCommands
 from session_browser.ui.revert.flow import RevertFlow
-from session_browser.ui.review.commands import ReviewCommands
-from session_browser.ui.running.control import RunCommands
-from session_browser.ui.running.serving import Serving
+from session_browser.ui.runs import RunCommands, Serving
 from session_browser.ui.scope import Extent
-from session_browser.ui.search.control import Searching, Sidebar
+from session_browser.ui.search.find import Searching, Sidebar
+from session_browser.ui.session_commands import ArchiveCommands, SessionCommands, TurnCommands
 from session_browser.ui.sessions.pane import SessionPane
-from session_browser.ui.side import SidePane
+from session_browser.ui.settings import Preferences
 from session_browser.ui.status import Status
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.theme import theme
+from session_browser.ui.theme import font, theme
+from session_browser.ui.timeline.header import FIGURES
+from session_browser.ui.timeline.items import markdown_documents
 from session_browser.ui.timeline.pane import TimelinePane
-from session_browser.ui.usage.heading import FIGURES
 from session_browser.ui.welcome import Welcome
+
+# Pays first-use costs in small steps while the window waits for its first session.
+
+_LETTERS = "".join(map(chr, range(33, 127)))
+_SAMPLES = ("text", "# A\n\n- **b** `c` *d*", "```python\ndef e(f): pass\n```")
+_FACES = ((14, False, False), (14, True, False), (13, False, False), (13, True, False), (12, False, False))
+_PAUSE_SECONDS = 0.01
+
+
+async def warm_up() -> None:
+    await asyncio.to_thread(lexer_named, "python")
+    await asyncio.to_thread(safe_parser)
+    canvas = QImage(1000, 40, QImage.Format.Format_RGB32)
+    for size, bold, mono in (*_FACES, (12, True, False), (12, False, True), (11, False, True)):
+        await asyncio.sleep(_PAUSE_SECONDS)
+        with QPainter(canvas) as painter:
+            painter.setFont(font(size, bold=bold, mono=mono))
+            painter.drawText(0, 20, _LETTERS)
+    for sample in _SAMPLES:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        for document, _ in markdown_documents(sample):
+            document.size()
+
+
+# Brings the window up, and keeps its session list in step with the archive.
+
+
+class Following:
+    def __init__(self, window: "MainWindow", imports: Imports | None, preferences: Preferences) -> None:
+        """Without `imports`, it never looks at the user's agents."""
+        self._window, self._imports, self._preferences = window, imports, preferences
+        self._browser, self._tasks, self._sessions = window.browser, window.tasks, window.sessions
+        self._opens_first = False
+
+    async def begin(self, name: str | None, turn: int | None) -> None:
+        await self._recover()
+        self._opens_first, listed = name is None, asyncio.Event()
+        self._tasks.start(self._follow(listed), "background")
+        await listed.wait()
+        known = self._sessions.model.sessions.values()
+        if not known:
+            self._tasks.start(warm_up(), "background")
+        if name is None or any(s.uid.startswith(name) or s.source_id.startswith(name) for s in known):
+            self._tasks.once("import", self._import(quietly=True))
+        else:
+            await self._import(quietly=True)
+        if name is not None:
+            self._window.navigation.open(name, turn)
+
+    def refresh(self) -> None:
+        self._tasks.once("import", self._import(quietly=False))
+
+    async def _recover(self) -> None:
+        window = self._window
+        try:
+            recovered = await self._browser.recover()
+        except SessionBrowserError as error:
+            window.welcome.say("The archive cannot be opened", str(error))
+            window.show_welcome(True)
+            window.menuBar().setEnabled(False)
+            raise
+        if recovered:
+            telling = dialogs.tell(window, "An operation was interrupted", "\n\n".join(recovered))
+            self._tasks.start(telling, "background")
+
+    async def _follow(self, listed: asyncio.Event) -> None:
+        window = self._window
+        async with aclosing(self._browser.feed.changes()) as feed:
+            async for uids in feed:
+                self._sessions.update_sessions(await self._browser.sessions(uids), uids or ())
+                # With no session left, the memory archive and the history can still be read.
+                window.show_welcome(
+                    not self._sessions.model.sessions and (uids is None or window.is_welcoming)
+                )
+                window.navigation.sessions_changed(uids or set())
+                window.side.archive_changed()
+                self._open_something(importing=self._tasks.is_running("import"))
+                listed.set()
+
+    def _open_something(self, importing: bool) -> None:
+        navigation, first = self._window.navigation, self._sessions.first()
+        if first is None or (importing and first.is_subagent):  # its parent may be yet to come
+            return
+        if self._opens_first and navigation.scope is None and not self._tasks.is_running("session"):
+            last = self._preferences.text("session")
+            navigation.open(last if self._sessions.model.row_of(last) is not None else first.uid)
+
+    async def _import(self, quietly: bool) -> None:
+        if self._imports is None:
+            return
+        try:
+            await self._imports.import_own(quietly=quietly)
+        finally:
+            if not self._window.closed.is_set():
+                await self._show_outcome()
+
+    async def _show_outcome(self) -> None:
+        window = self._window
+        await window.caught_up()
+        self._open_something(importing=False)
+        window.side.archive_changed()
+        if not self._sessions.model.sessions:
+            window.welcome.show_survey(await self._browser.survey())
+            window.show_welcome(not self._sessions.model.sessions)
+
 
 _SIDE_BY_SIDE_WIDTH, _NARROW_TIMELINE = 1100, 340
 

@@ -22,7 +22,7 @@ async def until(condition):
 
 
 def opened(archive, session=None):
-    from session_browser.ui.application import own_window
+    from session_browser.ui.app import own_window
     from session_browser.ui.launch import Launch
 
     return own_window(Launch(str(archive), False, session, None, None))
@@ -53,8 +53,8 @@ async def shown(window, act):
     """Milliseconds until what `act` asks for is painted. Syntax colours and usage follow on their own."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from session_browser.ui.importing import LIVE
-    from session_browser.ui.usage.heading import FIGURES
+    from session_browser.ui.imports import LIVE
+    from session_browser.ui.timeline.header import FIGURES
 
     start = time.perf_counter()
     act()
@@ -206,7 +206,7 @@ def in_scratch_home(work):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     for name in [name for name in os.environ if name not in environment("")]:
         del os.environ[name]
-    from session_browser.ui.application import run_with_qt
+    from session_browser.ui.app import run_with_qt
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["HOME"] = os.environ["USERPROFILE"] = os.environ["XDG_CONFIG_HOME"] = scratch
@@ -218,8 +218,8 @@ def main(part, *arguments):
     if not os.environ.get("DISPLAY"):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     assert "STARTED" in os.environ, "run tests.benchmarks.compare instead"
-    import_module("session_browser.api.browser")  # as the launcher does
-    from session_browser.ui.application import run_with_qt
+    import_module("session_browser.ui.backend.browser")  # as the launcher does
+    from session_browser.ui.app import run_with_qt
 
     print(json.dumps(run_with_qt(globals()[part](*arguments))))
 

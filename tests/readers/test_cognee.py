@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from session_browser.api.importing import ImportProcess
 from session_browser.store import messages, sessions, sources
 from session_browser.store.archive import Archive
+from session_browser.ui.backend.workers import ImportProcess
 from tests.cli.running import CommandLine
 from tests.ingest.support import session_of, take_in, write
 from tests.redis_servers import BILLING, SAMPLE, TRUTH, answering, closed_port, entry, held, running, step

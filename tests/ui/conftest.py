@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 
 from session_browser.api import Store
 from session_browser.store.archive import Archive
-from session_browser.ui.application import own_window
+from session_browser.ui.app import own_window
 from session_browser.ui.launch import Launch
 from session_browser.ui.theme import theme
 from tests.qt_loop import qt_loop

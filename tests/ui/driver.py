@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLabel, QLineEdit, QMenu
 
 from session_browser.ui.diff.rows import RowKind, line_text
-from session_browser.ui.timeline.pieces import LinePiece, TextPiece
+from session_browser.ui.timeline.items import LinePiece, TextPiece
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from session_browser import settings
 from session_browser.export.job import Progress, Stopped
-from session_browser.ui.exporting.dialog import ExportDialog
-from session_browser.ui.exporting.waiting import Waiting, waited_for
-from session_browser.ui.settings.masking import MaskingPage
+from session_browser.ui.export import ExportDialog, Waiting, waited_for
+from session_browser.ui.settings import MaskingPage
 from tests.export.planted import PASSWORD, plant
 from tests.ui.driver import press, texts, until
 

@@ -11,9 +11,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QMenu, QWidget
 
 from session_browser.locations import log_path, resource
-from session_browser.ui import faults
-from session_browser.ui.application import sample_window
-from session_browser.ui.help.commands import commands
+from session_browser.ui import app as faults
+from session_browser.ui.app import sample_window
+from session_browser.ui.help import commands
 from session_browser.ui.theme import theme
 from tests.ui.driver import press, texts, until
 

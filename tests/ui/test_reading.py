@@ -8,7 +8,7 @@ from session_browser.search.query import literal
 from session_browser.store.messages import Entry
 from session_browser.store.sessions import imported_uid
 from session_browser.ui.theme import theme
-from session_browser.ui.timeline.pieces import TextPiece
+from session_browser.ui.timeline.items import TextPiece
 from tests.revert.builders import numbered
 from tests.ui.driver import install, until
 

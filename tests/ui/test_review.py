@@ -4,8 +4,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from session_browser.api import views
 from session_browser.store.archive import Archive
+from session_browser.ui.backend import views
 from session_browser.ui.diff.rows import RowKind, line_text
 from tests.revert.builders import Project, as_hunks, numbered
 from tests.ui.driver import LEFT, press, until

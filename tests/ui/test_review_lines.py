@@ -10,8 +10,7 @@ from session_browser import settings
 from session_browser.domain.errors import Invalid
 from session_browser.ui.diff.rows import RowKind
 from session_browser.ui.revert.preview import Preview
-from session_browser.ui.settings.dialog import SettingsDialog
-from session_browser.ui.settings.editor import EditorPage
+from session_browser.ui.settings import EditorPage, SettingsDialog
 from session_browser.workspace import editor
 from tests.revert.builders import as_hunks, numbered
 from tests.ui.driver import LEFT, press, until

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QApplication
 
 from session_browser.agents import agent_command, set_agent_command
 from session_browser.runs import Runs
+from session_browser.ui import runs
 from session_browser.ui.revert.preview import Preview
-from session_browser.ui.running import serving
 from tests.revert.builders import tree
 from tests.ui.driver import FIXTURES, find_button, install, press, texts, until
 
@@ -128,7 +128,7 @@ async def test_revert_and_retry_goes_back_forks_and_offers_the_old_prompt(
 
 
 async def test_the_server_is_off_until_switched_on(launch, monkeypatch):
-    monkeypatch.setattr(serving, "PORT", 0)
+    monkeypatch.setattr(runs, "PORT", 0)
     app = await launch()
     assert not app.window.commands.serve.isChecked()
     app.choose("File", "Serve the HTTP API")

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from session_browser.ui.diff.rows import line_text
-from session_browser.ui.timeline.pieces import TextPiece
+from session_browser.ui.timeline.items import TextPiece
 from tests.ingest.support import turns, write
 from tests.ui.driver import press, until
 

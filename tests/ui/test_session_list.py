@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 
 from session_browser.store.models import Session
 from session_browser.ui.sessions.model import SessionModel
-from session_browser.ui.sessions.view import SessionList
+from session_browser.ui.sessions.pane import SessionList
 from tests.ui.driver import install, texts
 
 

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from session_browser.ui.application import sample_window
+from session_browser.ui.app import sample_window
 from session_browser.ui.revert.preview import Preview
 from session_browser.ui.theme import Colours, theme
 from session_browser.ui.window import MainWindow

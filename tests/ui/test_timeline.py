@@ -4,7 +4,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from session_browser.domain.messages import Action, ToolCall
-from session_browser.ui.timeline.pieces import TextPiece
+from session_browser.ui.timeline.items import TextPiece
 from tests.ui.driver import LEFT, install, until
 
 

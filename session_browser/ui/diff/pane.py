@@ -1,25 +1,25 @@
 """The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 
-from PySide6.QtCore import QPoint, Signal
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtCore import QModelIndex, QPoint, QRect, Signal
+from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
-from session_browser.api.browser import Browser
-from session_browser.api.views import DiffView
 from session_browser.domain.text import count
 from session_browser.store.edits import Reverted
 from session_browser.ui.actions import Actions
-from session_browser.ui.diff.context import has_context
-from session_browser.ui.diff.files import FileList
-from session_browser.ui.diff.layout import Layout
-from session_browser.ui.diff.whitespace import without_whitespace
-from session_browser.ui.review.bar import ReviewBar
-from session_browser.ui.review.diff import ReviewDiff
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.backend.views import DiffView, FileDiff
+from session_browser.ui.diff.review import ReviewBar, ReviewDiff
+from session_browser.ui.diff.rows import Layout, has_context, without_whitespace
+from session_browser.ui.diff.view import file_name
+from session_browser.ui.lists import ListModel, RowList
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.search.bar import FindBar
 from session_browser.ui.tasks import Tasks
+from session_browser.ui.theme import theme
 from session_browser.ui.widgets import (
     HEADER_HEIGHT,
     ElidedLabel,
@@ -28,11 +28,62 @@ from session_browser.ui.widgets import (
     Label,
     Placeholder,
     Segments,
+    Strip,
     button,
     column,
     panel,
     row,
 )
+
+# The changed files above a diff.
+
+_ROW_HEIGHT, _MOST_ROWS = 27, 4.5
+
+
+class _FileModel(ListModel[FileDiff]):
+    reviewed: Collection[str] = ()
+
+    def describe(self, item: FileDiff) -> str:
+        mark = ", reviewed" * (item.change.path in self.reviewed)
+        return f"{item.change.path}, {item.change.kind}, {item.added} added, {item.removed} removed{mark}"
+
+
+class FileList(RowList):
+    chosen = Signal(int)
+
+    def __init__(self) -> None:
+        model = _FileModel()
+        super().__init__(model, _ROW_HEIGHT, "Changed files")
+        self._model = model
+        self._following = False
+        self.selectionModel().currentChanged.connect(self._choose)
+        self.clicked.connect(self._choose)
+
+    def show_files(self, files: Sequence[FileDiff]) -> None:
+        self._model.replace(files)
+        self.fit(_MOST_ROWS)
+
+    def show_reviewed(self, paths: Collection[str]) -> None:
+        self._model.reviewed = paths
+        self.viewport().update()
+
+    def follow(self, file: int) -> None:
+        self._following = True
+        self.setCurrentIndex(self._model.index(file))
+        self._following = False
+
+    def _choose(self, index: QModelIndex) -> None:
+        if index.isValid() and not self._following:
+            self.chosen.emit(index.row())
+
+    def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
+        file, strip = self._model.items[row], Strip(painter, rect.adjusted(-1, 0, -2, 0))
+        strip.counts(file.added, file.removed)
+        if file.change.path in self._model.reviewed:
+            strip.icon("check", theme.colours.added, right=True)
+        strip.kind(file.change.kind)
+        strip.path(file_name(file.change))
+
 
 _MARKS = {Reverted.NO: "", Reverted.PARTLY: "Partly reverted", Reverted.WHOLLY: "Reverted"}
 

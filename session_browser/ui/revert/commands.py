@@ -2,10 +2,10 @@
 
 from session_browser.revert.plan import RevertRequest, UndoRequest
 from session_browser.ui.actions import Actions
-from session_browser.ui.managing.base import Commands
+from session_browser.ui.panels.host import SidePane
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.scope import Extent, Scope
-from session_browser.ui.side import SidePane
+from session_browser.ui.session_commands import Commands
 
 
 class RevertCommands(Commands):

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QApplication, QWidget
 
-from session_browser.api.browser import Browser
 from session_browser.domain.errors import Refused, WorkspaceMissing, WriteFailed
 from session_browser.domain.text import count
 from session_browser.revert.plan import Decisions, Plan, RevertRequest, UndoRequest
 from session_browser.store.models import Operation
 from session_browser.ui import dialogs
+from session_browser.ui.backend.browser import Browser
 from session_browser.ui.revert.preview import Planned, Preview
 from session_browser.ui.status import Offer, Status
 from session_browser.ui.tasks import Tasks

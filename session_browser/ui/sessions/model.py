@@ -2,16 +2,110 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
+from session_browser.domain.annotations import NO_LABELS, Labels
+from session_browser.domain.text import one_line
 from session_browser.store.models import Session
-from session_browser.ui.dates import day_name, start_of_day
-from session_browser.ui.names import agent_name
-from session_browser.ui.rows import Index, ListModel
-from session_browser.ui.sessions.badges import in_words
-from session_browser.ui.sessions.filtering import Filter, Listed
+from session_browser.ui.lists import Index, ListModel
+from session_browser.ui.theme import font, theme, width_of
+from session_browser.ui.widgets import Strip
+from session_browser.ui.wording import agent_key, agent_name, day_name, start_of_day
+
+# A session's labels, as the list and the timeline's heading both show them.
+
+_BADGE_ROOM, _COUNT_ROOM, _NOTE_ROOM = 22, 30, 22
+
+
+def draw_tags_and_note(strip: Strip, labels: Labels) -> None:
+    """As many tags as fit, a count of the others, and the note in what room is left."""
+    c, face = theme.colours, font(11, bold=True)
+    for at, tag in enumerate(labels.tags):
+        others = len(labels.tags) - at - 1
+        room = strip.rest.width() - _BADGE_ROOM - _COUNT_ROOM * bool(others) - _NOTE_ROOM * bool(labels.note)
+        if at and width_of(tag, face) > room:
+            strip.text(f"+{others + 1}", c.muted, font(12))
+            break
+        while len(tag) > 2 and width_of(tag, face) > room:
+            tag = tag[:-2] + "…"
+        strip.badge(tag, c.text, c.border)
+        strip.rest.adjust(-3, 0, 0, 0)
+    if labels.note:
+        strip.take(3 * bool(labels.tags))
+        strip.icon("comment", c.muted, gap=5)
+        strip.text(one_line(labels.note, 300), c.muted, font(12))
+
+
+def in_words(labels: Labels) -> str:
+    tags, note = ", ".join(labels.tags), one_line(labels.note, 300)
+    return ", ".join(
+        filter(None, ("starred" * labels.starred, tags and f"tagged {tags}", note and f"note: {note}"))
+    )
+
+
+# Which sessions the list shows.
+
+STARRED, UNREAD, NOTED = "Starred", "Unread", "With a note"
+
+
+class Listed(NamedTuple):
+    """What ordering and filtering need of a session, worked out once: a model's fields are slow to read."""
+
+    uid: str
+    parent_id: int | None
+    time: int
+    is_subagent: bool
+    is_transcript: bool
+    archived: bool
+    agent: str
+    folder: str | None
+    user: str
+    words: str
+    unread: bool
+    labels: Labels
+
+    @classmethod
+    def of(cls, s: Session) -> "Listed":
+        place = (s.uid, s.parent_id, s.updated_at or 0, s.is_subagent, s.is_transcript, s.archived)
+        words, labels = f"{s.title} {s.project}", s.labels
+        if labels is not NO_LABELS:
+            words = " ".join((words, *(f"#{tag}" for tag in labels.tags), labels.note))
+        return cls(*place, agent_key(s), s.folder, s.user, words.casefold(), s.unread, labels)
+
+
+@dataclass(frozen=True)
+class Filter:
+    text: str = ""
+    agent: str | None = None
+    workspace: str | None = None
+    user: str | None = None
+    archived: bool = False  # whether to include those
+    only: str | None = None  # STARRED, UNREAD or NOTED
+    tag: str | None = None
+
+    @property
+    def singles_out(self) -> bool:
+        """Whether it looks for particular sessions, which a folded parent must then not hide."""
+        return bool(self.text or self.only or self.tag)
+
+    def admits(self, each: Listed, being_read: str | None = None) -> bool:
+        return (
+            self.agent in (None, each.agent)
+            and self.workspace in (None, each.folder)
+            and self.user in (None, each.user)
+            and (self.only is None or self._is_of_the_kind(each, being_read))
+            and (self.tag is None or each.labels.has_tag(self.tag))
+            and (not self.text or all(word in each.words for word in self.text.casefold().split()))
+        )
+
+    def _is_of_the_kind(self, each: Listed, being_read: str | None) -> bool:
+        if self.only == UNREAD:
+            return each.unread or each.uid == being_read
+        return each.labels.starred if self.only == STARRED else bool(each.labels.note)
+
 
 _OPEN_BY_DEFAULT = 3  # more children than this start folded
 

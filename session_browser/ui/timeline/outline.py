@@ -7,10 +7,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from session_browser.api.views import SessionView
 from session_browser.domain.messages import MessageKind
 from session_browser.store.messages import Entry
 from session_browser.store.models import Turn
+from session_browser.ui.backend.views import SessionView
 
 Row = Turn | Entry
 _PROMPT, _TEXT = MessageKind.PROMPT.value, MessageKind.TEXT.value

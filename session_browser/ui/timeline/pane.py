@@ -3,20 +3,18 @@
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QStackedWidget
 
-from session_browser.api.browser import Browser
-from session_browser.api.views import SessionView
 from session_browser.domain.annotations import NO_LABELS, Labels
 from session_browser.domain.text import count, one_line
-from session_browser.ui import dates
+from session_browser.ui import wording
 from session_browser.ui.actions import Actions
-from session_browser.ui.names import agent_name
-from session_browser.ui.running.prompt_box import PromptBox
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.backend.views import SessionView
 from session_browser.ui.search.bar import FindBar
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.timeline.labels import LabelBar, StarButton
+from session_browser.ui.timeline.header import LabelBar, StarButton, UsageHeading
 from session_browser.ui.timeline.model import TimelineModel
+from session_browser.ui.timeline.prompt_box import PromptBox
 from session_browser.ui.timeline.view import Timeline
-from session_browser.ui.usage.heading import UsageHeading
 from session_browser.ui.widgets import (
     HEADER_HEIGHT,
     ElidedLabel,
@@ -27,6 +25,7 @@ from session_browser.ui.widgets import (
     row,
     tip,
 )
+from session_browser.ui.wording import agent_name
 
 _ROOM_FOR_FIGURES = 440  # in a narrower pane, the title comes first
 
@@ -85,7 +84,7 @@ class TimelinePane(QFrame):
         session = view.session
         self._show_labels(session.labels)
         facts = [session.project, session.branch, agent_name(session), count(session.turns, "turn")]
-        facts.append(dates.day_and_clock(session.created_at))
+        facts.append(wording.day_and_clock(session.created_at))
         if view.parent is not None:
             relation = (session.relation or "fork").capitalize()
             facts.insert(0, f"{relation} of “{one_line(view.parent.title, 30)}”")

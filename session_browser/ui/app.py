@@ -1,0 +1,219 @@
+"""Runs the window on the qasync loop, from start to a clean exit."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any, TypeVar
+
+import qasync
+from PySide6.QtCore import QObject, QTimer, qInstallMessageHandler
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication, QWidget
+
+from session_browser.domain.text import printable
+from session_browser.ingest.demo import unpack_sample
+from session_browser.locations import archive_path, log_path, resource
+from session_browser.signals import stop_signals
+from session_browser.ui import dialogs
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.launch import Launch
+from session_browser.ui.settings import Preferences
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.theme import ZOOMS, theme
+from session_browser.ui.timeline.header import FIGURES
+from session_browser.ui.window import MainWindow
+
+# Our own bugs: each goes to a log file, and the person is told where that is.
+
+log = logging.getLogger(__name__)
+_LOG_BYTES = 2**20
+_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+
+
+class _Log(RotatingFileHandler):
+    """Made at the first entry, and for its owner alone: an error can quote a transcript."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            path, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True, errors="replace"
+        )
+        self.setFormatter(logging.Formatter(_FORMAT))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            (path := Path(self.baseFilename)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            path.touch(mode=0o600)
+        super().emit(record)
+
+
+class _Telling(logging.Handler):
+    """Once for each place in the code, since a fault in painting recurs with every frame."""
+
+    def __init__(self, window: QWidget, tasks: Tasks) -> None:
+        super().__init__(logging.ERROR)
+        self._window, self._tasks, self._loop = window, tasks, asyncio.get_running_loop()
+        self._told: set[tuple[str, int | None]] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        frames = traceback.extract_tb(record.exc_info[2]) if record.exc_info else []
+        place = (frames[-1].filename, frames[-1].lineno) if frames else (record.pathname, record.lineno)
+        if place not in self._told and not self._loop.is_closed():
+            self._told.add(place)
+            self._loop.call_soon_threadsafe(self._tell, self.format(record))
+
+    def _tell(self, details: str) -> None:
+        text = (
+            "This is a fault in Session Browser itself. You can go on; a revert that it cut short is "
+            f"finished or rolled back at the next start. The details below are also in {log_path()}"
+        )
+        self._tasks.once("fault", dialogs.tell(self._window, "Something went wrong", text, details))
+
+
+@contextmanager
+def reporting(window: QWidget, tasks: Tasks) -> Iterator[None]:
+    """Covers Qt's callbacks, threads, and the tasks and callbacks of the loop."""
+    root, hooks = logging.getLogger(), (sys.excepthook, threading.excepthook)
+    handlers = [_Log(log_path()), _Telling(window, tasks), *filter(None, [logging.lastResort])]
+    sys.excepthook = lambda *fault: log.error("Unexpected error", exc_info=fault)
+    threading.excepthook = lambda fault: log.error("Unexpected error", exc_info=fault.exc_value)
+    for handler in handlers:
+        root.addHandler(handler)
+    try:
+        yield
+    finally:
+        sys.excepthook, threading.excepthook = hooks
+        for handler in handlers:
+            root.removeHandler(handler)
+        handlers[0].close()
+
+
+# Collects reference cycles on the window's thread only.
+#
+# Python collects on whichever thread happens to allocate, and a Qt object destroyed on a worker leaves its
+# timers behind, which crashes the program.
+
+# Collections pause the window, so they are rarer than Python's own. Youngest generation first.
+_THRESHOLDS = (20_000, 20, 50)
+_CHECK_MILLISECONDS = 250
+
+
+def collect_on_thread_of(owner: QObject) -> None:
+    gc.freeze()  # all that is loaded by now stays anyway
+    gc.disable()
+    timer = QTimer(owner)
+    timer.timeout.connect(_collect_if_due)
+    timer.start(_CHECK_MILLISECONDS)
+
+
+def _collect_if_due() -> None:
+    counts = gc.get_count()
+    if due := [generation for generation, limit in enumerate(_THRESHOLDS) if counts[generation] > limit]:
+        gc.collect(max(due))
+
+
+T = TypeVar("T")
+SCREENSHOT_SIZE = (1440, 900)
+
+
+def run(options: Launch) -> int:
+    if options.screenshot is not None:
+        qInstallMessageHandler(_without_offscreen_chatter)
+    return run_with_qt(_main(options))
+
+
+def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
+    # Each time Qt lets go of the interpreter, the window may wait this long for a worker to hand it back.
+    sys.setswitchinterval(0.0005)
+    application = QApplication(["session-browser"])
+    application.setWindowIcon(QIcon(str(resource("icon.svg"))))
+    application.setDesktopFileName("session-browser")
+    application.setQuitOnLastWindowClosed(False)  # writes in progress finish first
+    saved = Preferences()
+    theme.install(saved.text("appearance"))
+    theme.set_zoom(next((zoom for zoom in ZOOMS if str(zoom) == saved.text("zoom")), 100))
+    collect_on_thread_of(application)
+    with qasync.QEventLoop(application) as loop:
+        asyncio.set_event_loop(loop)
+        result: T = loop.run_until_complete(work)
+    return result
+
+
+def _without_offscreen_chatter(_kind: object, _context: object, message: str) -> None:
+    if not message.startswith("This plugin does not support"):
+        print(message, file=sys.stderr)
+
+
+async def _main(options: Launch) -> int:
+    opening = sample_window(options.session, options.turn) if options.demo else own_window(options)
+    async with opening as window:
+        for number in stop_signals():
+            signal.signal(number, lambda *_: window.close())
+        if options.screenshot is not None:
+            return await _screenshot(window, options.screenshot)
+        with reporting(window, window.tasks):
+            await window.closed.wait()
+    return 0
+
+
+@asynccontextmanager
+async def _shown(window: MainWindow, session: str | None, turn: int | None) -> AsyncIterator[MainWindow]:
+    window.show()
+    window.start(session, turn)
+    try:
+        yield window
+    finally:
+        window.closed.set()
+        window.hide()
+        await window.shut_down()
+        window.deleteLater()
+
+
+@asynccontextmanager
+async def own_window(options: Launch) -> AsyncIterator[MainWindow]:
+    """A window on the user's archive. The sample opens beside it, in a window of its own."""
+
+    async def show_sample() -> None:
+        async with sample_window() as sample:
+            await sample.closed.wait()
+
+    window = MainWindow(Browser(archive_path(options.db)), Preferences())
+    window.sample_requested.connect(lambda: window.tasks.once("sample", show_sample()))
+    async with _shown(window, options.session, options.turn):
+        yield window
+
+
+@asynccontextmanager
+async def sample_window(session: str | None = None, turn: int | None = None) -> AsyncIterator[MainWindow]:
+    with tempfile.TemporaryDirectory(prefix="session-browser-sample-", ignore_cleanup_errors=True) as folder:
+        sample = await asyncio.to_thread(unpack_sample, Path(folder))
+        window = MainWindow(Browser(sample.archive), Preferences(Path(folder, "window.ini")), own_home=False)
+        window.setWindowTitle("Session Browser: sample")
+        window.status.say(
+            "This is a sample in a temporary folder. Revert freely: your own files are not involved."
+        )
+        async with _shown(window, session or sample.session, turn or (None if session else sample.turn)):
+            yield window
+
+
+async def _screenshot(window: MainWindow, file: str) -> int:
+    window.resize(*SCREENSHOT_SIZE)
+    quiet = 0
+    while quiet < 3:  # painting can itself ask for more, such as a page of messages or colours
+        window.grab()
+        await asyncio.sleep(0.02)
+        quiet = quiet + 1 if window.settled and not window.tasks.is_running(FIGURES) else 0
+    if not window.grab().save(file, "PNG"):
+        print(f"error: cannot write {file}", file=sys.stderr)
+        return 1
+    if window.failure:
+        print(f"error: {printable(window.failure)}", file=sys.stderr)
+    return 1 if window.failure else 0

@@ -1,0 +1,1 @@
+"""What the window asks of the archive. Nothing here imports Qt."""

@@ -1,0 +1,220 @@
+"""Everything that the window asks of the archive, as coroutines."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
+from pathlib import Path
+from typing import TypeVar
+
+from session_browser.api import records
+from session_browser.api.engine import Engine, Feed
+from session_browser.api.store import Store, engine_of
+from session_browser.domain.annotations import Comment
+from session_browser.export.formats import export_to_file
+from session_browser.ingest.discovery import Survey, survey
+from session_browser.markup.code import lexer_for_path
+from session_browser.recorder import install
+from session_browser.revert.apply import apply_plan, recover
+from session_browser.revert.later_edits import Blame, blame
+from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
+from session_browser.revert.request import plan_revert, plan_undo
+from session_browser.revert.warnings import note_for_agent
+from session_browser.search.query import Hit, Query, search_words
+from session_browser.search.scan import messages_with
+from session_browser.store import facts, feed, messages, review, sessions
+from session_browser.store.archive import Archive
+from session_browser.store.edits import EditInfo
+from session_browser.store.models import Message, Operation, Session
+from session_browser.ui.backend import views
+from session_browser.ui.backend.views import SessionView
+from session_browser.ui.backend.workers import ImportProcess, scan_archive
+from session_browser.usage.totals import Report, SessionUsage, report, session_usage
+from session_browser.workspace.files import Workspace
+
+# The window's writes while reviewing. Each leaves the view's review up to date, ahead of the change feed.
+
+Comments = Collection[tuple[int, Comment]]
+
+
+class Reviewing:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def mark(self, view: SessionView, edits: Collection[EditInfo], reviewed: bool) -> None:
+        await self._write(view, lambda: review.mark(view.session.id, edits, reviewed))
+
+    async def put_comments(self, view: SessionView, comments: Comments) -> None:
+        await self._write(view, lambda: review.put_comments(view.session.id, comments))
+
+    async def delete_comments(self, view: SessionView, comments: Comments) -> None:
+        await self._write(view, lambda: review.delete_comments(view.session.id, comments))
+
+    async def refresh(self, view: SessionView) -> None:
+        view.review = await self._engine.read(lambda: review.of(view.session.id, view.summaries))
+
+    async def _write(self, view: SessionView, change: Callable[[], None]) -> None:
+        def job() -> review.Review:
+            change()
+            feed.announce(view.session.uid)
+            return review.of(view.session.id, view.summaries)
+
+        view.review = await self._engine.write(job)
+
+
+T = TypeVar("T")
+
+
+class Browser:
+    def __init__(self, path: Path) -> None:
+        self.store = Store(path)
+        self._engine = engine_of(self.store)
+        self.path = self._engine.archive.path
+        self.feed = Feed(self._engine)
+        self.review = Reviewing(self._engine)
+
+    async def close(self) -> None:
+        await self._engine.close()
+
+    async def recover(self) -> list[str]:
+        return await self._engine.operate(recover)
+
+    async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
+        return await self._engine.read(
+            lambda: facts.attach(
+                sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
+            )
+        )
+
+    async def toggle_star(self, session: Session) -> bool:
+        return await self._engine.write(lambda: facts.toggle_star(session))
+
+    async def annotate(self, session: Session, tags: Collection[str], note: str) -> None:
+        await self._engine.write(lambda: facts.annotate(session, tags, note))
+
+    async def tags_in_use(self) -> list[str]:
+        return await self._engine.read(facts.tags_in_use)
+
+    async def session_view(self, name: str, *, exact: bool = False) -> views.SessionView:
+        return await self._engine.read(lambda: views.session_view(name, exact=exact))
+
+    async def inspect(self, session: Session, turn_key: str | None) -> views.Inspection:
+        return await self._engine.read(lambda: views.inspect(session, turn_key))
+
+    async def session_usage(self, session: Session) -> SessionUsage:
+        return await self._engine.read(lambda: session_usage(session.id), long=True)
+
+    async def usage(self, since: date | None, until: date | None) -> Report:
+        return await self._engine.read(lambda: report(since, until), long=True)
+
+    async def is_anchored(self, session: Session, window: Sequence[records.Message]) -> bool:
+        """Whether a history window opens with the first request, ahead of a gap."""
+        latest = await self._engine.read(lambda: messages.spoken(session, last=len(window)))
+        return bool(latest) and latest[0].key != window[0].id
+
+    async def recorder_status(self, agent: str) -> install.Status:
+        return await self._engine.work(
+            lambda archive: install.status(agent, archive.path, Path.home(), os.environ)
+        )
+
+    async def set_recorder(self, agent: str, *, installed: bool) -> None:
+        def job(archive: Archive) -> None:
+            if installed:
+                install.install(agent, archive.path, Path.home(), os.environ)
+            else:
+                install.uninstall(agent, Path.home(), os.environ)
+
+        await self._engine.operate(job)
+
+    async def export_to_redis(self, session: Session, url: str) -> tuple[str, list[str]]:
+        """What was written, in a sentence, and any warnings."""
+
+        def job(archive: Archive) -> tuple[str, list[str]]:
+            from session_browser.export.cognee import export_to_redis
+
+            done = export_to_redis(archive, session.uid, url)
+            return done.summary, list(done.warnings)
+
+        return await self._engine.work(job)
+
+    async def messages(self, ids: Collection[int]) -> list[Message]:
+        return await self._engine.read(lambda: views.message_page(ids))
+
+    async def net_diff(self, session: Session, turn_ids: Collection[int] | None) -> views.DiffView:
+        return await self._engine.read(lambda: views.net_diff(session, turn_ids), long=True)
+
+    async def edit_diff(self, edit: EditInfo) -> views.DiffView:
+        return await self._engine.read(lambda: views.edit_diff(edit), long=True)
+
+    async def search(self, query: Query) -> list[Hit]:
+        return await self._engine.read(lambda: search_words(query), long=True)
+
+    async def scan(self, query: Query, found: Callable[[Hit], None]) -> None:
+        await scan_archive(self.path, query, found)
+
+    async def find_in_session(self, session: Session, text: str) -> set[int]:
+        """The ids of the messages that hold this text."""
+        return await self._engine.read(lambda: messages_with(session.id, text), long=True)
+
+    async def survey(self) -> Survey:
+        return await self._engine.work(survey)
+
+    async def mark_read(self, sessions_seen: Collection[Session]) -> None:
+        await self._engine.write(lambda: sessions.mark_read([session.id for session in sessions_seen]))
+
+    def importer(
+        self, paths: Sequence[Path | str] = (), key: str | None = None, *, restore: bool = False
+    ) -> ImportProcess:
+        """An import of these paths and URLs, or with none of the user's own places."""
+        return ImportProcess(self.path, paths, key, restore)
+
+    async def plan(self, request: RevertRequest | UndoRequest) -> tuple[Plan, list[views.FileDiff]]:
+        """The plan, and what it would change on disk."""
+
+        def job(archive: Archive) -> tuple[Plan, list[views.FileDiff]]:
+            plan = (
+                plan_undo(archive, request)
+                if isinstance(request, UndoRequest)
+                else plan_revert(archive, request)
+            )
+            changing = (file.replacement.as_change() for file in plan.files if file.now != file.then)
+            return plan, views.separate_diffs(changing)
+
+        return await self._engine.work(job)
+
+    async def apply(self, plan: Plan) -> Operation | None:
+        try:
+            return await self._engine.operate(lambda archive: apply_plan(archive, plan))
+        finally:
+            self.feed.wake()
+
+    async def history(self) -> list[views.HistoryEntry]:
+        return await self._engine.read(views.history)
+
+    async def operation_diff(self, operation_id: int) -> list[views.FileDiff]:
+        return await self._engine.read(lambda: views.operation_diff(operation_id), long=True)
+
+    async def note_for_agent(self, operation: Operation) -> str:
+        return await self._engine.read(lambda: note_for_agent(operation))
+
+    async def blame(self, file: Path) -> Blame:
+        def job(archive: Archive) -> Blame:
+            lexer_for_path(file.name)  # loaded here, off the window's thread
+            return blame(archive, file)
+
+        return await self._engine.work(job)
+
+    async def project_folder(self, session: Session) -> str:
+        """Raises `WorkspaceMissing` if it is not where the session says."""
+        return await self._engine.work(lambda _: str(Workspace(session.folder).root))
+
+    async def relocate(self, session: Session, folder: str) -> None:
+        await self._engine.write(lambda: sessions.relocate(session, folder))
+
+    async def export(self, session: Session, format_name: str, path: Path) -> list[str]:
+        return await self.exporting(
+            lambda archive: export_to_file(archive, session.uid, format_name, path).warnings
+        )
+
+    async def exporting(self, operation: Callable[[Archive], T]) -> T:
+        """Runs one of the operations of `export`, which only read the archive."""
+        return await self._engine.work(operation)

@@ -1,0 +1,224 @@
+"""Fully loaded answers for the window, so that painting never has to query."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from session_browser.api import records
+from session_browser.api.messages import summary_of
+from session_browser.api.metadata import metadata_of, todos_of
+from session_browser.api.records import session_record
+from session_browser.api.sessions import status_of
+from session_browser.api.turns import entry_of
+from session_browser.diff import notices
+from session_browser.diff.lines import count_lines
+from session_browser.diff.net import NetChange, hunks_of, net_changes
+from session_browser.domain.annotations import Fact, Todo, TraceStep
+from session_browser.domain.changes import Change, Hunk
+from session_browser.domain.errors import NotFound
+from session_browser.domain.messages import SPOKEN, MessageKind, Text
+from session_browser.markup.code import lexer_for_path, lexer_named
+from session_browser.revert.plan import with_other_names
+from session_browser.store import edits, facts, journal, messages, review, sessions
+from session_browser.store.edits import EditInfo, TurnSummary
+from session_browser.store.messages import Entry
+from session_browser.store.models import Message, Operation, Session, Turn
+from session_browser.store.writer import Uncertainty
+from session_browser.usage.totals import SessionUsage
+
+# Numbers hunks as a revert of their path counts them.
+
+
+def first_hunks(files: Sequence[tuple[str, int]], edits: Sequence[Change]) -> list[int]:
+    """For each path and count of hunks in a net diff, the number of its first.
+
+    A path also selects its former and later names, and a folder of that name. Where these are other files
+    of the same diff, their hunks count too.
+    """
+    renames = [edit for edit in edits if edit.original_path]
+    moved = {name for edit in renames for name in (edit.path, edit.old_path)}
+    within: dict[str, set[str]] = defaultdict(set)
+    for name in moved | {edit.path for edit in edits}:
+        folder = name
+        while folder:
+            within[folder].add(name)
+            folder = folder.rpartition("/")[0]
+    seen: dict[str, int] = defaultdict(int)
+    firsts = []
+    for path, hunks in files:
+        names = with_other_names(within[path], renames) if within[path] & moved else within[path]
+        firsts.append(1 + sum(seen[name] for name in names))
+        seen[path] += hunks
+    return firsts
+
+
+# What the inspector shows of a session and one of its turns.
+
+SHOWN_STEPS = 100
+
+
+@dataclass
+class Inspection:
+    record: records.Session
+    status: records.Status
+    summary: records.Summary | None
+    todos: list[Todo]
+    metadata: dict[str, str]
+    graph_context: str | None
+    steps: list[TraceStep]  # one more than is shown, where there are more
+    entry: records.QaEntry | None
+
+
+def inspect(session: Session, turn_key: str | None) -> Inspection:
+    turn = messages.turn_by_key(session, turn_key or "")
+    return Inspection(
+        session_record(session),
+        status_of(session),
+        summary_of(session),
+        todos_of(session),
+        metadata_of(session),
+        facts.get(session.id, Fact.GRAPH_CONTEXT),
+        list(facts.trace_steps(session.id, SHOWN_STEPS + 1).values()),
+        entry_of(session, turn) if turn else None,
+    )
+
+
+_FENCE = re.compile(r"```([\w+#-]+)")
+
+
+@dataclass
+class SessionView:
+    session: Session
+    parent: Session | None
+    children: dict[str, Session]  # by the agent's own id
+    turns: list[Turn]
+    summaries: dict[int, TurnSummary]  # by turn id
+    entries: list[Entry]
+    edits_by_call: dict[str, list[EditInfo]]
+    edits_by_maker: dict[tuple[int, int], list[EditInfo]]  # by turn id and subagent
+    status: records.Status
+    turn_facts: dict[int, dict[str, Any]]  # feedback and what the answer used, by turn id
+    summary: records.Summary | None  # unless the timeline shows it already, as a compaction
+    summary_after: int | None  # the id of the message that it follows, if it has a boundary
+    review: review.Review
+    usage: SessionUsage | None = None  # filled in once the session is on show
+
+
+def session_view(name: str, *, exact: bool = False) -> SessionView:
+    """With `exact`, the id of a deleted session is never taken for the start of another's."""
+    if (session := sessions.by_uid(name) if exact else sessions.resolve(name)) is None:
+        raise NotFound("That session has been deleted.")
+    facts.attach([session])
+    by_turn = edits.by_turn(session)
+    by_call: dict[str, list[EditInfo]] = defaultdict(list)
+    by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
+    for edit in (edit for summary in by_turn.values() for edit in summary.edits):
+        if edit.session_id == session.id:
+            by_call[edit.call].append(edit)
+        else:
+            by_maker[edit.turn_id, edit.session_id].append(edit)
+    entries, summary, after = _shown_entries(session)
+    return SessionView(
+        session,
+        sessions.by_uid(sessions.uid_of(session.parent_id) or ""),
+        {child.source_id: child for child in sessions.children(session)},
+        messages.turns(session),
+        by_turn,
+        entries,
+        dict(by_call),
+        dict(by_maker),
+        status_of(session),
+        facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)),
+        summary,
+        after,
+        review.of(session.id, by_turn),
+    )
+
+
+def _shown_entries(session: Session) -> tuple[list[Entry], records.Summary | None, int | None]:
+    """The timeline's messages, without results that their calls show already, and the summary's place."""
+    entries, summary, after = messages.outline(session), summary_of(session), None
+    hidden = MessageKind.RESULT.value
+    if summary is not None and (boundary := messages.by_key(session, summary.boundary or "")):
+        at = next(index for index, entry in enumerate(entries) if entry.id == boundary.id)
+        after = next((entry.id for entry in reversed(entries[: at + 1]) if entry.kind != hidden), None)
+        beside = takewhile(lambda entry: entry.kind not in SPOKEN, entries[at + 1 :])
+        summary = None if any(entry.kind == MessageKind.SUMMARY for entry in beside) else summary
+    return [entry for entry in entries if entry.kind != hidden], summary, after
+
+
+def message_page(ids: Collection[int]) -> list[Message]:
+    loaded = messages.by_ids(ids)
+    import_module("markdown_it")  # as the lexers below
+    for part in (part for message in loaded for part in message.parts if isinstance(part, Text)):
+        for language in _FENCE.findall(part.text)[:20]:
+            lexer_named(language)  # loaded here, off the window's thread
+    return loaded
+
+
+@dataclass
+class FileDiff:
+    change: Change
+    hunks: list[Hunk]
+    notes: list[str]
+    added: int
+    removed: int
+    first_hunk: int  # its number within the diff of this path alone
+
+
+@dataclass
+class DiffView:
+    files: list[FileDiff] = field(default_factory=list)
+    commands: int = 0  # that ran with unrecorded effects
+    edits: int = 0
+
+
+def file_diffs(nets: Iterable[NetChange]) -> list[FileDiff]:
+    files = []
+    for net in nets:
+        change, hunks = net.change, hunks_of(net.change)
+        notes = notices.remarks(net) + ([] if hunks else [notices.instead_of_hunks(change)])
+        files.append(FileDiff(change, hunks, notes, *count_lines(hunks), 1))
+        lexer_for_path(change.path)  # loaded here, off the window's thread
+    return files
+
+
+def separate_diffs(changes: Iterable[Change]) -> list[FileDiff]:
+    return file_diffs(NetChange(change, []) for change in changes)
+
+
+def net_diff(session: Session, turn_ids: Collection[int] | None) -> DiffView:
+    """Of some turns, or with None of the whole session."""
+    if turn_ids is None:
+        turn_ids = [turn.id for turn in messages.turns(session)]
+    changes = edits.changes(edits.of_turns(session, turn_ids))
+    commands = messages.uncertainties(edits.with_subagent_turns(turn_ids))[Uncertainty.UNRECORDED_COMMAND]
+    files = file_diffs(net_changes(changes))
+    firsts = first_hunks([(file.change.path, len(file.hunks)) for file in files], changes)
+    for file, first in zip(files, firsts, strict=True):
+        file.first_hunk = first
+    return DiffView(files, commands, len(changes))
+
+
+class HistoryEntry(NamedTuple):
+    operation: Operation
+    files: int
+    session: Session | None
+
+
+def history() -> list[HistoryEntry]:
+    operations = journal.history()
+    known = {each.uid: each for each in sessions.by_uids({op.session_uid or "" for op in operations})}
+    return [HistoryEntry(op, len(journal.paths(op.id)), known.get(op.session_uid or "")) for op in operations]
+
+
+def operation_diff(operation_id: int) -> list[FileDiff]:
+    return separate_diffs(file.as_change() for file in journal.files(operation_id))
+
+
+def edit_diff(edit: EditInfo) -> DiffView:
+    return DiffView(separate_diffs(edits.changes([edit])), edits=1)

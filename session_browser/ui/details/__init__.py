@@ -1,1 +1,0 @@
-"""Panels that show what a session carries beside its conversation."""

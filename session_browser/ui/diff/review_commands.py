@@ -1,0 +1,328 @@
+"""Wires the Review menu, and marks files and turns."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from msgspec import structs
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QWidget
+
+from session_browser.domain.annotations import Comment
+from session_browser.domain.text import count, one_line
+from session_browser.store.edits import EditInfo
+from session_browser.ui import dialogs
+from session_browser.ui.actions import ReviewActions
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.diff import review
+from session_browser.ui.diff import review as places
+from session_browser.ui.diff.pane import DiffPane
+from session_browser.ui.diff.review import ReviewDiff, as_prompt, lines_name
+from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text
+from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.scope import Extent, Scope
+from session_browser.ui.session_commands import Commands
+from session_browser.ui.settings import EditorPage, edit_settings
+from session_browser.ui.status import Status
+from session_browser.ui.tasks import Tasks
+from session_browser.workspace import editor
+
+# Takes the cursor's line to the editor.
+
+
+async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scope: Scope) -> None:
+    if (at := diff.current_row) is None:
+        return
+    file, found = diff.files[diff.rows[at].file], review.surviving_line(diff.rows, at)
+    path = review.latest_name(file, scope)
+
+    def start() -> tuple[int, bool]:
+        return editor.open_at(scope.view.session.folder, path, found and review.anchor_of(file, *found))
+
+    while True:
+        try:
+            line, exact = await asyncio.to_thread(start)
+            break
+        except editor.NoEditor as error:
+            status.say(str(error), trouble=True)
+            if not await edit_settings(window, [EditorPage()]):
+                return
+    status.say(f"Opened {path} at line {line:,}." + ("" if exact else " That text has changed since."))
+
+
+# Asks for a comment's text.
+
+
+class _Field(QPlainTextEdit):
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            super().keyPressEvent(event)
+        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.insertPlainText("\n")
+        elif isinstance(dialog := self.window(), QDialog):
+            dialog.accept()
+
+
+async def ask_comment(parent: QWidget, comment: Comment) -> str | None:
+    quote, field = dialogs.text_box("\n".join(comment.quote)), _Field(comment.text)
+    quote.setAccessibleName("The lines commented on")
+    quote.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+    quote.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    quote.setFixedHeight(min(len(comment.quote), 6) * (quote.fontMetrics().lineSpacing() + 1) + 12)
+    field.setAccessibleName("Comment")
+    field.setPlaceholderText("What should the agent change? Enter saves; Shift+Enter starts a new line.")
+    field.setTabChangesFocus(True)
+    field.setMinimumWidth(520)
+    field.setFixedHeight(120)
+    field.moveCursor(QTextCursor.MoveOperation.End)
+    title = "Edit the comment" if comment.text else "Comment"
+    where = f"{one_line(comment.path, 200)}, {lines_name(comment)}"
+    saved = await dialogs.fill_in(parent, title, where, "Save", quote, field)
+    return field.toPlainText().strip() if saved else None
+
+
+# Writes, deletes and copies comments.
+
+Placed = tuple[int, Comment]  # with its turn's id
+_QUOTED_LINES = 60
+
+
+class Commenting:
+    def __init__(
+        self,
+        window: QWidget,
+        browser: Browser,
+        tasks: Tasks,
+        status: Status,
+        diff: ReviewDiff,
+        changed: Callable[[Scope], Awaitable[None]],
+    ) -> None:
+        self._window, self._review, self._tasks = window, browser.review, tasks
+        self._status, self._diff, self._changed = status, diff, changed
+
+    async def write(self, scope: Scope) -> None:
+        """A new comment on the cursor's line, or a new text for the comment that it is on."""
+        if (placed := self._current(scope) or self._draft(scope)) is None:
+            return
+        turn_id, comment = placed
+        text = await ask_comment(self._window, comment)
+        self._diff.setFocus()
+        if text:
+            await self._put(scope, [(turn_id, structs.replace(comment, text=text))])
+        elif text is not None and comment.text:
+            await self._delete(scope, [placed])
+
+    async def delete(self, scope: Scope) -> None:
+        if (placed := self._current(scope)) is not None:
+            self._diff.move_cursor(-1)
+            await self._delete(scope, [placed])
+
+    async def clear(self, scope: Scope) -> None:
+        comments = scope.view.review.comments
+        title = f"Delete {count(len(comments), 'comment')}?"
+        if await dialogs.ask(self._window, title, "This is every line comment in the session.", "Delete"):
+            await self._delete(scope, comments)
+
+    async def copy(self, scope: Scope) -> None:
+        QApplication.clipboard().setText(as_prompt(scope.view))
+        self._status.say(
+            f"Copied {count(len(scope.view.review.comments), 'comment')} as a prompt for the agent."
+        )
+
+    async def _put(self, scope: Scope, comments: list[Placed]) -> None:
+        await self._review.put_comments(scope.view, comments)
+        await self._changed(scope)
+        self._status.say(f"Saved {count(len(comments), 'comment')}.")
+
+    async def _delete(self, scope: Scope, comments: list[Placed]) -> None:
+        await self._review.delete_comments(scope.view, comments)
+        await self._changed(scope)
+        undo = "Undo", lambda: self._tasks.start(self._put(scope, comments))
+        self._status.say(f"Deleted {count(len(comments), 'comment')}.", undo)
+
+    def _current(self, scope: Scope) -> Placed | None:
+        wanted = row.comment if (row := self._diff.current) else None
+        return next((each for each in scope.view.review.comments if wanted and each[1].id == wanted.id), None)
+
+    def _draft(self, scope: Scope) -> Placed | None:
+        if not (lines := self._chosen_lines()):
+            return None
+        row, line = lines[-1]
+        file = self._diff.files[row.file]
+        touched = {edit.turn_id for edit in review.edits_by_file([file], scope.edits)[file.change.path]}
+        turns = [turn for turn in scope.view.turns if turn.id in touched] or scope.turns
+        quote = tuple(line_text(each.raw)[:MAX_COLUMNS] for _, each in lines)
+        anchor = review.anchor_of(file, row.hunk, line)
+        return turns[-1].id, Comment(
+            uuid.uuid4().hex, turns[0].key, file.change.path, line.new is None, anchor, quote, ""
+        )
+
+    def _chosen_lines(self) -> list[tuple[Row, Line]]:
+        """The selected lines if the cursor is among them, as far as they are unbroken; else its own."""
+        diff, at = self._diff, self._diff.current_row
+        if at is None or (own := diff.line_of(diff.rows[at])) is None:
+            return []
+        lines: list[tuple[Row, Line]] = []
+        if (selection := diff.selection) is not None and selection.within(at):
+            first, last = sorted((selection.anchor[0], selection.focus[0]))
+            for row in diff.rows[max(first, last - _QUOTED_LINES + 1) : last + 1]:
+                if row.cells and (line := row.cells[selection.column]):
+                    lines.append((row, line))
+                elif not (row.cells or row.comment):
+                    lines.clear()
+        return lines or [(diff.rows[at], own)]
+
+
+def _is_done(scope: Scope, edits: Sequence[EditInfo]) -> bool:
+    return bool(edits) and all(map(scope.view.review.covers, edits))
+
+
+class ReviewCommands(Commands):
+    def bind(self, actions: ReviewActions, pane: DiffPane) -> None:
+        self._actions, self._pane, self._diff = actions, pane, pane.diff
+        comments = Commenting(
+            self._window, self._browser, self._tasks, self._status, pane.diff, self._changed
+        )
+        editor = partial(open_in_editor, self._window, self._status, pane.diff)
+        self.on_session(actions.mark_turn, self._mark_turns, lambda scope: bool(scope.view.turns))
+        self.on_session(actions.next_unreviewed, self._move_on, lambda scope: bool(scope.view.session.edits))
+        self.on_session(actions.copy_comments, comments.copy, lambda scope: bool(scope.view.review.comments))
+        self.on_session(
+            actions.delete_comments, comments.clear, lambda scope: bool(scope.view.review.comments)
+        )
+        actions.mark_file.triggered.connect(lambda: self._on_diff(self._mark_current))
+        actions.comment.triggered.connect(lambda: self._on_diff(comments.write))
+        actions.delete_comment.triggered.connect(lambda: self._on_diff(comments.delete))
+        actions.editor.triggered.connect(lambda: self._on_diff(editor, "editor"))
+        actions.extend_down.triggered.connect(lambda: self._navigation.extend_range(1))
+        actions.extend_up.triggered.connect(lambda: self._navigation.extend_range(-1))
+        self._diff.mark_requested.connect(lambda file: self._on_diff(partial(self._mark_file, file)))
+        self._diff.comment_requested.connect(actions.comment.trigger)
+        self._diff.delete_requested.connect(actions.delete_comment.trigger)
+        self._diff.editor_requested.connect(actions.editor.trigger)
+        self._diff.file_reached.connect(self._name_file_command)
+        pane.loaded.connect(self._decorate)
+
+    def _on_diff(self, command: Callable[[Scope], Awaitable[object]], name: str = "manage") -> None:
+        """Only ever on the diff that is in sight."""
+
+        async def run() -> None:
+            if (scope := self._pane.scope_on_show) is not None:
+                await command(scope)
+
+        self._tasks.once(name, run())
+
+    def update(self) -> None:
+        super().update()
+        scope = self._navigation.scope
+        done = scope is not None and _is_done(scope, scope.edits)
+        whole = scope is not None and scope.extent is Extent.SESSION
+        name = "Session" if whole else "Turns" if scope and len(scope.turn_ids) > 1 else "Turn"
+        self._actions.mark_turn.setText(f"Mar&k {name} as {'Not ' * done}Reviewed")
+        for action in (self._actions.extend_down, self._actions.extend_up):
+            action.setEnabled(scope is not None)
+        self._pane.bar.show_scope(scope, done)
+        self._decorate()
+
+    async def _changed(self, scope: Scope) -> None:
+        """Show what was just written, even if the session was read again meanwhile."""
+        await self._tasks.wait("reload")  # one that began before the write would bring back the old marks
+        now = self._navigation.scope
+        if now is not None and now.view is not scope.view and now.view.session.id == scope.view.session.id:
+            await self._browser.review.refresh(now.view)
+        self.update()
+        self._navigation.repaint()
+        self._browser.feed.wake()
+        await self._tasks.wait("comments")
+
+    def _decorate(self) -> None:
+        if (scope := self._navigation.scope) is None:
+            return
+        review, files = scope.view.review, self._diff.files
+        noted = review.marked or review.lapsed
+        edits = places.edits_by_file(files, scope.edits) if noted else {}
+        self._diff.reviewed = {path for path, own in edits.items() if _is_done(scope, own)}
+        self._diff.lapsed = {
+            path for path, own in edits.items() if any((e.turn_id, e.path) in review.lapsed for e in own)
+        }
+        self._pane.files.show_reviewed(self._diff.reviewed)
+        self._diff.viewport().update()
+        self._name_file_command()
+        self._tasks.latest("comments", self._pin())
+
+    async def _pin(self) -> None:
+        if (scope := self._pane.loaded_scope) is None:
+            return
+        files, comments = self._diff.files, scope.view.review.comments
+        pins = await asyncio.to_thread(places.pins, scope, files, comments) if comments else []
+        if files is self._diff.files:
+            self._diff.show_comments(pins)
+
+    def _name_file_command(self) -> None:
+        row = self._diff.current
+        done = row is not None and self._diff.files[row.file].change.path in self._diff.reviewed
+        self._actions.mark_file.setText(f"&Mark File as {'Not ' * done}Reviewed")
+
+    async def _mark_current(self, scope: Scope) -> None:
+        if (row := self._diff.current) is not None:
+            await self._mark_file(row.file, scope, move_on=True)
+
+    async def _mark_file(self, file: int, scope: Scope, move_on: bool = False) -> None:
+        by_path = places.edits_by_file(self._diff.files, scope.edits)
+        edits = by_path.pop(self._diff.files[file].change.path)
+        reviewed = not _is_done(scope, edits)
+        if reviewed and all(_is_done(scope, others) for others in by_path.values()):
+            edits = scope.edits  # with those that cancel each other out, and so have no file to mark
+        await self._mark(scope, edits, reviewed, move_on)
+
+    async def _mark_turns(self, scope: Scope) -> None:
+        await self._mark(scope, scope.edits, not _is_done(scope, scope.edits), move_on=True)
+
+    async def _mark(self, scope: Scope, edits: list[EditInfo], reviewed: bool, move_on: bool) -> None:
+        await self._browser.review.mark(scope.view, edits, reviewed)
+        await self._changed(scope)
+        if edits:
+            paths = {edit.path for edit in edits}
+            what = paths.pop() if len(paths) == 1 else count(len(paths), "file")
+            self._status.say(f"Marked {what} as {'not ' * (not reviewed)}reviewed.")
+        now = self._navigation.scope
+        if (
+            reviewed
+            and move_on
+            and now
+            and (now.view.session.id, now.numbers) == (scope.view.session.id, scope.numbers)
+        ):
+            await self._move_on(now)
+
+    async def _move_on(self, scope: Scope) -> None:
+        """To the next unreviewed file of this diff, else of the next turn that has one, going round."""
+        await self._tasks.wait("diff")
+        row, view = self._diff.current, scope.view
+        if scope.extent is Extent.EDIT or not self._show_unreviewed(row.file + 1 if row else 0):
+            after = max(scope.numbers, default=0)
+            ahead = (*view.turns[after:], *view.turns[:after])
+            turn = next(
+                (t for t in ahead if view.summaries[t.id].edits and t.id not in view.review.turns), None
+            )
+            if turn is None:
+                comments = count(len(view.review.comments), "comment")
+                offer = (f"Copy {comments} as a prompt", self._actions.copy_comments.trigger)
+                self._status.say(
+                    "Every change in this session is reviewed.", *[offer] * bool(view.review.comments)
+                )
+                return
+            self._navigation.show_turn(turn.id)
+            await self._tasks.wait("diff")
+            self._show_unreviewed(0)
+
+    def _show_unreviewed(self, start: int) -> bool:
+        files = self._diff.files
+        for file in (*range(start, len(files)), *range(min(start, len(files)))):
+            if files[file].change.path not in self._diff.reviewed:
+                self._navigation.diff_wanted.emit()
+                self._diff.show_file(file)
+                self._diff.setFocus()
+                return True
+        return False

@@ -1,1 +1,0 @@
-"""Sessions out: to a file, a folder, the clipboard or a server."""

@@ -1,1 +1,0 @@
-"""Ways to find out what the window can do."""

@@ -1,1 +1,0 @@
-"""Commands that change the archive. None of them touches a project's files."""

@@ -1,1 +1,0 @@
-"""Reviewing a diff: marks, comments, and the way to the editor."""

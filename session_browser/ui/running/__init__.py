@@ -1,1 +1,0 @@
-"""Continuing a session with an agent, and serving the HTTP API."""

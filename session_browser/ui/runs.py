@@ -1,0 +1,193 @@
+"""Sends prompts from the window, and leads from a bad turn to a second try."""
+
+import asyncio
+import importlib
+import os
+import shlex
+from functools import partial
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication
+
+from session_browser.agents import ConfiguredAgent, agent_command, set_agent_command
+from session_browser.domain.errors import Invalid
+from session_browser.domain.text import one_line
+from session_browser.revert.plan import RevertRequest
+from session_browser.runs import RunHandle, Runs, Timing
+from session_browser.runs.permissions import Reply
+from session_browser.ui import dialogs
+from session_browser.ui.actions import Actions
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.revert.flow import RevertFlow
+from session_browser.ui.scope import Scope
+from session_browser.ui.session_commands import Commands, has_one_turn
+from session_browser.ui.status import Status
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.timeline.prompt_box import PromptBox
+
+# The window's switch for the HTTP API, which is off at every start.
+
+PORT = 39731
+
+
+class Serving:
+    def __init__(self, switch: QAction, browser: Browser, tasks: Tasks, status: Status) -> None:
+        self._switch, self._browser, self._tasks, self._status = switch, browser, tasks, status
+        self._off = asyncio.Event()
+        switch.triggered.connect(self._switched)
+
+    def _switched(self, on: bool) -> None:
+        if on:
+            self._switch.setEnabled(False)
+            self._off = asyncio.Event()
+            self._tasks.start(self._serve(), "background")
+        else:
+            self._switch.setEnabled(False)
+            self._off.set()
+
+    async def _serve(self) -> None:
+        runs = Runs(self._browser.store, ConfiguredAgent(), on_write=self._browser.feed.wake)
+        try:
+            # Half a second of imports, which the window must not wait for.
+            await asyncio.to_thread(importlib.import_module, "session_browser.server.hosting")
+            from session_browser.server.hosting import Server
+
+            await (server := Server(self._browser.store, runs, port=PORT)).start()
+            try:
+                self._switch.setEnabled(True)
+                self._status.show_serving(server.url, lambda: QApplication.clipboard().setText(server.token))
+                await self._off.wait()
+            finally:
+                await runs.close()
+                await server.stop()
+        finally:
+            self._status.hide_serving()
+            self._switch.setChecked(False)
+            self._switch.setEnabled(True)
+
+
+class RunCommands(Commands):
+    def bind(self, actions: Actions, box: PromptBox, flow: RevertFlow) -> None:
+        self._box, self._flow = box, flow
+        unhurried = Timing(run=None, permission=None)  # a person is not timed out
+        self.runs = Runs(self._store, ConfiguredAgent(), timing=unhurried, on_write=self._browser.feed.wake)
+        self._session: str | None = None
+        self._drafts: dict[str | None, str] = {}
+        self._stopping: set[str] = set()
+        self._stale = False
+        self.always(actions.agent_command, self._set_command)
+        self.on_session(actions.retry, self._retry, has_one_turn)
+        box.setup_requested.connect(actions.agent_command.trigger)
+        box.send_requested.connect(lambda: self._tasks.once("send", self._send()))
+        box.stop_requested.connect(lambda: self._tasks.start(self._stop(self._session or "")))
+        box.answered.connect(self._answer)
+
+    def update(self) -> None:
+        super().update()
+        scope = self._navigation.scope
+        session = scope.view.session.uid if scope and scope.view.session.native else None
+        if session != self._session:
+            self._drafts[self._session], self._session = self._box.field.toPlainText(), session
+            self._box.put(self._drafts.pop(session, ""))
+            self._box.hide()  # until it shows this session's state
+        self._stale = True
+        self._tasks.once("run state", self._show_state())
+
+    async def _show_state(self) -> None:
+        while self._stale and (session := self._session) is not None:
+            self._stale = False
+            running = bool(await self.runs.active(session))
+            asked = [
+                each for each in await self.runs.permissions.requests(session) if each.status == "pending"
+            ]
+            command = await asyncio.to_thread(agent_command)
+            if session == self._session:
+                self._box.show_state(
+                    one_line(" ".join(map(os.path.basename, command))) if command else None,
+                    running,
+                    next(iter(asked), None),
+                    stopping=session in self._stopping,
+                )
+                self._box.show()
+
+    async def _send(self) -> None:
+        await self._navigation.arrived()
+        scope, prompt = self._navigation.scope, self._box.field.toPlainText()
+        if scope is None or not prompt.strip():
+            return
+        session = scope.view.session
+        if session.folder is None:
+            if not (
+                chosen := await dialogs.choose_paths(
+                    self._window, "The folder for the agent to work in", folder=True
+                )
+            ):
+                return
+            await self._store.sessions.attach(session.uid, str(chosen[0]))
+        handle = await self.runs.start(session.uid, prompt, client="window")
+        self._drafts.pop(session.uid, None)
+        if session.uid == self._session:
+            self._box.put("")
+            self._navigation.follow_end()
+        self._tasks.start(self._await_end(handle), "background")
+
+    async def _stop(self, session: str) -> None:
+        self._stopping.add(session)
+        self.update()
+        try:
+            await self.runs.cancel(session)
+        finally:
+            self._stopping.discard(session)
+        self.update()
+
+    async def _await_end(self, handle: RunHandle) -> None:
+        if (status := await handle.wait()) != "completed":
+            self._status.say(
+                "Stopped." if status == "cancelled" else "The run failed; its last message says why.",
+                trouble=status != "cancelled",
+            )
+
+    def _answer(self, request_id: str, reply: Reply) -> None:
+        self._tasks.start(self._run(partial(self._reply, request_id, reply)))
+
+    async def _reply(self, request_id: str, reply: Reply) -> None:
+        await self.runs.permissions.reply(request_id, reply)
+
+    async def _set_command(self) -> None:
+        text = (
+            "The command that starts an agent speaking the Agent Client Protocol. It runs in the "
+            "session’s folder, "
+            "with your rights and without a shell. Leave it empty for none."
+        )
+        command = await asyncio.to_thread(agent_command)
+        now = shlex.join(command or [])
+        if (
+            given := await dialogs.ask_text(
+                self._window, "Agent command", text, "Save", now, hint="program acp"
+            )
+        ) is None:
+            return
+        try:
+            words = shlex.split(given.replace("\\", "\\\\") if os.name == "nt" else given)
+        except ValueError as error:
+            raise Invalid(f"That command was not saved: {str(error).lower()}.") from None
+        await asyncio.to_thread(set_agent_command, words or None)
+        self.update()
+
+    async def _retry(self, scope: Scope) -> None:
+        session, turn = scope.view.session, scope.turns[0]
+        if await self.runs.active(session.uid):
+            raise Invalid("Stop this session’s run first: it could write over the revert.")
+        entry = await self._store.qa.get(session.uid, turn.key)
+        request = RevertRequest(session.uid, tuple(range(turn.number, session.turns + 1)))
+        if (plan := await self._flow.run(request, then="retry")) is None:
+            return
+        fork = await self._store.sessions.fork(session.uid, before_turn=turn.key)
+        if os.path.realpath(fork.workspace or "") != plan.workspace:
+            await self._store.sessions.attach(fork.id, plan.workspace, "retry")
+        self._drafts[fork.id] = entry.question or "" if entry else ""
+        self._navigation.open(fork.id)
+        await self._navigation.arrived()
+        await self._tasks.wait("run state")
+        self._navigation.follow_end()
+        self._box.field.setFocus()

@@ -1,0 +1,368 @@
+"""Commands on the whole archive, and the recorder that feeds it."""
+
+from collections.abc import Awaitable, Callable
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication, QCheckBox, QPlainTextEdit, QWidget
+
+from session_browser.domain.text import count, one_line
+from session_browser.store.models import Session
+from session_browser.ui import dialogs
+from session_browser.ui.actions import Actions
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.navigation import Navigation
+from session_browser.ui.scope import Scope
+from session_browser.ui.sessions.pane import ask_tags_and_note, resume_line, resumed
+from session_browser.ui.status import Status
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.widgets import Choices, Label, Segments, panel, row
+from session_browser.ui.wording import agent_key, agent_name
+
+# What the managing commands share: the open session, and one command at a time.
+
+
+class Commands:
+    def __init__(
+        self, window: QWidget, browser: Browser, tasks: Tasks, status: Status, navigation: Navigation
+    ):
+        self._window, self._browser, self._store = window, browser, browser.store
+        self._tasks, self._status, self._navigation = tasks, status, navigation
+        self._needs: dict[QAction, Callable[[Scope], bool]] = {}
+
+    def always(self, action: QAction, command: Callable[[], Awaitable[None]]) -> None:
+        action.triggered.connect(lambda: self._tasks.once("manage", self._run(command)))
+
+    def on_session(
+        self,
+        action: QAction,
+        command: Callable[[Scope], Awaitable[None]],
+        needs: Callable[[Scope], bool] = bool,
+    ) -> None:
+        """The command gets the scope as it was when chosen, whatever is open by the time it has asked."""
+
+        async def with_scope() -> None:
+            await self._navigation.arrived()
+            if (scope := self._navigation.scope) is not None and needs(scope):
+                await command(scope)
+
+        self._needs[action] = needs
+        self.always(action, with_scope)
+
+    def update(self) -> None:
+        scope = self._navigation.scope
+        for action, needs in self._needs.items():
+            action.setEnabled(scope is not None and needs(scope))
+
+    async def _run(self, command: Callable[[], Awaitable[None]]) -> None:
+        await command()
+        self._browser.feed.wake()
+
+
+def is_native(scope: Scope) -> bool:
+    return scope.view.session.native
+
+
+def has_one_turn(scope: Scope) -> bool:
+    return len(scope.turn_ids) == 1
+
+
+# Commands on a session as a whole.
+
+FILES_STAY = "No file in your project changes."
+
+
+class SessionCommands(Commands):
+    def bind(self, actions: Actions) -> None:
+        self._actions = actions
+        self.always(actions.new_session, self._create)
+        self.on_session(actions.star, self._star)
+        self.on_session(actions.annotate, self._annotate)
+        self.on_session(actions.resume, self._copy_resume, lambda scope: resumed(scope.view) is not None)
+        self.on_session(actions.rename, self._rename)
+        self.on_session(actions.archive, self._archive)
+        self.on_session(actions.share, self._share)
+        self.on_session(actions.unshare, self._unshare, lambda scope: scope.view.status.shared)
+        self.on_session(actions.attach, self._attach)
+        self.on_session(actions.summarize, self._summarize)
+        self.on_session(actions.remember, self._remember)
+        self.on_session(actions.clear, self._clear, is_native)
+        self.on_session(actions.delete, self._delete)
+
+    def update(self) -> None:
+        super().update()
+        scope = self._navigation.scope
+        self._actions.archive.setText("Un&archive" if scope and scope.view.session.archived else "&Archive")
+        self._actions.star.setText("Unstar" if scope and scope.view.session.labels.starred else "Star")
+
+    async def _create(self) -> None:
+        text = "It starts empty. Prompt an agent in the box under it, or add to it through the API."
+        if (
+            title := await dialogs.ask_text(self._window, "New session", text, "Create", hint="Title")
+        ) is not None:
+            self._navigation.open((await self._store.sessions.create(title=title.strip() or None)).id)
+
+    async def _star(self, scope: Scope) -> None:
+        starred = await self._browser.toggle_star(session := scope.view.session)
+        self._status.say(f"{'Starred' if starred else 'Unstarred'} “{one_line(session.title, 60)}”.")
+
+    async def _annotate(self, scope: Scope) -> None:
+        # Read afresh: the form would otherwise write back labels from before the last save.
+        for session in await self._browser.sessions([scope.view.session.uid]):
+            if given := await ask_tags_and_note(self._window, session, await self._browser.tags_in_use()):
+                tags, note = given
+                await self._browser.annotate(session, [tags], note)
+
+    async def _copy_resume(self, scope: Scope) -> None:
+        session = resumed(scope.view)
+        assert session is not None
+        QApplication.clipboard().setText(line := resume_line(session))
+        remarks = {
+            "It resumes this subagent’s parent.": session is not scope.view.session,
+            "The project’s folder is unknown, so run it there.": not session.folder,
+            "The agent’s file is gone, so it may not find the session.": session.sourceless,
+        }
+        self._status.say(" ".join(["Copied.", *(text for text, holds in remarks.items() if holds), line]))
+
+    async def _rename(self, scope: Scope) -> None:
+        session = scope.view.session
+        text = "Leave it empty to go back to the title it had by itself."
+        if (
+            title := await dialogs.ask_text(self._window, "Rename session", text, "Rename", session.title)
+        ) is not None:
+            await self._store.sessions.update(session.uid, title=title.strip() or None)
+
+    async def _archive(self, scope: Scope) -> None:
+        session = scope.view.session
+        await self._store.sessions.update(session.uid, archived=not session.archived)
+        self._status.say(
+            "Unarchived." if session.archived else "Archived. View › Show Archived Sessions lists it."
+        )
+
+    async def _share(self, scope: Scope) -> None:
+        share_id = await self._store.sessions.share(scope.view.session.uid)
+        QApplication.clipboard().setText(share_id)
+        self._status.say(f"Copied the share id {share_id}. Nothing was published anywhere.")
+
+    async def _unshare(self, scope: Scope) -> None:
+        await self._store.sessions.unshare(scope.view.session.uid)
+        self._status.say("Forgot the share id. The next one will differ.")
+
+    async def _attach(self, scope: Scope) -> None:
+        if chosen := await dialogs.choose_paths(self._window, "Attach the session to a folder", folder=True):
+            await self._store.sessions.attach(scope.view.session.uid, str(chosen[0]))
+            self._status.say(f"Attached to {chosen[0]}. Reverts now act there; no file was moved.")
+
+    async def _summarize(self, scope: Scope) -> None:
+        line = await self._store.summaries.summarize(scope.view.session.uid)
+        kept = await self._store.summaries.get(scope.view.session.uid)
+        stored = kept is not None and kept.text == line
+        self._status.say(
+            "Summarized." if stored else f"The summary with a boundary was kept. {one_line(line, 200)}"
+        )
+
+    async def _remember(self, scope: Scope) -> None:
+        if memory := await self._store.memory.add(scope.view.session.uid):
+            text = f"Saved “{one_line(memory.user_text, 60)}” and its answer."
+            self._status.say(text, ("Show the memory archive", self._actions.memory.trigger))
+        else:
+            self._status.say("This session has no prompt with a reply to save.", trouble=True)
+
+    async def _clear(self, scope: Scope) -> None:
+        session = scope.view.session
+        text = (
+            f"Its {count(session.turns, 'turn')}, recorded edits, restore points and summary are "
+            "deleted for good. "
+            f"The title and metadata stay. {FILES_STAY}"
+        )
+        if await dialogs.ask(
+            self._window, f"Clear “{one_line(session.title, 50)}”?", text, "Clear conversation"
+        ):
+            await self._store.sessions.clear(session.uid)
+            self._status.say(f"Cleared the conversation. {FILES_STAY}")
+
+    async def _delete(self, scope: Scope) -> None:
+        session = scope.view.session
+        text = (
+            "It is erased from the archive with its subagents, and its turns can no longer be "
+            f"reverted. Forks stay. {FILES_STAY}"
+        )
+        if not session.native:
+            text += " The agent’s own copy is not touched, and imports will pass over it."
+        if await dialogs.ask(
+            self._window, f"Delete “{one_line(session.title, 50)}”?", text, "Delete session"
+        ):
+            await self._store.sessions.delete(session.uid)
+            self._status.say(f"Deleted “{one_line(session.title, 60)}”.")
+
+
+# Commands on a conversation's turns, worded so that nobody takes them for reverting files.
+
+_NOT_A_REVERT = (
+    f"{FILES_STAY} To take changes out of the files, revert first: afterwards their record is gone."
+)
+
+
+def _one_native_turn(scope: Scope) -> bool:
+    return is_native(scope) and has_one_turn(scope)
+
+
+class TurnCommands(Commands):
+    def bind(self, actions: Actions) -> None:
+        self.on_session(actions.feedback, self._feedback, has_one_turn)
+        self.on_session(actions.fork, self._fork, has_one_turn)
+        self.on_session(actions.delete_turn, self._delete, _one_native_turn)
+        self.on_session(actions.truncate, self._truncate, _one_native_turn)
+        self.on_session(actions.restore_point, self._keep, is_native)
+        self.on_session(actions.rewind_chat, self._rewind, lambda scope: scope.view.status.restore_points > 0)
+        self.on_session(actions.unrewind_chat, self._unrewind, lambda scope: scope.view.status.can_unrewind)
+
+    async def _feedback(self, scope: Scope) -> None:
+        uid, turn = scope.view.session.uid, scope.turns[0]
+        entry = await self._store.qa.get(uid, turn.key)
+        scores, comment = Segments("No score", "1", "2", "3", "4", "5"), QPlainTextEdit()
+        scores.buttons[(entry.score or 0) if entry and entry.score in range(6) else 0].setChecked(True)
+        comment.setPlainText(entry.feedback_text or "" if entry else "")
+        comment.setPlaceholderText("Comment")
+        comment.setAccessibleName("Comment")
+        comment.setTabChangesFocus(True)
+        comment.setFixedHeight(96)
+        text = "From 1, poor, to 5, just right."
+        if await dialogs.fill_in(self._window, f"Score turn {turn.number}", text, "Save", scores, comment):
+            score = [each.isChecked() for each in scores.buttons].index(True) or None
+            words = comment.toPlainText().strip() or None
+            if score is None and words is None:
+                await self._store.qa.clear_feedback(uid, turn.key)
+            else:
+                await self._store.qa.set_feedback(uid, turn.key, words, score)
+
+    async def _fork(self, scope: Scope) -> None:
+        turn = scope.turns[0]
+        fork = await self._store.sessions.fork(scope.view.session.uid, through_turn=turn.key)
+        self._navigation.open(fork.id, turn.number)
+        self._status.say(f"Forked the conversation up to and including turn {turn.number}. {FILES_STAY}")
+
+    async def _delete(self, scope: Scope) -> None:
+        turn = scope.turns[0]
+        title = f"Delete turn {turn.number} from the conversation?"
+        if await dialogs.ask(self._window, title, _NOT_A_REVERT, "Delete from conversation"):
+            await self._store.turns.delete(scope.view.session.uid, turn.key)
+            self._status.say(f"Deleted the turn from the conversation. {FILES_STAY}")
+
+    async def _truncate(self, scope: Scope) -> None:
+        turn = scope.turns[0]
+        title = f"Delete turn {turn.number} and all later turns from the conversation?"
+        if await dialogs.ask(self._window, title, _NOT_A_REVERT, "Delete from conversation"):
+            gone = await self._store.turns.truncate_from(scope.view.session.uid, turn.key)
+            self._status.say(f"Deleted {count(gone, 'turn')} from the conversation. {FILES_STAY}")
+
+    async def _keep(self, scope: Scope) -> None:
+        await self._store.restore_points.take(scope.view.session.uid)
+        self._status.say("Saved a restore point of the conversation. It holds no project files.")
+
+    async def _rewind(self, scope: Scope) -> None:
+        text = (
+            "The conversation returns to its latest restore point, and Unrewind brings back what "
+            f"follows. {FILES_STAY}"
+        )
+        if scope.view.status.can_unrewind:
+            text += " What an earlier rewind set aside is dropped."
+        if await dialogs.ask(self._window, "Rewind the conversation?", text, "Rewind conversation"):
+            await self._store.restore_points.rewind(scope.view.session.uid)
+            self._status.say(f"Rewound the conversation. {FILES_STAY}")
+
+    async def _unrewind(self, scope: Scope) -> None:
+        await self._store.restore_points.unrewind(scope.view.session.uid)
+        self._status.say(f"Brought the conversation back. {FILES_STAY}")
+
+
+class ArchiveCommands(Commands):
+    def bind(self, actions: Actions) -> None:
+        self.always(actions.backup, self._back_up)
+        self.always(actions.prune, self._prune)
+        for agent, action in actions.recorders.items():
+            self.always(action, partial(self._recorder, agent))
+
+    async def _back_up(self) -> None:
+        suggestion = Path.home() / f"session-browser-{date.today()}.db"
+        if (
+            path := await dialogs.choose_target(self._window, "Back up the archive", suggestion, new=True)
+        ) is not None:
+            self._status.say(f"Backing up to {path.name}…")
+            await self._store.backup(path)
+            self._status.say(f"Backed up to {path}.")
+
+    async def _prune(self) -> None:
+        sessions = await self._browser.sessions()
+        users, agents, everything, verdict = (
+            Choices("User"),
+            Choices("Agent"),
+            QCheckBox("Delete every session"),
+            Label(bold=True),
+        )
+        users.offer(
+            [("Any user", None), *((one_line(user), user) for user in sorted({s.user for s in sessions}))]
+        )
+        agents.offer([("Any agent", None), *sorted({(agent_name(s), agent_key(s)) for s in sessions})])
+        text = (
+            "Sessions that match are erased, archived ones too, and later imports pass over them. "
+            f"{FILES_STAY}"
+        )
+        filters = panel("", row(users, agents))
+        question = dialogs.Question(
+            self._window, "Prune sessions", text, "Delete sessions", filters, everything, verdict
+        )
+
+        def matching() -> list[Session]:
+            user, agent = users.currentData(), agents.currentData()
+            unfiltered = user is None and agent is None
+            everything.setEnabled(unfiltered)
+            if unfiltered and not everything.isChecked():
+                return []
+            return [s for s in sessions if user in (None, s.user) and agent in (None, s.agent, s.agent_type)]
+
+        def recount() -> None:
+            found = len(matching())
+            verdict.setText(
+                f"{count(found, 'session')} will be deleted." if found else "No session is chosen."
+            )
+            question.confirm.setEnabled(found > 0)
+
+        for changed in (users.currentIndexChanged, agents.currentIndexChanged, everything.toggled):
+            changed.connect(recount)
+        recount()
+        with dialogs.disposing(question):
+            if not await dialogs.accepted(question):
+                return
+            user, agent = users.currentData(), agents.currentData()
+        gone = await self._store.sessions.prune(
+            user=user, agent_type=agent, everything=user is None and agent is None
+        )
+        self._status.say(f"Deleted {count(gone, 'session')}.")
+
+    async def _recorder(self, agent: str) -> None:
+        now = await self._browser.recorder_status(agent)
+        if now.installed and now.current:
+            text = f"This removes our hook from {now.settings}, and nothing else. What was recorded stays."
+            if await dialogs.ask(
+                self._window, f"Stop recording {now.label}’s shell edits?", text, "Remove the hook"
+            ):
+                await self._browser.set_recorder(agent, installed=False)
+                self._status.say(f"{now.label}’s shell edits are no longer recorded.")
+            return
+        text = (
+            f"This adds a hook to {now.settings}, keeping everything else there. The hook copies the "
+            "project’s "
+            f"changed files, except ignored ones, into {now.storage}, so that edits made by commands "
+            "revert exactly."
+        )
+        if now.disabled:
+            text += (
+                f" The setting {now.switch} turns all hooks off, so it will not run until you change that."
+            )
+        text = f"{text} {now.advice}".rstrip()
+        if await dialogs.ask(self._window, f"Record {now.label}’s shell edits?", text, "Add the hook"):
+            await self._browser.set_recorder(agent, installed=True)
+            self._status.say(f"Shell edits are recorded from {now.label}’s next session on.")

@@ -1,0 +1,289 @@
+"""Shows the pages, and saves what was changed in them."""
+
+import asyncio
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+from PySide6.QtCore import QByteArray, QSettings
+from PySide6.QtWidgets import (
+    QDialog,
+    QFormLayout,
+    QLineEdit,
+    QListWidget,
+    QPlainTextEdit,
+    QStackedWidget,
+    QWidget,
+)
+
+from session_browser import settings
+from session_browser.domain.errors import Invalid
+from session_browser.export.masking.custom import PATTERNS, compiled
+from session_browser.ingest.discovery import FOLDERS, HOMES
+from session_browser.ui import dialogs
+from session_browser.ui.tasks import Tasks
+from session_browser.ui.theme import APPEARANCES, ZOOMS, font, theme
+from session_browser.ui.widgets import Choices, Label, Segments, button, column, row
+from session_browser.workspace.editor import EDITOR, PRESETS, parse
+
+# What the window remembers between runs.
+
+
+class Preferences:
+    def __init__(self, file: Path | None = None) -> None:
+        file = file or user_config_path("session-browser", appauthor=False) / "window.ini"
+        self._settings = QSettings(str(file), QSettings.Format.IniFormat)
+
+    def text(self, key: str) -> str:
+        value = self._settings.value(key)
+        return value if isinstance(value, str) else ""
+
+    def state(self, key: str) -> QByteArray:
+        value = self._settings.value(key)
+        return value if isinstance(value, QByteArray) else QByteArray()
+
+    def save(self, **values: str | QByteArray) -> None:
+        for key, value in values.items():
+            self._settings.setValue(key, value)
+        self._settings.sync()
+
+
+# What each page of the Settings dialog provides.
+
+
+class Page(QWidget):
+    title: str
+
+    def load(self, stored: dict[str, Any]) -> None:
+        """Show what `settings.json` holds, which may be anything."""
+        raise NotImplementedError
+
+    def values(self) -> dict[str, Any]:
+        """What to save there. Raises `Invalid` for input that cannot be used."""
+        raise NotImplementedError
+
+    def apply(self) -> None:
+        """Called on Save, for what takes effect in another way."""
+
+
+# The page for further homes and folders to read sessions from.
+
+
+class _FolderList(QWidget):
+    def __init__(self, tasks: Tasks, noun: str, title: str, explanation: str) -> None:
+        super().__init__()
+        self._noun, self._list = noun, QListWidget()
+        self._list.setAccessibleName(title)
+        self._list.setFixedHeight(84)
+        add = button(f"Add a {noun}…", lambda: tasks.once("choose", self._add()))
+        remove = button("Remove", lambda: self._list.takeItem(self._list.currentRow()))
+        remove.setAccessibleName(f"Remove the {noun}")
+        remove.setEnabled(False)
+        self._list.currentRowChanged.connect(lambda at: remove.setEnabled(at >= 0))
+        heading = Label(title, bold=True), Label(explanation, tone="muted", wrap=True)
+        self.setLayout(column(*heading, self._list, row(add, remove, None), spacing=6))
+
+    def show_folders(self, stored: object) -> None:
+        self._list.addItems(
+            [each for each in stored if isinstance(each, str)] if isinstance(stored, list) else []
+        )
+
+    def folders(self) -> list[str]:
+        return [self._list.item(at).text() for at in range(self._list.count())]
+
+    async def _add(self) -> None:
+        for path in await dialogs.choose_paths(self, f"Add a {self._noun}", folder=True):
+            if str(path) not in self.folders():
+                self._list.addItem(str(path))
+
+
+class PlacesPage(Page):
+    title = "Sources"
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        homes = "Each is searched as your own home is: a WSL or Windows home, or a copy from another machine."
+        folders = "Session files at any depth in these are read, such as those kept inside your projects."
+        self._lists = {
+            HOMES: _FolderList(tasks, "home", "Other homes", homes),
+            FOLDERS: _FolderList(tasks, "folder", "Other folders", folders),
+        }
+        self.setLayout(column(*self._lists.values(), None, spacing=18))
+
+    def load(self, stored: dict[str, Any]) -> None:
+        for key, each in self._lists.items():
+            each.show_folders(stored.get(key))
+
+    def values(self) -> dict[str, Any]:
+        return {key: each.folders() for key, each in self._lists.items()}
+
+
+# The page for the user's own patterns to mask in exports.
+
+_ABOUT = (
+    "Exports already mask well-known keys and tokens, passwords and home folders. Add what only you can "
+    "know, such as a customer’s name or an internal host: one regular expression a line."
+)
+_SYNTAX = "The syntax is RE2’s. Start with (?i) to ignore case. With a (group), only the group is masked."
+
+
+class MaskingPage(Page):
+    title = "Masking"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.patterns = QPlainTextEdit(placeholderText=r"[\w.-]+\.corp\.example")
+        self.patterns.setAccessibleName("Your own patterns")
+        self.patterns.setTabChangesFocus(True)
+        self.patterns.setFont(font(12, mono=True))
+        heading = Label("Your own patterns", bold=True), Label(_ABOUT, tone="muted", wrap=True)
+        self.setLayout(column(*heading, self.patterns, Label(_SYNTAX, tone="muted", wrap=True), spacing=6))
+
+    def load(self, stored: dict[str, Any]) -> None:
+        if isinstance(found := stored.get(PATTERNS), list):
+            self.patterns.setPlainText("\n".join(each for each in found if isinstance(each, str)))
+
+    def values(self) -> dict[str, Any]:
+        patterns = [line.strip() for line in self.patterns.toPlainText().split("\n") if line.strip()]
+        for pattern in patterns:
+            compiled(pattern)
+        return {PATTERNS: patterns}
+
+
+# The page for how the window looks. That is remembered with the window's size, not in `settings.json`.
+
+
+class GeneralPage(Page):
+    title = "General"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._appearance, self._zoom = Choices("Appearance"), Choices("Text size")
+        self._appearance.offer([(name.capitalize(), name) for name in APPEARANCES])
+        self._zoom.offer([(f"{zoom}%", zoom) for zoom in ZOOMS])
+        form = QFormLayout()
+        form.setHorizontalSpacing(16)
+        for choices in (self._appearance, self._zoom):
+            choices.setFixedWidth(180)
+            form.addRow(Label(choices.accessibleName(), bold=True), choices)
+        remark = "The text size is that of messages and code. All else follows your system’s display scaling."
+        self.setLayout(column(form, Label(remark, tone="muted", wrap=True), None, spacing=12))
+
+    def load(self, stored: dict[str, Any]) -> None:
+        self._appearance.setCurrentIndex(self._appearance.findData(theme.appearance))
+        self._zoom.setCurrentIndex(self._zoom.findData(theme.zoom))
+
+    def values(self) -> dict[str, Any]:
+        return {}
+
+    def apply(self) -> None:
+        theme.install(self._appearance.currentData())
+        theme.set_zoom(self._zoom.currentData())
+
+
+# The page for the editor that files are opened in.
+
+_HOW = (
+    "{file} stands for the file’s full path and {line} for the line. The command runs without a shell. "
+    "For an editor in a terminal, name the terminal first: kitty nvim +{line} {file}"
+)
+
+
+class EditorPage(Page):
+    title = "Editor"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.presets, self.command = Choices("Editor"), QLineEdit()
+        self.presets.offer(
+            [("The first listed editor that is installed", ""), *PRESETS.items(), ("Another", None)]
+        )
+        self.presets.setCurrentIndex(0)
+        self.command.setAccessibleName("The editor’s command")
+        self.command.setFont(font(12, mono=True))
+        self.command.setPlaceholderText("editor +{line} {file}")
+        self.presets.activated.connect(self._chosen)
+        self.command.textChanged.connect(self._typed)
+        editor = column(Label("Open files in", bold=True), self.presets, spacing=6)
+        command = column(
+            Label("Command", bold=True), self.command, Label(_HOW, tone="muted", wrap=True), spacing=6
+        )
+        self.setLayout(column(editor, command, None, spacing=18))
+
+    def _chosen(self) -> None:
+        if (text := self.presets.currentData()) is None:
+            self.command.setFocus()
+        else:
+            self.command.setText(text)
+
+    def _typed(self, text: str) -> None:
+        at = self.presets.findData(text.strip())
+        self.presets.setCurrentIndex(at if at >= 0 else self.presets.count() - 1)
+
+    def load(self, stored: dict[str, Any]) -> None:
+        words = stored.get(EDITOR)
+        if isinstance(words, list):
+            self.command.setText(" ".join(_quoted(str(word)) for word in words))
+
+    def values(self) -> dict[str, Any]:
+        return {EDITOR: parse(text) if (text := self.command.text().strip()) else []}
+
+
+def _quoted(word: str) -> str:
+    bare = word.replace("{file}", "file").replace("{line}", "line")
+    return word if shlex.quote(bare) == bare else shlex.quote(word)
+
+
+class SettingsDialog(QDialog):
+    def __init__(self, parent: QWidget, pages: Sequence[Page], stored: dict[str, Any], first: int) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Settings")
+        self.setMinimumWidth(600)
+        self.changes: dict[str, Any] = {}
+        self._pages, self._stack = pages, QStackedWidget()
+        for page in pages:
+            page.load(stored)
+            self._stack.addWidget(page)
+        self._stored = stored
+        self._tabs = Segments(*(page.title for page in pages))
+        self._tabs.chosen.connect(self._stack.setCurrentIndex)
+        self._tabs.buttons[first].click()
+        self._fault = Label(tone="error", wrap=True)
+        save = button("Save", self._save, "primary")
+        heading = row(Label("Settings", size=16, bold=True), None, self._tabs)
+        buttons = row(None, button("Cancel", self.reject), save)
+        self.setLayout(
+            column(heading, self._stack, self._fault, buttons, margins=(22, 20, 22, 18), spacing=14)
+        )
+        self._fault.hide()
+        save.setDefault(True)
+
+    def _save(self) -> None:
+        values: dict[str, Any] = {}
+        for page, tab in zip(self._pages, self._tabs.buttons, strict=True):
+            try:
+                values |= page.values()
+            except Invalid as error:
+                tab.click()
+                self._fault.setText(str(error))
+                self._fault.show()
+                return
+        self.changes = {
+            key: new for key, new in values.items() if (new or None) != (self._stored.get(key) or None)
+        }
+        for page in self._pages:
+            page.apply()
+        self.accept()
+
+
+async def edit_settings(parent: QWidget, pages: Sequence[Page], first: int = 0) -> dict[str, Any]:
+    """Gives what was changed and saved."""
+    with dialogs.disposing(
+        SettingsDialog(parent, pages, await asyncio.to_thread(settings.read), first)
+    ) as dialog:
+        changes = dialog.changes if await dialogs.accepted(dialog) else {}
+    await asyncio.to_thread(partial(settings.save, **changes))
+    return changes

@@ -1,1 +1,0 @@
-"""The Settings dialog, one module per page."""
