@@ -11,9 +11,9 @@ from msgspec import to_builtins
 
 from session_browser.cli import output
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.domain.paths import scheme_of
+from session_browser.domain.paths import display_path, scheme_of
 from session_browser.domain.text import count, visible
-from session_browser.ingest.discovery import Discovery, Found, discover, discover_own, shown
+from session_browser.ingest.discovery import Discovery, Found, discover, discover_own
 from session_browser.ingest.importer import Progress, Report, run_import
 from session_browser.readers.contract import Home
 from session_browser.store import deletion, sources
@@ -86,7 +86,7 @@ def _read_key(name: str) -> str:
 
 def _unlock(archive: Archive, found: Found, report: Report) -> None:
     """Ask for the key of a locked store, and bring `report` up to date with what that gives."""
-    name = shown(found.path)
+    name = display_path(found.path)
     for attempt in range(_KEY_ATTEMPTS):
         if name not in report.locked:
             return

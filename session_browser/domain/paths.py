@@ -1,5 +1,6 @@
 """Paths as transcripts spell them, which may be another machine's way. Nothing here touches the disk."""
 
+import os
 import posixpath
 import re
 from dataclasses import dataclass, field
@@ -94,3 +95,8 @@ def relative(path: str, workspace: str | None) -> str:
 
 def project_name(workspace: str | None) -> str:
     return posixpath.basename(absolute(workspace, None)) or workspace if workspace else ""
+
+
+def display_path(path: os.PathLike[str] | Url | str) -> str:
+    """A file name as valid Unicode."""
+    return os.fsencode(str(path)).decode(errors="replace")

@@ -1,5 +1,6 @@
 """Small helpers for showing untrusted text."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -60,6 +61,16 @@ def visible(text: str) -> str:
 def printable(text: str) -> str:
     """Text that is safe in a terminal or a widget: colour codes dropped, other controls made visible."""
     return visible(_ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
+
+
+def encoding_of(head: bytes) -> str:
+    """The Unicode encoding that a file with this start was saved in. Its codec drops a leading BOM."""
+    return json.detect_encoding(head)
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    """A whole file as text, without its BOM."""
+    return data.decode(encoding_of(data), errors)
 
 
 def valid(text: str) -> str:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from session_browser.diff.net import line_counts
 from session_browser.domain.errors import KeyNeeded, SessionBrowserError, SourceError
 from session_browser.domain.messages import Attachment, Part, ToolCall
-from session_browser.domain.paths import Url
+from session_browser.domain.paths import Url, display_path
 from session_browser.domain.records import (
     Batch,
     Checkpoint,
@@ -30,7 +30,7 @@ from session_browser.domain.records import (
     SessionData,
     SessionRecord,
 )
-from session_browser.ingest.discovery import Found, shown, unreadable
+from session_browser.ingest.discovery import Found, unreadable
 from session_browser.locations import own_command
 from session_browser.readers.log import CHECKPOINT_BYTES
 
@@ -61,7 +61,9 @@ class Piece:
 
     def add(self, record: SessionData | Problem) -> None:
         if isinstance(record, Problem):
-            self.problems.append(Problem(shown(record.path), record.line, record.message, record.session))
+            self.problems.append(
+                Problem(display_path(record.path), record.line, record.message, record.session)
+            )
             return
         if isinstance(record, SessionRecord) and record.agent:
             self.agents[record.session] = record.agent
@@ -85,10 +87,12 @@ def failure(task: int, path: Path | Url, error: Exception) -> Failure:
     if isinstance(error, OSError):
         problem = unreadable(path, error)
     elif isinstance(error, SourceError):
-        problem = Problem(shown(path), None, str(error))
+        problem = Problem(display_path(path), None, str(error))
     else:
         log.info("Reading %s failed", path, exc_info=error)
-        problem = Problem(shown(path), None, f"could not be imported ({type(error).__name__}: {error})")
+        problem = Problem(
+            display_path(path), None, f"could not be imported ({type(error).__name__}: {error})"
+        )
     return Failure(task, problem, isinstance(error, KeyNeeded))
 
 
@@ -154,7 +158,7 @@ def _read(index: int, task: Task) -> Iterator[Piece]:
             piece.add(record)
             empty = False
     if fresh and empty and (isinstance(path, Url) or not reader.is_expected_empty(path)):
-        piece.problems.append(Problem(shown(path), None, "holds no session that could be read"))
+        piece.problems.append(Problem(display_path(path), None, "holds no session that could be read"))
     piece.last = True
     yield piece
 

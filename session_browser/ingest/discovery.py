@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from session_browser import settings
 from session_browser.domain.errors import Invalid
-from session_browser.domain.paths import Url, scheme_of
+from session_browser.domain.paths import Url, display_path, scheme_of
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
 from session_browser.readers import documents, registry
@@ -104,7 +104,7 @@ class Discovery:
             except OSError as error:
                 self.problems.append(unreadable(file, error))
         if before == (len(self.found), len(self.problems)):
-            self.problems.append(Problem(shown(path), None, _why_nothing(path, is_folder)))
+            self.problems.append(Problem(display_path(path), None, _why_nothing(path, is_folder)))
 
     def add_url(self, text: str) -> None:
         """Add a server, without contacting it yet."""
@@ -217,13 +217,8 @@ def discover(paths: Iterable[Path | str] = (), home: Home | None = None, key: st
     return discovery.finished(key)
 
 
-def shown(path: Path | Url | str) -> str:
-    """A file name as valid Unicode."""
-    return os.fsencode(str(path)).decode(errors="replace")
-
-
 def unreadable(path: Path | Url, error: OSError) -> Problem:
-    return Problem(shown(path), None, f"cannot be read: {error.strerror or error}")
+    return Problem(display_path(path), None, f"cannot be read: {error.strerror or error}")
 
 
 # Everything that is the user's: their home, and the homes and folders that they added in Settings.

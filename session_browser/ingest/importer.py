@@ -171,7 +171,8 @@ def run_import(
     stopped = writing.run(lambda done: progress(Progress(done, len(due))), cancelled)
     failed |= {due[index].found: due[index].fingerprint for index in writing.failures}
     locked = [each.problem.path for each in writing.failures.values() if each.locked]
-    import_recorded(archive, tally, cancelled)
+    recorded = import_recorded(archive, tally.changed, cancelled)
+    tally.add(Tally(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
         passed_over = len(deletion.held_by(_source_ids(present)))

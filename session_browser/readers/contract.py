@@ -10,6 +10,7 @@ from pathlib import Path
 
 from session_browser.domain.paths import Url
 from session_browser.domain.records import Record
+from session_browser.readers.tools import ToolTable
 
 CUT_SHORT = "the last line is cut short"  # opens the message of a problem that an append can mend
 _STILL_WRITING_SECONDS = 10
@@ -57,6 +58,7 @@ class Reader(ABC):
     agent: str  # as the command line spells it
     label: str  # as people say it
     version: int  # raise it to have files that still exist read again
+    tools = ToolTable({})  # what the agent's tools do; every `ToolCall` gets its action and effects from it
     schemes: tuple[str, ...] = ()  # of the URLs that `read_url` takes
     secret_files: tuple[str, ...] = ()  # names of the agent's files that must never be opened
     hides_forks = False  # a fork may keep its original's turn keys and say nothing of where they came from

@@ -232,12 +232,12 @@ def _locate(old: list[bytes], chunk: Chunk, start: int, whole: bool) -> tuple[in
     attempts = [chunk.lines]
     if whole and chunk.lines[-1:] == [b" \n"]:
         attempts.append(chunk.lines[:-1])
-    for lines in attempts:
-        wanted = [line[1:-1] for line in lines if line[:1] != b"+"]
+    for attempt in attempts:
+        wanted = [line[1:-1] for line in attempt if line[:1] != b"+"]
         if wanted and (whole or not chunk.at_end):
             first = max(start, len(old) - len(wanted)) if chunk.at_end else start
             if (at := _seek(old, wanted, first, whole)) is not None:
-                return at, lines
+                return at, attempt
     return None
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from session_browser.diff import lines
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Hunk, Kind, Side
-from session_browser.domain.messages import Effects, ToolCall
+from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.readers.json_lines import decode_json
 from session_browser.readers.values import as_true_text
@@ -186,6 +187,35 @@ class OpenCalls:
 def outcome_of(call: ToolCall) -> ToolCall:
     """What a result's own message holds. Action and effects stay with the call, so that they count once."""
     return ToolCall(call.name, call.id, result=call.result, error=call.error, duration_ms=call.duration_ms)
+
+
+class ToolTable:
+    """An agent's tool names by what they do. Whether a call can change files is decided only here."""
+
+    def __init__(self, names: Mapping[Action, str], *, harmless: str = "", may_write: str = "") -> None:
+        """Names are separated by spaces. `harmless` and `may_write` list exceptions to their action."""
+        self._actions = {name: action for action, group in names.items() for name in group.split()}
+        self._harmless, self._may_write = harmless.split(), may_write.split()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._actions
+
+    def action(self, name: str) -> Action:
+        return self._actions.get(name, Action.OTHER)
+
+    def effects(self, name: str, command: str | None = None) -> Effects:
+        """What a call may have changed, until an edit is stored for it. An unknown tool may have written.
+
+        `command` is the POSIX shell line that it ran, where that is known.
+        """
+        action = self._actions.get(name)
+        if name in self._harmless:
+            return Effects.NONE
+        if action is Action.RUN and command is not None:
+            return command_effects(command)
+        if action in (None, Action.EDIT, Action.RUN) or name in self._may_write:
+            return Effects.UNRECORDED
+        return Effects.NONE
 
 
 # None of these can write, whatever its options.

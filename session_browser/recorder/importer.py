@@ -9,13 +9,13 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Doubt
 from session_browser.domain.errors import ArchiveError, Busy
+from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
-from session_browser.ingest.discovery import shown
-from session_browser.ingest.source import Tally
 from session_browser.readers import registry
 from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
@@ -34,19 +34,27 @@ _SLICE_EDITS, _SLICE_BYTES = 200, 2 * 2**20
 _Key = tuple[int, str, str]  # an edit's session, call and path
 
 
-def import_recorded(archive: Archive, tally: Tally, cancelled: Callable[[], bool] = lambda: False) -> None:
-    _restore_order(archive, tally.changed)
+class Imported(NamedTuple):
+    changed: set[int]  # row ids of sessions
+    problems: list[Problem]
+
+
+def import_recorded(archive: Archive, just_read: set[int], cancelled: Callable[[], bool]) -> Imported:
+    """`just_read` are the sessions whose transcripts this import changed."""
+    _restore_order(archive, just_read)
+    tally = Imported(set(), [])
     spool = Spool(archive.path)
     if not os.path.isdir(spool.folder):
-        return
+        return tally
     try:
         for log in spool.logs():
             if cancelled():
-                return
+                return tally
             _import_log(archive, spool, log, tally)
         prune(spool, lambda log: _is_imported(archive, log))
     except OSError as error:
-        tally.problems.append(Problem(shown(spool.folder), None, f"cannot be used: {error.strerror}"))
+        tally.problems.append(Problem(display_path(spool.folder), None, f"cannot be used: {error.strerror}"))
+    return tally
 
 
 def _restore_order(archive: Archive, session_ids: set[int]) -> None:
@@ -58,7 +66,7 @@ def _restore_order(archive: Archive, session_ids: set[int]) -> None:
             recorded.restore_order(session_id)
 
 
-def _import_log(archive: Archive, spool: Spool, log: Log, tally: Tally) -> None:
+def _import_log(archive: Archive, spool: Spool, log: Log, tally: Imported) -> None:
     try:
         with archive.reading():
             session = sessions.by_uid(sessions.imported_uid(log.agent, log.session))
@@ -71,10 +79,9 @@ def _import_log(archive: Archive, spool: Spool, log: Log, tally: Tally) -> None:
     except Exception as error:  # one bad log spares the rest
         logger.info("Importing %s failed", log.folder, exc_info=error)
         if os.path.isdir(log.folder):
-            tally.problems.append(Problem(shown(log.folder), None, f"could not be imported ({error})"))
+            tally.problems.append(Problem(display_path(log.folder), None, f"could not be imported ({error})"))
     else:
-        tally.seen |= changed
-        tally.changed |= changed
+        tally.changed.update(changed)
 
 
 def _stamp(log: Log, session: Session) -> str:

@@ -130,7 +130,7 @@ def anchor_of(file: FileDiff, hunk: int, line: Line) -> Anchor:
 def surviving_line(rows: Sequence[Row], at: int) -> tuple[int, Line] | None:
     """This row's line on the new side, or the nearest in its file, with its hunk."""
     for order in (range(at, len(rows)), range(at, -1, -1)):
-        for row in map(rows.__getitem__, order):
+        for row in map(rows.__getitem__, order):  # noqa: F402
             if row.file != rows[at].file or (rows[at].hunk not in (NO_HUNK, row.hunk)):
                 break
             if not rows[at].cells and rows[at].hunk == NO_HUNK and row.hunk == NO_HUNK:

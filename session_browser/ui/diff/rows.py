@@ -284,13 +284,13 @@ class Layout:
             note = f"This diff is very large ({count(lines, 'line')}, {size / 2**20:.1f} MB). Show it anyway"
             return [*rows, Row(RowKind.HUGE, at, note=note)]
         spots = [pin.spot for pin in self._pins.get(at, ()) if pin.spot and not pin.spot.removed]
-        gaps = gaps(file)
-        wanted = [range(s.at - 1, s.at + 2) for s in spots if any(s.at in gap for gap, _ in gaps)]
+        unchanged = gaps(file)
+        wanted = [range(s.at - 1, s.at + 2) for s in spots if any(s.at in gap for gap, _ in unchanged)]
         wanted += self.shown(at)
-        text = new_lines(file) if gaps and wanted else []
+        text = new_lines(file) if unchanged and wanted else []
         for number in range(len(file.hunks) + 1):
-            if gaps:
-                rows += self._gap_rows(at, *gaps[number], wanted, text)
+            if unchanged:
+                rows += self._gap_rows(at, *unchanged[number], wanted, text)
             if number < len(file.hunks):
                 rows += self._hunk_rows(at, number, whole=bool(wanted or spots))
         return rows

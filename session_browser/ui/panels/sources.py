@@ -7,8 +7,9 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout
 
+from session_browser.domain.paths import display_path
 from session_browser.domain.text import count
-from session_browser.ingest.discovery import Place, Survey, shown
+from session_browser.ingest.discovery import Place, Survey
 from session_browser.ui.actions import Actions
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.panels.base import Panel, Sheet, prose
@@ -20,7 +21,7 @@ _SHOWN_PROBLEMS = 40
 
 def short(path: Path | str) -> str:
     path, home = Path(path), Path.home()
-    return shown("~" / path.relative_to(home) if path.is_relative_to(home) and path != home else path)
+    return display_path("~" / path.relative_to(home) if path.is_relative_to(home) and path != home else path)
 
 
 def _grid(places: Sequence[Place]) -> QGridLayout:
