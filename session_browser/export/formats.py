@@ -178,9 +178,9 @@ class Format(NamedTuple):
 
 FORMATS: dict[str, Format] = {
     "md": Format("Markdown", ".md", "markdown", "For pull requests and notes.", frozenset(Detail)),
-    "html": Format("HTML", ".html", "page", "One page to read or send, light or dark.", frozenset(Detail)),
+    "html": Format("HTML", ".html", "html", "One page to read or send, light or dark.", frozenset(Detail)),
     "json": Format(
-        "JSON", ".json", "own_json", "For another archive, or a script.", always=frozenset(Detail)
+        "JSON", ".json", "json", "For another archive, or a script.", always=frozenset(Detail)
     ),
     "patch": Format(
         "Patch",
