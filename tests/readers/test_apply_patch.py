@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from session_browser.diff.lines import split
 from session_browser.domain.changes import ABSENT, UNKNOWN, Content, Doubt, Hunk, Kind, Side
-from session_browser.readers.patches import parse_patch, patch_in_command, patch_paths, place
+from session_browser.readers.apply_patch import apply_chunks, parse_patch, patch_in_command, patch_paths
 
 
 def envelope(body):
@@ -17,7 +17,7 @@ def change(body):
 
 
 def placed(body, text, whole=True):
-    return place(parse_patch(envelope(f"*** Update File: f\n{body}"))[0].chunks, text, whole)
+    return apply_chunks(parse_patch(envelope(f"*** Update File: f\n{body}"))[0].chunks, text, whole)
 
 
 def test_an_added_file_has_its_text_and_may_have_replaced_one():

@@ -18,7 +18,8 @@ from session_browser.domain.records import (
 )
 from session_browser.readers.aidaemon import tools
 from session_browser.readers.aidaemon.events import Event
-from session_browser.readers.tools import FileTools, OpenCalls, outcome_of
+from session_browser.readers.file_tools import FileTools
+from session_browser.readers.open_calls import OpenCalls, outcome_of
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
 _BOOKKEEPING = frozenset(

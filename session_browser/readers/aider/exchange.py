@@ -11,8 +11,8 @@ from session_browser.readers.aider import commits
 from session_browser.readers.aider.lines import Piece, Voice
 from session_browser.readers.aider.proposals import Proposal
 from session_browser.readers.aider.state import Commit, Run
+from session_browser.readers.commands import command_effects
 from session_browser.readers.git_objects import Repositories
-from session_browser.readers.tools import command_effects
 
 MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
 _THOUGHT = re.compile(r"\s*<(think|thinking-content-\w+)>(.*?)(?:</\1>|\Z)", re.S)

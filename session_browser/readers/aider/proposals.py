@@ -7,7 +7,13 @@ from functools import cached_property
 
 from session_browser.diff.lines import normalise
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
-from session_browser.readers.patches import Block, diff_blocks, intended, replayed, search_blocks
+from session_browser.readers.edit_blocks import (
+    Block,
+    apply_blocks,
+    diff_blocks,
+    requested_hunks,
+    search_blocks,
+)
 
 _FENCED = re.compile(r"(?ms)^(?P<above>[^\n]*)\n(?P<fence>`{3,})[^\n`]*\n(?P<body>.*?)^(?P=fence)[ \t]*$")
 _DIFF_FILE = re.compile(r"(?m)^--- .*\n\+\+\+ (.+)\n")
@@ -69,7 +75,7 @@ class Proposal:
         text = normalise(before) if blocks else None
         for block in blocks:  # one with nothing to search for appends
             if text is not None:
-                text = replayed([block], text) if block.old.strip() else text + block.new
+                text = apply_blocks([block], text) if block.old.strip() else text + block.new
         return text
 
     def change(self, path: str, *, created: bool) -> Change:
@@ -79,7 +85,9 @@ class Proposal:
         if created:
             return Change(path, Kind.CREATE, ABSENT, after)
         blocks = [block if block.old.strip() else block._replace(old=b"") for block in self._for(path)]
-        return Change(path, Kind.EDIT, UNKNOWN, after, intended(blocks), True, doubts=(Doubt.LINE_ENDS,))
+        return Change(
+            path, Kind.EDIT, UNKNOWN, after, requested_hunks(blocks), True, doubts=(Doubt.LINE_ENDS,)
+        )
 
     def leads_to(self, change: Change) -> bool | None:
         """Whether the reply explains all of a committed change. None if that cannot be told."""

@@ -29,7 +29,7 @@ from session_browser.domain.records import (
 from session_browser.readers.atif import tools
 from session_browser.readers.atif.files import Trajectory
 from session_browser.readers.documents import kept_raw
-from session_browser.readers.tools import FileTools
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text, as_time
 
 Child = Callable[[Json], str | None]  # gives the session that a subagent reference means

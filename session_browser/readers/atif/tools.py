@@ -8,8 +8,10 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.patches import parse_patch
-from session_browser.readers.tools import FileTools, command_effects, decoded_arguments
+from session_browser.readers.apply_patch import parse_patch
+from session_browser.readers.commands import command_effects
+from session_browser.readers.file_tools import FileTools
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text, first_text
 
 _NAMES = {

@@ -13,10 +13,11 @@ from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Kind, Side
 from session_browser.domain.messages import Action, Effects, ToolCall
+from session_browser.readers.apply_patch import parse_patch
 from session_browser.readers.cline.common import inside
+from session_browser.readers.edit_blocks import Block, requested_hunks
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.git_objects import Repositories
-from session_browser.readers.patches import Block, intended, parse_patch
-from session_browser.readers.tools import FileTools
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
 _NUMBERED = re.compile(r"(?m)^ *\d+ \| ")
@@ -102,7 +103,7 @@ class SdkFiles:
         self._pieces.delete(path)
         self._written[path] = None
         if before is None or not 0 < number <= before.count(b"\n") + 2:
-            hunks = intended([Block(b"", new + b"\n")])
+            hunks = requested_hunks([Block(b"", new + b"\n")])
         else:
             pieces = before.split(b"\n")
             self._written[path] = after = b"\n".join([*pieces[: number - 1], new, *pieces[number - 1 :]])
@@ -179,4 +180,4 @@ def _widened(old: str, new: str, shown: dict[tuple[str, int], str]) -> tuple[Hun
         if whole[edge] is None and (not known or not after or known.pop(edge) != after.pop(edge)):
             return None
     sides = ("".join(line + "\n" for line in side).encode() for side in (known, after))
-    return intended([Block(next(sides), next(sides))]) or None
+    return requested_hunks([Block(next(sides), next(sides))]) or None

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.tools import command_effects, decoded_arguments
+from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
 _ACTIONS = {

@@ -9,8 +9,14 @@ from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Dou
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.readers.cline.common import inside
 from session_browser.readers.cline.task_results import Result
+from session_browser.readers.edit_blocks import (
+    Block,
+    apply_blocks,
+    diff_blocks,
+    requested_hunks,
+    search_blocks,
+)
 from session_browser.readers.git_objects import Repositories
-from session_browser.readers.patches import Block, diff_blocks, intended, replayed, search_blocks
 from session_browser.readers.values import Json, as_object, as_text, as_true_text
 
 _SAVED = re.compile(
@@ -83,7 +89,7 @@ class TaskEdits:
         reworked = _REWORKED.search(result.text if result.tool == "apply_patch" or not final else report)
         if reworked:
             blocks, whole = [], None
-        replay = replayed(blocks, earlier.side.data) if earlier.side.whole else None
+        replay = apply_blocks(blocks, earlier.side.data) if earlier.side.whole else None
         expected = next((each for each in (final, whole, replay) if each is not None), None)
         saw_result = later.side.whole and (
             later.adjacent if expected is None else _alike(expected, later.side.data)
@@ -105,10 +111,10 @@ class TaskEdits:
         # A text whose last bytes differ from a lost checkpoint's would displace what was archived from it.
         if (reported is None and whole is None) or (earlier.lost and not saw_result):
             after = UNKNOWN
-        if previous is not None and _alike(placed := replayed(blocks, previous), reported) and placed:
+        if previous is not None and _alike(placed := apply_blocks(blocks, previous), reported) and placed:
             hunks = tuple(lines.diff(lines.normalise(previous), placed))
             return Change(path, Kind.EDIT, UNKNOWN, after, hunks, normalised=True, doubts=(Doubt.LINE_ENDS,))
-        asked = intended(blocks) if all(block.old for block in blocks) else None
+        asked = requested_hunks(blocks) if all(block.old for block in blocks) else None
         return Change(path, Kind.EDIT, UNKNOWN, after, asked, normalised=True)
 
     def _nearby(self, path: str, indexes: Iterable[int], own: int) -> _Nearby:

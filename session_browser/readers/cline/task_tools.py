@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
 from session_browser.readers.cline.task_results import Result, Results
-from session_browser.readers.tools import command_effects, decoded_arguments
+from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_object, as_text
 
 KINDS = ("tool", "command", "use_mcp_server", "browser_action_launch", "browser_action", "use_subagents")

@@ -10,10 +10,10 @@ from session_browser.diff.lines import normalise, parse_hunks
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.records import Problem
+from session_browser.readers.apply_patch import FilePatch, apply_chunks, parse_patch, patch_paths
 from session_browser.readers.codex.known_files import KnownFiles, Shown
 from session_browser.readers.codex.state import Call
 from session_browser.readers.codex.thread import Thread
-from session_browser.readers.patches import FilePatch, parse_patch, patch_paths, place
 from session_browser.readers.values import Json, as_object, as_text
 
 _LISTED = re.compile(r"^[AMD] (.+?)\r?$", re.M)
@@ -130,7 +130,7 @@ def _placed(change: Change, patch: FilePatch, shown: Shown | None) -> tuple[Chan
     if shown is None or not patch.chunks:
         return change, None
     before = shown.text.encode()
-    placed = place(patch.chunks, before, shown.whole)
+    placed = apply_chunks(patch.chunks, before, shown.whole)
     if placed is None:
         return change, None
     hunks, after = placed

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import count, one_line
+from session_browser.readers.apply_patch import patch_in_command, patch_paths
 from session_browser.readers.codex.shell import command_text
 from session_browser.readers.codex.state import Call
 from session_browser.readers.codex.thread import Thread
-from session_browser.readers.patches import patch_in_command, patch_paths
-from session_browser.readers.tools import command_effects
+from session_browser.readers.commands import command_effects
 from session_browser.readers.values import as_list, as_object, as_text
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")

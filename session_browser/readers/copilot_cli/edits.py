@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.messages import Action, ToolCall
+from session_browser.readers.apply_patch import FilePatch, parse_patch, patch_paths
 from session_browser.readers.copilot_cli import display, layout, tools
 from session_browser.readers.copilot_cli.state import MAIN, State, Write
-from session_browser.readers.patches import FilePatch, parse_patch, patch_paths
-from session_browser.readers.tools import FileTools
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
 Edit = tuple[Change, Write]

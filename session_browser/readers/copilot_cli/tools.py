@@ -2,8 +2,9 @@
 
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.patches import patch_paths
-from session_browser.readers.tools import command_effects, decoded_arguments
+from session_browser.readers.apply_patch import patch_paths
+from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import as_object, as_text
 
 _NAMES = {

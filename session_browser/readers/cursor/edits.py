@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Action, ToolCall
+from session_browser.readers.apply_patch import parse_patch, patch_paths
 from session_browser.readers.cursor.tools import file_of
-from session_browser.readers.patches import parse_patch, patch_paths
-from session_browser.readers.tools import FileTools
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.values import as_object, as_text
 from session_browser.readers.vscode import doubts_about, editor_text
 

@@ -4,7 +4,7 @@ import re
 
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.tools import command_effects
+from session_browser.readers.commands import command_effects
 from session_browser.readers.values import as_object, as_text
 from session_browser.readers.vscode import path_of
 

@@ -18,8 +18,9 @@ from session_browser.domain.records import (
 )
 from session_browser.readers.echo_agent import tools
 from session_browser.readers.echo_agent.content import parts_of
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.json_lines import decode_json
-from session_browser.readers.tools import FileTools, OpenCalls, outcome_of
+from session_browser.readers.open_calls import OpenCalls, outcome_of
 from session_browser.readers.values import Json, as_list, as_object, as_text, as_time
 
 _IDENTITY = ("role", "content", "tool_calls_json", "tool_result_json")

@@ -8,7 +8,9 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.tools import FileTools, command_effects, decoded_arguments
+from session_browser.readers.commands import command_effects
+from session_browser.readers.file_tools import FileTools
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import as_object, as_text
 
 _EDITS = ("create_file", "write_file", "append_file", "update_file", "edit_file", "move_file", "delete_file")

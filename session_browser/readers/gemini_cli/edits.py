@@ -6,8 +6,8 @@ from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.messages import ToolCall
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.gemini_cli.state import State
-from session_browser.readers.tools import FileTools
 from session_browser.readers.values import Json, as_object, as_text
 
 _LOST = "\ufffd"

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import count, one_line
+from session_browser.readers.commands import command_effects
 from session_browser.readers.gemini_cli import content
-from session_browser.readers.tools import command_effects
 from session_browser.readers.values import Json, as_object, as_text
 
 _NAMES = {

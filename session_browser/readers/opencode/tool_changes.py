@@ -7,9 +7,9 @@ from msgspec import structs
 from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.opencode.texts import REPLACED, parse_patch, sides, whole_texts
 from session_browser.readers.opencode.tools import Call
-from session_browser.readers.tools import FileTools
 from session_browser.readers.values import Json, as_list, as_object, as_text, as_true_text
 
 

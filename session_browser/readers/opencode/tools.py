@@ -5,9 +5,9 @@ import re
 from session_browser.domain import messages, paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
+from session_browser.readers.commands import command_effects
 from session_browser.readers.opencode.content import attachment
 from session_browser.readers.opencode.storage import Part, time_of
-from session_browser.readers.tools import command_effects
 from session_browser.readers.values import as_list, as_object, as_text
 
 _ACTIONS = {

@@ -3,7 +3,7 @@
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.tools import command_effects
+from session_browser.readers.commands import command_effects
 from session_browser.readers.values import Json, as_object, as_text
 
 _NAMES = {

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.tools import command_effects, decoded_arguments
+from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import parts

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from session_browser.diff.lines import diff
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Hunk, Kind, Side
 from session_browser.domain.messages import Action
-from session_browser.readers.patches import parse_patch
-from session_browser.readers.tools import FileTools
+from session_browser.readers.apply_patch import parse_patch
+from session_browser.readers.file_tools import FileTools
 from session_browser.readers.values import SHAPE_ERRORS, Json, as_list, as_object, as_text
 from session_browser.readers.vscode import doubts_about, editor_text, path_of
 from session_browser.readers.vscode_chat import parts

@@ -7,74 +7,11 @@ holds no text for a file that it deletes or replaces.
 import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from msgspec import Struct
 
-from session_browser.diff import lines
 from session_browser.diff.lines import CONTEXT, Span, group, split
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
-
-# Edits asked for as whole lines to find and lines to put there: SEARCH/REPLACE blocks and loose diffs.
-
-_OPEN = re.compile(r"(?:<{3,9}|-{3,9}) SEARCH>?\s*")
-_DIVIDER = re.compile(r"={3,9}\s*")
-_CLOSE = re.compile(r"(?:>{3,9}|\+{3,9}) REPLACE>?\s*")
-_LINE_HINT = re.compile(r"\A(?::(?:start|end)_line:.*\n)+(?:-------\s*?\n)?")
-
-
-class Block(NamedTuple):
-    old: bytes
-    new: bytes
-    line: int = 0  # the index of the line that opens it
-
-
-def search_blocks(text: str) -> list[Block]:
-    blocks: list[Block] = []
-    sides: list[str] = []
-    start = 0
-    for index, line in enumerate(text.replace("\r\n", "\n").split("\n")):
-        if not sides:
-            sides, start = [""] if _OPEN.fullmatch(line) else [], index
-        elif len(sides) == 1 and _DIVIDER.fullmatch(line):
-            sides.append("")
-        elif len(sides) == 2 and _CLOSE.fullmatch(line):
-            blocks.append(Block(_LINE_HINT.sub("", sides[0]).encode(), sides[1].encode(), start))
-            sides = []
-        else:
-            sides[-1] += line + "\n"
-    return blocks
-
-
-def diff_blocks(text: str) -> list[Block]:
-    """The hunks of one file's unified diff, whose line numbers a model may have left out."""
-    hunks = []
-    for body in re.split(r"(?m)^@@.*\n", text.replace("\r\n", "\n"))[1:]:
-        marked = [(line or " ").encode() + b"\n" for line in body.rstrip("\n").split("\n")]
-        hunks.append(Hunk(None, None, tuple(line for line in marked if line[:1] in b" +-")))
-    return [Block(b"".join(hunk.old), b"".join(hunk.new)) for hunk in hunks]
-
-
-def replayed(blocks: list[Block], text: bytes) -> bytes | None:
-    """Normalised `text` after the blocks. None unless each fits exactly, and in one place only."""
-    result = b"\n" + lines.normalise(text)
-    open_ended = not result.endswith(b"\n")
-    result += b"\n" * open_ended
-    for old, new, _ in blocks:
-        at = result.find(b"\n" + old)
-        if not old or at < 0 or result.find(b"\n" + old, at + 1) >= 0:
-            return None
-        result = result[: at + 1] + new + result[at + 1 + len(old) :]
-    return (result[1:].removesuffix(b"\n") if open_ended else result[1:]) if blocks else None
-
-
-def intended(blocks: list[Block]) -> tuple[Hunk, ...] | None:
-    """What the blocks ask for, with no places."""
-    if not blocks or any("\ufffd".encode() in block.old for block in blocks):
-        return None
-    found = (lines.diff(old, new, context=old.count(b"\n") + 1) for old, new, _ in blocks)
-    return tuple(Hunk(None, None, hunk.lines) for hunks in found for hunk in hunks)
-
 
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
 _KINDS = {"Add": Kind.CREATE, "Delete": Kind.DELETE, "Update": Kind.EDIT}
@@ -193,7 +130,7 @@ def _chunks(body: list[str]) -> list[Chunk]:
     return chunks
 
 
-def place(chunks: Sequence[Chunk], text: bytes, whole: bool) -> tuple[tuple[Hunk, ...], bytes] | None:
+def apply_chunks(chunks: Sequence[Chunk], text: bytes, whole: bool) -> tuple[tuple[Hunk, ...], bytes] | None:
     """Apply chunks as Codex does, giving numbered hunks with context, and the new text.
 
     `text` is the file, or its first lines if not `whole`. None if that does not settle where they go.
