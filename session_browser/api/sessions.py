@@ -15,6 +15,7 @@ from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.records import NATIVE, Relation
 from session_browser.store import conversation, deletion, facts, sessions, sql
+from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 
 DEFAULT_USER, DEFAULT_NAME = "default", "default_session"
@@ -107,14 +108,13 @@ class Sessions(Facet):
         offset: Count = 0,
     ) -> list[records.Session]:
         """Newest first. Filters combine; `text` is looked for in the title and the directory, in any case."""
-        folders = {workspace, _folder(workspace)}
+        wanted = SessionFilter(
+            agent=agent_type, workspace=_folder(workspace) or workspace, user=user, archived=archived
+        )
         found = [
             session
-            for session in sessions.listing(everything=True, agent=agent_type)
-            if user in (None, session.user)
-            and archived in (None, session.archived)
-            and (workspace is None or folders & ({session.folder, session.directory} - {None}))
-            and (not text or any(text.casefold() in each.casefold() for each in _searched(session)))
+            for session in sessions.listing(wanted, everything=True)
+            if not text or any(text.casefold() in each.casefold() for each in _searched(session))
         ]
         return [session_record(session) for session in found[offset:][:limit]]
 
@@ -168,7 +168,7 @@ class Sessions(Facet):
         """Delete every session that matches, and give their number. Needs a filter or `everything`."""
         if user is None and agent_type is None and not everything:
             raise Invalid("Say which sessions to prune: by user, by agent type, or everything=True.")
-        matching = [s for s in sessions.listing(everything=True, agent=agent_type) if user in (None, s.user)]
+        matching = sessions.listing(SessionFilter(agent=agent_type, user=user), everything=True)
         for uid in (session.uid for session in matching):
             if session := sessions.by_uid(uid):  # a subagent may have gone with its parent
                 deletion.delete_session(session)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from session_browser.cli import output
-from session_browser.cli.options import workspace_of
+from session_browser.cli.options import session_filter
 from session_browser.domain.errors import Invalid
 from session_browser.domain.text import count
 from session_browser.export.formats import FORMATS, Report, export, export_to_file, export_to_folder
@@ -84,10 +84,9 @@ def _one(archive: Archive, options: Namespace, choices: Choices) -> Report:
 
 
 def _to_folder(archive: Archive, options: Namespace, choices: Choices) -> None:
-    workspace = workspace_of(options)
     with archive.reading():
         found = [sessions.resolve(name) for name in options.sessions] or sessions.listing(
-            everything=options.all, agent=options.agent, workspace=workspace
+            session_filter(options), everything=options.all
         )
     uids, folder = list(dict.fromkeys(s.uid for s in found)), Path(os.path.expanduser(options.output))
     progress = Progress(len(uids))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from session_browser.cli import output
-from session_browser.cli.options import workspace_of
+from session_browser.cli.options import session_filter
 from session_browser.domain.clock import midnight
 from session_browser.domain.text import iso_time, one_line, valid
 from session_browser.search.query import Hit, Mode, Query, regex_fault, search_words
@@ -45,12 +45,10 @@ def run(archive: Archive, options: Namespace) -> int:
 
 
 def _query(options: Namespace) -> Query:
-    workspace = workspace_of(options)
     return Query(
         valid(" ".join(options.query)),
         Mode(options.mode),
-        options.agent,
-        workspace and (workspace.rstrip("/\\") or workspace),
+        session_filter(options),
         options.since and midnight(options.since),
         options.until and midnight(options.until + timedelta(days=1)),
         options.kind,

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from session_browser.cli import output
-from session_browser.cli.options import workspace_of
+from session_browser.cli.options import session_filter
 from session_browser.cli.usage import as_json
 from session_browser.domain.annotations import Fact, tidy_tags
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
@@ -24,9 +24,8 @@ _EDIT_FIELDS = ("path", "kind", "original_path", "added", "removed", "fidelity")
 
 
 def run_list(archive: Archive, options: Namespace) -> int:
-    workspace = workspace_of(options)
     with archive.reading():
-        found = sessions.listing(everything=options.all, agent=options.agent, workspace=workspace)
+        found = sessions.listing(session_filter(options), everything=options.all)
         found = [session for session in facts.attach(found) if _is_labelled_as_asked(session, options)]
         if options.json:
             output.emit_json([_listed(session) for session in found[: options.limit]])

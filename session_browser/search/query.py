@@ -1,5 +1,6 @@
 """What to look for. Any text is a valid query."""
 
+import json
 import re
 import unicodedata
 import warnings
@@ -12,6 +13,7 @@ from msgspec import Struct
 from session_browser.domain.text import printable, valid
 from session_browser.store import edit_index, sql, text_index
 from session_browser.store.bodies import BodyReader
+from session_browser.store.filters import ANY_SESSION, SessionFilter
 from session_browser.store.text_index import ID_MASK, UNSPACED, key_of, spaced
 
 KINDS = ("prompt", "text", "thinking", "tool", "edit")
@@ -29,8 +31,7 @@ class Mode(StrEnum):
 class Query(Struct, frozen=True):
     text: str = ""
     mode: Mode = Mode.WORDS
-    agent: str | None = None
-    workspace: str | None = None
+    sessions: SessionFilter = ANY_SESSION
     since: int | None = None  # milliseconds
     until: int | None = None
     kind: str | None = None
@@ -166,13 +167,12 @@ class Row(NamedTuple):
 class Rows:
     """The messages or edits that a query's filters admit. In SQL, a row is `r` and its session `s`."""
 
-    def __init__(self, query: Query, *, edits: bool) -> None:
+    def __init__(self, query: Query, *, edits: bool, session_ids: str | None = None) -> None:
         self._edits = edits
         self._kind = "'edit'" if edits else f"iif(r.kind = 'tool' AND {_MADE_AN_EDIT}, 'edit', r.kind)"
         changed = "instr(lower(path || ' ' || coalesce(original_path, '')), lower(?))"
         asked = (
-            ("? IN (s.agent, s.agent_type)", query.agent),
-            ("? IN (s.workspace, s.location)", query.workspace),
+            ("s.id IN (SELECT value FROM json_each(?))", session_ids),
             ("r.time >= ?", query.since),
             ("r.time < ?", query.until),
             (f"{self._kind} = ?", query.kind),
@@ -240,7 +240,8 @@ def search_words(query: Query) -> list[Hit]:
 
 
 def _rows(query: Query) -> list[Row]:
-    messages, edits = Rows(query, edits=False), Rows(query, edits=True)
+    ids = None if query.sessions == ANY_SESSION else json.dumps(query.sessions.session_ids())
+    messages, edits = Rows(query, edits=False, session_ids=ids), Rows(query, edits=True, session_ids=ids)
     by_time = "ORDER BY r.time DESC LIMIT ?"
     if not (expression := index_expression(query.text)):
         return edits.select("edit AS r", "1", query.limit, order=by_time) if query.file else []

@@ -35,7 +35,7 @@ def scan(archive: Archive, query: Query) -> Iterator[Hit]:
 
 def _scan(archive: Archive, query: Query) -> Iterator[Hit]:
     with archive.reading():
-        session_ids = [row[0] for row in sql.execute("SELECT id FROM session ORDER BY updated_at DESC")]
+        session_ids = query.sessions.session_ids()
     for session_id in session_ids:
         with archive.reading():  # one for each, since an open view keeps the log from being emptied
             hits = list(islice(in_session(session_id, query), query.limit))

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from peewee import fn
 
-from session_browser.domain import paths
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Tokens
 from session_browser.domain.records import Relation
 from session_browser.domain.text import valid
 from session_browser.store import feed, sql
+from session_browser.store.filters import ANY_SESSION, SessionFilter
 from session_browser.store.models import Session
 
 # Joins subagents, forks and transcripts of runs to their parents, in whatever order they arrive.
@@ -232,26 +232,14 @@ def resolve(name: str) -> Session:
     raise NotFound(f"No session has the id “{name}”. `session-browser list` shows those imported so far.")
 
 
-def listing(
-    *, everything: bool = False, agent: str | None = None, workspace: str | None = None
-) -> list[Session]:
+def listing(wanted: SessionFilter = ANY_SESSION, *, everything: bool = False) -> list[Session]:
     """Newest first. Subagents, linked transcripts and archived sessions come only with `everything`."""
     # Within one millisecond, the feed knows which came last.
     order = "ORDER BY updated_at DESC, (SELECT id FROM notice WHERE session_uid = uid) * native DESC, id DESC"
-    query = (
-        each for each in sql.models(Session, order) if agent is None or agent in (each.agent, each.agent_type)
-    )
-    wanted = None if workspace is None else paths.absolute(workspace, None)
-    return [
-        session
-        for session in query
-        if (everything or not (session.is_subagent or session.is_transcript or session.archived))
-        and (wanted is None or wanted in _folders(session))
-    ]
-
-
-def _folders(session: Session) -> set[str]:
-    return {paths.absolute(folder, None) for folder in (session.workspace, session.location) if folder}
+    found = list(filter(wanted.predicate(), sql.models(Session, order)))
+    if everything:
+        return found
+    return [each for each in found if not (each.is_subagent or each.is_transcript or each.archived)]
 
 
 def usage(session: Session) -> Tokens | None:

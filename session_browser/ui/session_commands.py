@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QCheckBox, QPlainTextEdit, QWidget
 
 from session_browser.domain.text import count, one_line
+from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions
@@ -321,7 +322,7 @@ class ArchiveCommands(Commands):
             everything.setEnabled(unfiltered)
             if unfiltered and not everything.isChecked():
                 return []
-            return [s for s in sessions if user in (None, s.user) and agent in (None, s.agent, s.agent_type)]
+            return list(filter(SessionFilter(agent=agent, user=user).predicate(), sessions))
 
         def recount() -> None:
             found = len(matching())

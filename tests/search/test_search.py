@@ -17,6 +17,7 @@ from session_browser.search.query import Mode, Query, search_words
 from session_browser.search.scan import Job, scan
 from session_browser.store import deletion, mirror, sessions, sources, sql
 from session_browser.store.archive import Archive
+from session_browser.store.filters import SessionFilter
 from session_browser.store.schema import MIGRATIONS
 from tests.ingest.support import ROOT
 
@@ -71,8 +72,8 @@ def archive(tmp_path):
         yield archive
 
 
-def found(archive, text, **details):
-    query = Query(text, **details)
+def found(archive, text, agent=None, workspace=None, **details):
+    query = Query(text, sessions=SessionFilter(agent=agent, workspace=workspace), **details)
     with archive.reading():
         names = {each.uid: each.source_id for each in sessions.listing(everything=True)}
         hits = [] if query.scans else search_words(query)

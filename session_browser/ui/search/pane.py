@@ -12,6 +12,7 @@ from session_browser.domain import clock
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import count, one_line, valid
 from session_browser.search.query import KINDS, Hit, Mode, Query, regex_fault
+from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 from session_browser.ui import wording
 from session_browser.ui.backend.browser import Browser
@@ -234,8 +235,7 @@ class SearchPane(QFrame):
         self._query = Query(
             valid(self.text.text()),
             self._mode,
-            self.agents.currentData(),
-            self.projects.currentData(),
+            SessionFilter(agent=self.agents.currentData(), workspace=self.projects.currentData()),
             since=days and clock.now() - days * 86_400_000,
             kind=self.kinds.currentData(),
             file=valid(self.file.text()).strip(),

@@ -1,0 +1,92 @@
+"""Which sessions a command, a search, the API or the window was asked for."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Protocol
+
+from msgspec import Struct
+
+from session_browser.domain import paths
+from session_browser.store.models import Session
+
+
+class Filterable(Protocol):
+    """What a filter reads: a `Session`, or a lighter copy of one."""
+
+    @property
+    def agent(self) -> str: ...
+    @property
+    def agent_type(self) -> str | None: ...
+    @property
+    def user(self) -> str: ...
+    @property
+    def archived(self) -> bool: ...
+    @property
+    def workspace(self) -> str | None: ...
+    @property
+    def location(self) -> str | None: ...
+    @property
+    def directory(self) -> str | None: ...
+
+
+class SessionFilter(Struct, frozen=True, kw_only=True):
+    """A session must meet every condition that is not None."""
+
+    agent: str | None = None  # a reader's short name, or a native session's agent type
+    agent_alias: str | None = None  # matches as well: the short name, where `agent` is a reader's label
+    workspace: str | None = None  # where the project was or is now, in any spelling
+    user: str | None = None
+    archived: bool | None = None
+
+    def predicate(self, *, follow_links: bool = True) -> Callable[[Filterable], bool]:
+        """A test for one pass over the sessions. It reads the disk only to follow links."""
+        agents = {self.agent, self.agent_alias} - {None}
+        wanted_folders = _spellings(self.workspace, follow_links) if self.workspace else set()
+        if self.workspace and not paths.is_absolute(self.workspace):
+            wanted_folders |= _spellings(os.path.abspath(os.path.expanduser(self.workspace)), follow_links)
+
+        @cache
+        def is_wanted(folder: str | None) -> bool:
+            return bool(folder and wanted_folders & _spellings(folder, follow_links))
+
+        def matches(session: Filterable) -> bool:
+            if agents and session.agent not in agents and session.agent_type not in agents:
+                return False
+            if self.user is not None and session.user != self.user:
+                return False
+            if self.archived is not None and session.archived != self.archived:
+                return False
+            if self.workspace is None:
+                return True
+            return is_wanted(session.workspace) or is_wanted(session.location) or is_wanted(session.directory)
+
+        return matches
+
+    def session_ids(self) -> list[int]:
+        """The ids of the matching sessions, the most recently updated first."""
+        rows = Session.select(
+            Session.id,
+            Session.agent,
+            Session.agent_type,
+            Session.user,
+            Session.archived,
+            Session.workspace,
+            Session.location,
+            Session.directory,
+        ).order_by(Session.updated_at.desc())
+        matches = self.predicate()
+        return [row.id for row in rows.namedtuples() if matches(row)]
+
+
+ANY_SESSION = SessionFilter()
+
+
+def _spellings(folder: str, follow_links: bool) -> set[str]:
+    """The normalised path and, if it can be on this machine, the path with its links resolved."""
+    normalised = paths.absolute(folder, None)
+    # A transcript can name any path, and merely looking at a network share contacts its host.
+    is_local = os.path.isabs(folder) and not normalised.startswith("//") and "\0" not in folder
+    if follow_links and is_local:
+        return {normalised, paths.absolute(os.path.realpath(folder), None)}
+    return {normalised}
