@@ -12,6 +12,7 @@ from session_browser.readers import sqlite
 from session_browser.readers.aidaemon import cipher
 from session_browser.readers.aidaemon.chat import Chat
 from session_browser.readers.aidaemon.events import Log, is_database
+from session_browser.readers.aidaemon.tools import TOOLS
 from session_browser.readers.contract import Home, Reader
 
 _EVENTS_PER_COMMIT = 2000
@@ -21,6 +22,7 @@ class AidaemonReader(Reader):
     agent = "aidaemon"
     label = "aidaemon"
     version = 2
+    tools = TOOLS
 
     def __init__(self, key: str | None = None) -> None:
         self._key = key

@@ -6,37 +6,34 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change, Kind
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
 from session_browser.readers.file_tools import FileTools
-from session_browser.readers.tools import decoded_arguments
+from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import Json, as_object, as_text, first_text
 
-_ACTIONS = {
-    "read_file": Action.READ,
-    "search_files": Action.SEARCH,
-    "write_file": Action.EDIT,
-    "edit_file": Action.EDIT,
-    "terminal": Action.RUN,
-    "run_command": Action.RUN,
-    "web_search": Action.WEB,
-    "web_fetch": Action.WEB,
-    "http_request": Action.WEB,
-    "browser": Action.WEB,
-    "spawn_agent": Action.AGENT,
-    "cli_agent": Action.AGENT,
-}
+TOOLS = ToolTable(
+    {
+        Action.READ: "read_file",
+        Action.SEARCH: "search_files",
+        Action.EDIT: "write_file edit_file",
+        Action.RUN: "terminal run_command",
+        Action.WEB: "web_search web_fetch http_request browser",
+        Action.AGENT: "spawn_agent cli_agent",
+        Action.OTHER: "system_info remember_fact manage_memories project_inspect git_info",
+    },
+    may_write="spawn_agent cli_agent",
+)
 _PATH = ("path", "file_path", "file", "filename")
 _ENVELOPE = re.compile(r"\A\s*\[UNTRUSTED EXTERNAL DATA[^\n]*\n")
 _REPLACED = re.compile(r"replaced (\d{1,9}) occurrence")
 _NUMBERED = re.compile(r"^ *(\d{1,9}) \| (.*)$", re.M)
 
 
-def describe(name: str, call_id: str | None, given: object) -> ToolCall:
-    arguments = decoded_arguments(given)
-    action, fields = _ACTIONS.get(name, Action.OTHER), as_object(arguments)
-    effects = Effects.UNRECORDED if action in (Action.RUN, Action.AGENT) else Effects.NONE
-    if action is Action.RUN and (command := first_text(fields, "command")):
-        effects = command_effects(command)
+def describe(name: str, call_id: str | None, raw_arguments: object) -> ToolCall:
+    arguments = decoded_arguments(raw_arguments)
+    action, fields = TOOLS.action(name), as_object(arguments)
+    effects = TOOLS.effects(name, first_text(fields, "command") or None)
+    if action is Action.EDIT:
+        effects = Effects.NONE  # its change is stored when its result arrives
     summary = one_line(first_text(fields, "command", *_PATH, "query", "url") or "")
     return ToolCall(name, call_id, arguments, action=action, summary=summary, effects=effects)
 

@@ -8,6 +8,7 @@ from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers import documents
 from session_browser.readers.atif import files
 from session_browser.readers.atif.session import Family
+from session_browser.readers.atif.tools import TOOLS
 from session_browser.readers.contract import Home, Reader, recently_written
 
 _NAME = re.compile(r"(?:.*[._-])?(?:trajectory|atif)(?:[._-].*)?\.json", re.I)
@@ -17,6 +18,7 @@ class AtifReader(Reader):
     agent = "atif"
     label = "ATIF"
     version = 1
+    tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
         return []

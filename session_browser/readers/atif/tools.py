@@ -9,22 +9,25 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
 from session_browser.readers.apply_patch import parse_patch
-from session_browser.readers.commands import command_effects
 from session_browser.readers.file_tools import FileTools
-from session_browser.readers.tools import decoded_arguments
+from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text, first_text
 
-_NAMES = {
-    Action.EDIT: "str_replace_editor str_replace_based_edit_tool file_editor edit multiedit edit_file "
-    "replace write write_file apply_patch",
-    Action.RUN: "bash bash_command execute_bash exec_command shell shell_command run_shell_command terminal",
-    Action.READ: "read read_file view",
-    Action.SEARCH: "grep glob ls list_dir list_directory search_file_content",
-    Action.WEB: "webfetch websearch web_fetch web_search",
-    Action.AGENT: "task agent spawn_agent",
-    Action.PLAN: "todowrite update_plan task_tracker think finish mark_task_complete",
-}
-_ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
+TOOLS = ToolTable(
+    {
+        Action.EDIT: "str_replace_editor str_replace_based_edit_tool file_editor edit multiedit edit_file "
+        "replace write write_file apply_patch",
+        Action.RUN: "bash bash_command execute_bash exec_command shell shell_command run_shell_command"
+        " terminal",
+        Action.READ: "read read_file view",
+        Action.SEARCH: "grep glob ls list_dir list_directory search_file_content",
+        Action.WEB: "webfetch websearch web_fetch web_search",
+        Action.AGENT: "task agent spawn_agent",
+        Action.PLAN: "todowrite update_plan task_tracker think finish mark_task_complete",
+    },
+    may_write="task agent spawn_agent",
+)
+
 _COMMAND, _PATH = ("command", "cmd", "keystrokes"), ("path", "file_path", "filePath")
 _FAILED = re.compile(r"\s*(?:<tool_use_error>|\[?error\b|failed\b)", re.I)
 _CREATED = re.compile(r"\s*(?:File created successfully|Successfully created)")
@@ -43,16 +46,16 @@ def content_of(results: list[Json]) -> object:
 
 def describe(entry: Json, results: list[Json], call_id: str) -> ToolCall:
     name, arguments = as_text(entry.get("function_name")) or "tool", decoded_arguments(entry.get("arguments"))
-    given, action = as_object(arguments), _ACTIONS.get(name.lower(), Action.OTHER)
-    if action is Action.EDIT and given.get("command") == "view":
-        action = Action.READ
-    # A tool that we do not know may have written anything.
-    effects = Effects.UNRECORDED if action in (Action.RUN, Action.OTHER, Action.AGENT) else Effects.NONE
-    if action is Action.RUN and (command := first_text(given, *_COMMAND)):
-        effects = command_effects(command)
+    fields = as_object(arguments)
+    action = TOOLS.action(name.lower())
+    effects = TOOLS.effects(name.lower(), first_text(fields, *_COMMAND) or None)
     if any(result.get("subagent_trajectory_ref") for result in results):
-        action, effects = Action.AGENT, Effects.NONE
-    summary = one_line(first_text(given, *_PATH, *_COMMAND, "pattern", "query", "url", "description") or "")
+        action, effects = Action.AGENT, Effects.NONE  # the subagent's own session has its edits
+    elif action is Action.EDIT:
+        effects = Effects.NONE  # until its result turns out to prove nothing
+        if fields.get("command") == "view":
+            action = Action.READ
+    summary = one_line(first_text(fields, *_PATH, *_COMMAND, "pattern", "query", "url", "description") or "")
     call = ToolCall(name, call_id, arguments, action=action, summary=summary, effects=effects)
     if not results:
         return call

@@ -9,13 +9,15 @@ from session_browser.domain.records import Checkpoint, Problem, Record
 from session_browser.readers import sqlite
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.cursor import cli_store, database, layout, plain_transcript, transcript
+from session_browser.readers.cursor.tools import TOOLS
 from session_browser.readers.log import read_log
 
 
 class CursorReader(Reader):
     agent = "cursor"
     label = "Cursor"
-    version = 1
+    version = 2
+    tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
         return layout.roots(home)

@@ -7,12 +7,14 @@ from session_browser.domain.records import Record
 from session_browser.readers import sqlite
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.echo_agent import database, file_store
+from session_browser.readers.echo_agent.tools import TOOLS
 
 
 class EchoAgentReader(Reader):
     agent = "echo-agent"
     label = "echo-agent"
-    version = 2
+    version = 3
+    tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
         return [home.path / ".echo-agent"]

@@ -8,20 +8,22 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
 from session_browser.readers.file_tools import FileTools
-from session_browser.readers.tools import decoded_arguments
+from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import as_object, as_text
 
-_EDITS = ("create_file", "write_file", "append_file", "update_file", "edit_file", "move_file", "delete_file")
-_ACTIONS = dict.fromkeys(_EDITS, Action.EDIT) | {
-    "read_file": Action.READ,
-    "list_dir": Action.SEARCH,
-    "shell": Action.RUN,
-    "web_search": Action.WEB,
-    "web_fetch": Action.WEB,
-    "agent_tool": Action.AGENT,
-}
+TOOLS = ToolTable(
+    {
+        Action.READ: "read_file",
+        Action.SEARCH: "list_dir",
+        Action.EDIT: "create_file write_file append_file update_file edit_file move_file delete_file",
+        Action.RUN: "shell",
+        Action.WEB: "web_search web_fetch",
+        Action.AGENT: "agent_tool",
+        Action.OTHER: "final_answer think plan remember recall forget human_in_loop",
+    },
+    may_write="agent_tool",
+)
 _SUBJECTS = ("command", "path", "old_path", "query", "url")
 _SUCCEEDED = re.compile(r"(?<![不未])成功|\bsuccess", re.I)
 _FAILED = re.compile(
@@ -36,11 +38,11 @@ def describe(entry: object) -> ToolCall:
     fields = as_object(entry)
     function = as_object(fields.get("function")) or fields
     name, arguments = as_text(function.get("name")) or "tool", decoded_arguments(function.get("arguments"))
-    action, given = _ACTIONS.get(name, Action.OTHER), as_object(arguments)
-    effects = Effects.UNRECORDED if action in (Action.RUN, Action.AGENT) else Effects.NONE
-    if action is Action.RUN and (command := as_text(given.get("command"))):
-        effects = command_effects(command)
-    summary = one_line(next(filter(None, (as_text(given.get(each)) for each in _SUBJECTS)), ""))
+    action, values = TOOLS.action(name), as_object(arguments)
+    effects = TOOLS.effects(name, as_text(values.get("command")) or None)
+    if action is Action.EDIT:
+        effects = Effects.NONE  # its change is stored when its result arrives
+    summary = one_line(next(filter(None, (as_text(values.get(each)) for each in _SUBJECTS)), ""))
     call_id = as_text(fields.get("id"))
     return ToolCall(name, call_id, arguments, action=action, summary=summary, effects=effects)
 

@@ -11,6 +11,7 @@ from session_browser.readers.contract import Home, Reader
 from session_browser.readers.tandem import database, document, tree
 from session_browser.readers.tandem.changed import read_changed
 from session_browser.readers.tandem.storage import Storage
+from session_browser.readers.tandem.tools import TOOLS
 from session_browser.readers.values import digest
 
 _FOLDER, _OLD_FOLDER = "tandem", "ai.frumu.tandem"
@@ -21,6 +22,7 @@ class TandemReader(Reader):
     label = "Tandem"
     secret_files = ("tandem.keystore", "vault.key")
     version = 1
+    tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
         if home.environment.get("TANDEM_STATE_DIR"):

@@ -3,20 +3,23 @@
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import Json, as_object, as_text
 
-_NAMES = {
-    Action.READ: "read",
-    Action.SEARCH: "glob grep list codesearch lsp memory_search",
-    Action.EDIT: "write edit apply_patch",
-    Action.RUN: "bash",
-    Action.WEB: "webfetch webfetch_document webfetch_html websearch",
-    Action.AGENT: "task spawn_agent",
-    Action.PLAN: "todo_write todowrite todoread update_todo_list",
-    Action.OTHER: "question skill",
-}
-_ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
+TOOLS = ToolTable(
+    {
+        Action.READ: "read",
+        Action.SEARCH: "glob grep list codesearch lsp memory_search",
+        Action.EDIT: "write edit apply_patch",
+        Action.RUN: "bash",
+        Action.WEB: "webfetch webfetch_document webfetch_html websearch",
+        Action.AGENT: "task spawn_agent",
+        Action.PLAN: "todo_write todowrite todoread update_todo_list",
+        Action.OTHER: "question skill",
+    },
+    may_write="task spawn_agent",
+)
+
 _PATH_ARGUMENTS = ("path", "filePath")  # the second is OpenCode's, in the earliest sessions
 _SUMMARY_ARGUMENTS = ("command", "pattern", "query", "url", "description", "name")
 WRITERS = ("write", "edit")
@@ -30,7 +33,7 @@ def path_of(arguments: object) -> str | None:
 
 def describe(part: Json, call_id: str, workspace: str | None) -> ToolCall:
     name, arguments = as_text(part.get("tool")) or "tool", part.get("args")
-    call = ToolCall(name, call_id, arguments, part.get("result"), action=_ACTIONS.get(name, Action.OTHER))
+    call = ToolCall(name, call_id, arguments, part.get("result"), action=TOOLS.action(name))
     if part.get("error") is not None:
         call.error = json_text(part["error"])
     elif _was_refused(call):
@@ -46,13 +49,9 @@ def _was_refused(call: ToolCall) -> bool:
 
 
 def _effects(call: ToolCall) -> Effects:
-    if call.name == "bash" and (command := as_text(as_object(call.arguments).get("command"))) is not None:
-        return command_effects(command)
     if call.name in WRITERS and (call.failed or (call.finished and path_of(call.arguments))):
-        return Effects.NONE
-    if call.name not in _ACTIONS or call.action in (Action.EDIT, Action.RUN, Action.AGENT):
-        return Effects.UNRECORDED
-    return Effects.NONE
+        return Effects.NONE  # it changed nothing, or its change is stored
+    return TOOLS.effects(call.name, as_text(as_object(call.arguments).get("command")))
 
 
 def _summary(arguments: object, workspace: str | None) -> str:

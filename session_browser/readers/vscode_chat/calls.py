@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
-from session_browser.readers.tools import decoded_arguments
+from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import parts
@@ -29,18 +28,22 @@ _NAMES = {
     "replace_string": "replace_string_in_file",
     "search_codebase": "semantic_search",
 }
-_TOOLS = {
-    Action.READ: "read_file list_dir get_errors get_changed_files get_terminal_output view_image",
-    Action.SEARCH: "file_search grep_search semantic_search list_code_usages search_workspace_symbols",
-    Action.EDIT: "edit create_file apply_patch insert_edit_into_file edit_notebook_file edit_files"
-    " replace_string_in_file multi_replace_string_in_file",
-    Action.RUN: "run_in_terminal send_to_terminal run_task create_and_run_task runTests run_notebook_cell"
-    " run_vscode_command",
-    Action.WEB: "fetch_webpage github_repo open_simple_browser",
-    Action.AGENT: "runSubagent search_subagent",
-    Action.PLAN: "manage_todo_list",
-}
-_ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
+TOOLS = ToolTable(
+    {
+        Action.READ: "read_file list_dir get_errors get_changed_files get_terminal_output view_image",
+        Action.SEARCH: "file_search grep_search semantic_search list_code_usages search_workspace_symbols",
+        Action.EDIT: "edit create_file apply_patch insert_edit_into_file edit_notebook_file edit_files"
+        " replace_string_in_file multi_replace_string_in_file",
+        Action.RUN: "run_in_terminal send_to_terminal run_task create_and_run_task runTests"
+        " run_notebook_cell run_vscode_command",
+        Action.WEB: "fetch_webpage github_repo open_simple_browser",
+        Action.AGENT: "runSubagent search_subagent",
+        Action.PLAN: "manage_todo_list",
+        Action.OTHER: "think ask_questions vscode_askQuestions create_directory get_task_output get_vscode_api"
+        " get_search_view_results terminal_last_command terminal_selection test_failure",
+    }
+)
+
 _REFUSALS = (0, 5)  # denied, skipped
 _LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s#]*)[^()\s]*\)")
 _SUBJECTS = ("filePath", "path", "dirPath", "query", "description")
@@ -61,7 +64,7 @@ class Call:
 
     @property
     def action(self) -> Action:
-        return _ACTIONS.get(self.name, Action.OTHER)
+        return TOOLS.action(self.name)
 
     @property
     def refused(self) -> bool:
@@ -102,11 +105,11 @@ class Call:
     def _effects(self, command: str | None) -> Effects:
         if self.refused:
             return Effects.NONE
-        if self.name == "run_in_terminal" and command:
-            return command_effects(command)
-        unseen_edit = self.action is Action.EDIT and not self.edited and "successfully" in (self.result or "")
-        may_write = self.action is Action.RUN or self.name.startswith("mcp_")
-        return Effects.UNRECORDED if unseen_edit or may_write else Effects.NONE
+        if self.action is Action.EDIT:
+            succeeded_without_edits = not self.edited and "successfully" in (self.result or "")
+            return Effects.UNRECORDED if succeeded_without_edits else Effects.NONE
+        # The `command` of other tools is no shell line.
+        return TOOLS.effects(self.name, command if command and self.name == "run_in_terminal" else None)
 
 
 def joined(response: list[Json], metadata: Json) -> dict[str, Call]:

@@ -9,6 +9,7 @@ from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.documents import head
 from session_browser.readers.vscode_chat import change_log, document, layout
+from session_browser.readers.vscode_chat.calls import TOOLS
 
 _ENTRY = re.compile(rb'^[ \t]*\{ *"(?:kind" *: *\d+ *, *"[vki]"|k" *: *\[)', re.M)
 _OPENING = re.compile(
@@ -21,7 +22,8 @@ _SIGNS = re.compile(rb'"(?:re(?:quest|spond)erUsername|initialLocation|creationD
 class VsCodeChatReader(Reader):
     agent = "vscode-chat"
     label = "VS Code chat"
-    version = 1
+    version = 2
+    tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
         return layout.roots(home)
