@@ -10,9 +10,8 @@ def main(arguments: list[str] | None = None) -> int:
     if event.is_event(arguments):
         return event.run(arguments)
     from session_browser.cli import main as cli
-    from session_browser.cli.parser import parse
 
-    options = parse(arguments)
+    options = cli.parse(arguments)
     if options.command is not None:
         return cli.run(options)
     from session_browser.ui.launch import Launch, launch

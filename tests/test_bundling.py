@@ -23,7 +23,7 @@ def part(name):
 def test_modules_that_are_loaded_by_name_go_in_and_development_tools_stay_out():
     contents = part("contents")
     by_name = {
-        "session_browser.cli.doctor",
+        "session_browser.cli.maintenance",
         "session_browser.export.html",
         "pygments.lexers.rust",
         "sqlcipher3",

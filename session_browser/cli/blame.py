@@ -1,18 +1,32 @@
 """The `blame` command."""
 
+from __future__ import annotations
+
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from session_browser.cli import output
-from session_browser.diff.lines import split
+from session_browser.cli.command import JSON, Argument, command, with_archive
 from session_browser.domain.text import one_line
-from session_browser.revert.later_edits import blame
-from session_browser.store.archive import Archive
+
+if TYPE_CHECKING:
+    from session_browser.store.archive import Archive
 
 
-def run(archive: Archive, options: Namespace) -> int:
-    result = blame(archive, Path(os.path.expanduser(options.file)))
+@command(
+    "blame",
+    "Show which session and turn wrote each line of a file.",
+    Argument("file", metavar="FILE", help="a file on this machine"),
+    JSON,
+)
+@with_archive
+def blame(archive: Archive, options: Namespace) -> int:
+    from session_browser.diff.lines import split
+    from session_browser.revert import later_edits
+
+    result = later_edits.blame(archive, Path(os.path.expanduser(options.file)))
     if options.json:
         output.emit_json(
             [
@@ -22,7 +36,8 @@ def run(archive: Archive, options: Namespace) -> int:
         )
         return output.DONE
     names = [f"{by.session.uid[:8]} turn {by.turn.number}" if by else "" for by in result.authors]
-    width, digits = max(map(len, names), default=0), len(str(len(names)))
+    width = max(map(len, names), default=0)
+    digits = len(str(len(names)))
     for number, (name, line) in enumerate(zip(names, split(result.data), strict=True), start=1):
         text = line.decode(errors="replace").rstrip("\r\n")
         output.say(f"{name:<{width}} {number:>{digits}}  {text}")

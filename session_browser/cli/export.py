@@ -1,30 +1,55 @@
 """The `diff` and `export` commands."""
 
+from __future__ import annotations
+
 import io
 import os
 import sys
-import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from session_browser.cli import output
-from session_browser.cli.options import session_filter
+from session_browser.cli.command import (
+    PATH,
+    SESSION,
+    SESSION_HELP,
+    Argument,
+    command,
+    positive_number,
+    with_archive,
+)
 from session_browser.domain.errors import Invalid
 from session_browser.domain.text import count
-from session_browser.export.formats import FORMATS, Report, export, export_to_file, export_to_folder
-from session_browser.export.job import Choices, Detail, Progress, parse_turns
-from session_browser.export.masking.mask import CAVEAT, summary
-from session_browser.export.patch import patch_of
-from session_browser.revert.request import select_paths
-from session_browser.store import edits, messages, sessions
-from session_browser.store.archive import Archive
 
-_MOST_FINDINGS = 20
+if TYPE_CHECKING:
+    from session_browser.export.formats import Report
+    from session_browser.export.job import Choices, Progress
+    from session_browser.store.archive import Archive
+
+# Repeated here because the export package is slow to import. A test compares them.
+FILE_FORMATS = ("md", "html", "json", "patch", "atif")
+DETAILS = ("thinking", "tools", "output", "notices", "diffs")
+
+_MAX_PRINTED_FINDINGS = 20
+_PROGRESS_SECONDS = 0.5
 
 
-def run_diff(archive: Archive, options: Namespace) -> int:
+@command(
+    "diff",
+    "Print a net change as a patch for git apply.",
+    SESSION,
+    Argument("--turn", metavar="N", type=positive_number, help="this turn (default: the whole session)"),
+    PATH,
+)
+@with_archive
+def diff(archive: Archive, options: Namespace) -> int:
+    from session_browser.export.patch import patch_of
+    from session_browser.revert.request import select_paths
+    from session_browser.store import edits, messages, sessions
+
     with archive.reading():
         session = sessions.resolve(options.session)
         turn_ids = [messages.turn(session, options.turn).id] if options.turn else None
@@ -36,7 +61,39 @@ def run_diff(archive: Archive, options: Namespace) -> int:
     return output.DONE
 
 
-def run_export(archive: Archive, options: Namespace) -> int:
+def _check_destination(options: Namespace) -> str | None:
+    if (options.format == "cognee") != ("://" in (options.output or "")):
+        return "--format cognee goes with -o redis://HOST:PORT, and the other formats with a file"
+    return None
+
+
+@command(
+    "export",
+    "Write sessions as masked documents, or as patches.",
+    Argument("sessions", metavar="SESSION", nargs="*", help=SESSION_HELP),
+    Argument("--format", required=True, choices=(*FILE_FORMATS, "cognee"), help="cognee writes to Redis"),
+    Argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="default: standard output; a folder for many; a redis:// URL for cognee",
+    ),
+    Argument("--no-redact", action="store_true", help="leave secrets and home folders in"),
+    Argument("--turns", metavar="N-M,K", help="only these turns"),
+    Argument(
+        "--without", action="append", default=[], choices=DETAILS, help="leave this out; may be repeated"
+    ),
+    Argument("--listed", action="store_true", help="every session that `list` has"),
+    Argument("--all", action="store_true", help="with --listed: subagent and archived ones too"),
+    Argument("--agent", metavar="A", help="with --listed: only this agent's"),
+    Argument("--workspace", metavar="DIR", help="with --listed: only those of this project"),
+    check=_check_destination,
+)
+@with_archive
+def export(archive: Archive, options: Namespace) -> int:
+    from session_browser.export.formats import FORMATS
+    from session_browser.export.masking.mask import CAVEAT
+
     many = options.listed or len(options.sessions) > 1
     try:
         choices = _choices(options, many)
@@ -44,18 +101,21 @@ def run_export(archive: Archive, options: Namespace) -> int:
         output.note(f"error: {error}")
         return output.USAGE
     if options.format == "cognee":
-        _to_redis(archive, options)
+        _export_to_redis(archive, options)
         return output.DONE
     if many:
-        _to_folder(archive, options, choices)
+        _export_many(archive, options, choices)
     else:
-        _tell(_one(archive, options, choices), options.format)
+        _print_report(_export_one(archive, options, choices), options.format)
     if choices.masked and FORMATS[options.format].masks:
         output.note(CAVEAT)
     return output.DONE
 
 
 def _choices(options: Namespace, many: bool) -> Choices:
+    from session_browser.export.formats import FORMATS
+    from session_browser.export.job import Choices, Detail, parse_turns
+
     if options.listed == bool(options.sessions):
         raise Invalid("Name one or more sessions, or give --listed.")
     if not options.listed and (options.all or options.agent or options.workspace):
@@ -65,39 +125,51 @@ def _choices(options: Namespace, many: bool) -> Choices:
     if many and (options.output in (None, "-") or options.turns is not None):
         raise Invalid("Many sessions need -o FOLDER, and take no --turns.")
     without = frozenset(map(Detail, options.without))
-    if without and (fixed := without - FORMATS[options.format].optional):
-        raise Invalid(f"--format {options.format} does not go with --without {min(fixed)}.")
+    if without and (required := without - FORMATS[options.format].optional):
+        raise Invalid(f"--format {options.format} does not go with --without {min(required)}.")
     turns = None if options.turns is None else parse_turns(options.turns)
     return Choices(not options.no_redact, turns, without)
 
 
-def _one(archive: Archive, options: Namespace, choices: Choices) -> Report:
-    asked = (archive, options.sessions[0], options.format)
+def _export_one(archive: Archive, options: Namespace, choices: Choices) -> Report:
+    from session_browser.export import formats
+    from session_browser.export.job import Progress
+
+    (session,) = options.sessions
     if options.output not in (None, "-"):
-        with _showing(Progress()) as progress:
-            return export_to_file(*asked, Path(os.path.expanduser(options.output)), choices, progress)
+        path = Path(os.path.expanduser(options.output))
+        with _show_progress(Progress()) as progress:
+            return formats.export_to_file(archive, session, options.format, path, choices, progress)
     if not sys.stdout.isatty():
-        return export(*asked, sys.stdout.buffer, choices)
-    report = export(*asked, held := io.BytesIO(), choices)
-    output.emit_bytes(held.getvalue())
+        return formats.export(archive, session, options.format, sys.stdout.buffer, choices)
+    buffer = io.BytesIO()  # a terminal must not get the raw bytes
+    report = formats.export(archive, session, options.format, buffer, choices)
+    output.emit_bytes(buffer.getvalue())
     return report
 
 
-def _to_folder(archive: Archive, options: Namespace, choices: Choices) -> None:
+def _export_many(archive: Archive, options: Namespace, choices: Choices) -> None:
+    from session_browser.cli.options import session_filter
+    from session_browser.export.formats import export_to_folder
+    from session_browser.export.job import Progress
+    from session_browser.store import sessions
+
     with archive.reading():
-        found = [sessions.resolve(name) for name in options.sessions] or sessions.listing(
-            session_filter(options), everything=options.all
-        )
-    uids, folder = list(dict.fromkeys(s.uid for s in found)), Path(os.path.expanduser(options.output))
+        if options.listed:
+            found = sessions.listing(session_filter(options), everything=options.all)
+        else:
+            found = [sessions.resolve(name) for name in options.sessions]
+    uids = list(dict.fromkeys(session.uid for session in found))
+    folder = Path(os.path.expanduser(options.output))
     progress = Progress(len(uids))
     for path, report in export_to_folder(archive, uids, options.format, folder, choices, progress):
         output.say(str(path))
-        _tell(report, options.format)
+        _print_report(report, options.format)
     output.note(f"Exported {count(progress.finished, 'session')}.")
 
 
-def _to_redis(archive: Archive, options: Namespace) -> None:
-    from session_browser.export.cognee import export_to_redis  # redis-py is slow to load
+def _export_to_redis(archive: Archive, options: Namespace) -> None:
+    from session_browser.export.cognee import export_to_redis
 
     result = export_to_redis(archive, options.sessions[0], options.output)
     output.say("\n  ".join([result.summary, *result.keys]))
@@ -107,29 +179,40 @@ def _to_redis(archive: Archive, options: Namespace) -> None:
         output.warn("What is written to Redis is not masked, since it is merged with the server's own copy.")
 
 
-def _tell(report: Report, format_name: str) -> None:
+def _print_report(report: Report, format_name: str) -> None:
+    from session_browser.export.formats import FORMATS
+    from session_browser.export.masking.mask import summary
+
     for warning in report.warnings:
         output.warn(warning)
-    if findings := report.findings:
-        lead = "Masked" if FORMATS[format_name].masks else "Not masked:"
-        more = [f"and {len(findings) - _MOST_FINDINGS:,} more"] * (len(findings) > _MOST_FINDINGS)
-        output.note("\n  ".join([f"{lead} {summary(findings)}", *map(str, findings[:_MOST_FINDINGS]), *more]))
+    findings = report.findings
+    if not findings:
+        return
+    heading = "Masked" if FORMATS[format_name].masks else "Not masked:"
+    lines = [f"{heading} {summary(findings)}", *map(str, findings[:_MAX_PRINTED_FINDINGS])]
+    if len(findings) > _MAX_PRINTED_FINDINGS:
+        lines.append(f"and {len(findings) - _MAX_PRINTED_FINDINGS:,} more")
+    output.note("\n  ".join(lines))
 
 
 @contextmanager
-def _showing(progress: Progress) -> Iterator[Progress]:
-    """Keeps a percentage on the terminal while a long export runs."""
-    over = threading.Event()
+def _show_progress(progress: Progress) -> Iterator[Progress]:
+    """Keep a percentage on the terminal while a long export runs."""
+    import threading
+
+    finished = threading.Event()
 
     def show() -> None:
-        while sys.stderr.isatty() and not over.wait(0.5):
+        if not sys.stderr.isatty():
+            return
+        while not finished.wait(_PROGRESS_SECONDS):
             print(f"Exporting… {progress.fraction:4.0%}", end="\r", file=sys.stderr, flush=True)
-        if sys.stderr.isatty():
-            print(" " * 16, end="\r", file=sys.stderr, flush=True)
+        print(" " * 16, end="\r", file=sys.stderr, flush=True)
 
-    (thread := threading.Thread(target=show)).start()
+    thread = threading.Thread(target=show)
+    thread.start()
     try:
         yield progress
     finally:
-        over.set()
+        finished.set()
         thread.join()

@@ -1,15 +1,34 @@
-"""`hook install`, `hook uninstall` and `hook status`. None of them opens the archive."""
+"""The `hook` command. It never opens the archive, and `__main__` handles `hook event` without the parser."""
+
+from __future__ import annotations
 
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from session_browser.cli import output
+from session_browser.cli.command import JSON, Argument, command
 from session_browser.locations import archive_path
-from session_browser.recorder import install
+
+if TYPE_CHECKING:
+    from session_browser.recorder.install import Status
 
 
-def run(options: Namespace) -> int:
+@command(
+    "hook",
+    "Set up the recorder, which makes shell commands' edits revertible.",
+    Argument(
+        "action",
+        choices=("install", "uninstall", "status", "event"),
+        help="event is what the agent calls, with JSON as input",
+    ),
+    Argument("agent", metavar="AGENT", help="its name, as `list` shows it"),
+    JSON,
+)
+def hook(options: Namespace) -> int:
+    from session_browser.recorder import install
+
     agent, archive, home = options.agent, archive_path(options.db), Path.home()
     changed = False
     if options.action == "install":
@@ -26,7 +45,7 @@ def run(options: Namespace) -> int:
     return output.DONE
 
 
-def _describe(status: install.Status, changed: bool) -> str:
+def _describe(status: Status, changed: bool) -> str:
     if not status.installed:
         if changed:
             return f"Removed the recorder from {status.settings}. What it recorded stays."

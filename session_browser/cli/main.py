@@ -1,51 +1,75 @@
-"""Runs one command, and turns its failures into a message and an exit code."""
+"""Parses the command line, runs one command, and turns its failures into a message and an exit code."""
 
-import importlib
+import argparse
 import io
 import os
 import sys
-from argparse import Namespace
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 
-from session_browser.cli import output
+from session_browser import __version__
+from session_browser.cli import (
+    blame,
+    export,
+    hooks,
+    imports,
+    maintenance,
+    output,
+    revert,
+    search,
+    serve,
+    sessions,
+    usage,
+)
+from session_browser.cli.command import Argument, OneOf, positive_number
 from session_browser.domain.errors import Refused, SessionBrowserError, WorkspaceMissing
-from session_browser.locations import archive_path
 
-if TYPE_CHECKING:
-    from session_browser.store.archive import Archive
+PROGRAM = "session-browser"
+COMMANDS = (
+    imports.import_sessions,
+    sessions.list_sessions,
+    sessions.show,
+    export.diff,
+    export.export,
+    search.search,
+    usage.usage,
+    revert.revert,
+    revert.undo,
+    revert.history,
+    blame.blame,
+    hooks.hook,
+    serve.serve,
+    maintenance.doctor,
+    maintenance.backup,
+)
+DB = Argument(
+    "--db", metavar="PATH", help="the archive (default: $SESSION_BROWSER_DB, else your user data folder)"
+)
+WINDOW_ARGUMENTS = (
+    Argument("--demo", action="store_true", help="open a sample session in a temporary folder"),
+    Argument("--open", metavar="SESSION", help="start on this session"),
+    Argument("--turn", metavar="N", type=positive_number, help="and on this turn of it"),
+    Argument("--screenshot", metavar="FILE", help="save the window as a PNG and quit; needs no display"),
+)
 
-_Command = Callable[["Archive", Namespace], int]
-# Each is imported only when it runs.
-_COMMANDS = {
-    "import": "importing:run",
-    "list": "sessions:run_list",
-    "show": "sessions:run_show",
-    "usage": "usage:run",
-    "search": "searching:run",
-    "diff": "exporting:run_diff",
-    "export": "exporting:run_export",
-    "revert": "reverting:run_revert",
-    "undo": "reverting:run_undo",
-    "history": "reverting:run_history",
-    "backup": "backup:run",
-    "blame": "blame:run",
-    "doctor": "doctor:run",
-    "serve": "serving:run",
-}
+
+def parse(arguments: list[str]) -> Namespace:
+    """The result's `command` is the `Command` to run, or None for the window. Wrong usage exits with 2."""
+    parser = _build_parser()
+    options, unknown = parser.parse_known_args(arguments)
+    if options.command is not None and options.command.takes_query:
+        options.query += unknown
+    elif unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if mistake := _usage_mistake(options):
+        parser.error(mistake)
+    return options
 
 
 def run(options: Namespace) -> int:
-    for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed by the caller
-            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", closefd=False))
-        stream = getattr(sys, name)
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-            if sys.platform == "win32":  # where a pipe or a file would get the old code page
-                stream.reconfigure(encoding="utf-8", errors="replace")
+    _prepare_streams()
     try:
-        code = _dispatch(options)
+        code: int = options.command.handler(options)
         sys.stdout.flush()
     except WorkspaceMissing as error:
         output.note(f"error: {error} Say where it is now with --workspace DIR.")
@@ -54,7 +78,7 @@ def run(options: Namespace) -> int:
         output.note(f"error: {error}")
         return output.REFUSED if isinstance(error, Refused) else output.FAILED
     except OSError as error:
-        _drop_output()
+        _flush_or_discard_output()
         if not isinstance(error, BrokenPipeError):
             output.note(f"error: {error.filename or 'cannot write the result'}: {error.strerror or error}")
         return output.FAILED
@@ -64,28 +88,59 @@ def run(options: Namespace) -> int:
     return code
 
 
-def _dispatch(options: Namespace) -> int:
-    if options.command == "hook":
-        from session_browser.cli import hooks
+def _build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog=PROGRAM,
+        description="See what a coding agent did, and take back one turn. With no command, opens the window.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    _add_arguments(parser, (DB, *WINDOW_ARGUMENTS))
+    parser.set_defaults(command=None)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in COMMANDS:
+        subparser = subparsers.add_parser(
+            command.name, help=command.summary, description=command.summary, allow_abbrev=False
+        )
+        subparser.set_defaults(command=command)
+        # With a default, this would overwrite a --db given before the command's name.
+        subparser.add_argument(*DB.names, default=argparse.SUPPRESS, **DB.settings)
+        _add_arguments(subparser, command.arguments)
+    return parser
 
-        return hooks.run(options)
-    from session_browser.revert.apply import recover
-    from session_browser.store.archive import Archive
 
-    module, name = _COMMANDS[options.command].split(":")
-
-    command: _Command = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    with Archive(archive_path(options.db)) as archive:
-        try:
-            for report in recover(archive):
-                output.note(report)
-        except SessionBrowserError:
-            if options.command != "doctor":  # whose job is to describe a bad archive
-                raise
-        return command(archive, options)
+def _add_arguments(parser: ArgumentParser, arguments: Iterable[Argument | OneOf]) -> None:
+    for argument in arguments:
+        if isinstance(argument, OneOf):
+            group = parser.add_mutually_exclusive_group(required=argument.required)
+            for choice in argument.arguments:
+                group.add_argument(*choice.names, **choice.settings)
+        else:
+            parser.add_argument(*argument.names, **argument.settings)
 
 
-def _drop_output() -> None:
+def _usage_mistake(options: Namespace) -> str | None:
+    if options.command is None:
+        if options.turn and not (options.open or options.demo):
+            return "--turn needs --open or --demo"
+        return None
+    if options.demo or options.open or options.screenshot:
+        return "--demo, --open and --screenshot are for the window, and take no command"
+    return options.command.check(options) if options.command.check else None
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", closefd=False))
+        stream = getattr(sys, name)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+            if sys.platform == "win32":  # where a pipe or a file would get the old code page
+                stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def _flush_or_discard_output() -> None:
     try:
         sys.stdout.flush()
     except OSError:

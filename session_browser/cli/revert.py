@@ -1,85 +1,211 @@
 """The `revert`, `undo` and `history` commands."""
 
+from __future__ import annotations
+
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from session_browser.cli import output
-from session_browser.domain import paths
+from session_browser.cli.command import (
+    JSON,
+    PATH,
+    SESSION,
+    Argument,
+    OneOf,
+    command,
+    positive_number,
+    with_archive,
+)
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count, iso_time, visible
-from session_browser.export.patch import patch_of
-from session_browser.revert.apply import apply_plan
-from session_browser.revert.plan import Choice, Decisions, Outcome, Plan, RevertRequest, UndoRequest
-from session_browser.revert.request import plan_revert, plan_undo
-from session_browser.store import journal, messages, sessions
-from session_browser.store.archive import Archive
-from session_browser.store.models import Operation
-from session_browser.workspace.swap import Stale
 
-_VERBS = {Outcome.RESTORED: "restore", Outcome.RECREATED: "recreate", Outcome.DELETED: "delete"}
+if TYPE_CHECKING:
+    from session_browser.revert.plan import Decisions, Plan
+    from session_browser.store.archive import Archive
+    from session_browser.store.models import Operation
+
+_PLANNED_VERBS = {"restored": "restore", "recreated": "recreate", "deleted": "delete"}  # by outcome
+_PLAN_ARGUMENTS = (
+    Argument("--skip", metavar="P", action="append", default=[], help="leave this file out"),
+    Argument("--prefer", choices=("now", "earlier"), help="resolve every conflict this way"),
+    Argument("--allow-outside", action="store_true", help="also write outside the project"),
+    Argument("--workspace", metavar="DIR", help="where the project is now; remembered if its folder is gone"),
+    Argument("--dry-run", action="store_true", help="show the plan and its patch, and change nothing"),
+    Argument("--yes", action="store_true", help="do not ask first"),
+    JSON,
+)
 
 
-def run_revert(archive: Archive, options: Namespace) -> int:
+@command(
+    "revert",
+    "Take back a turn's file changes, keeping later work.",
+    SESSION,
+    OneOf(
+        Argument(
+            "--turn",
+            metavar="N",
+            type=positive_number,
+            action="append",
+            dest="turns",
+            help="this turn alone; repeatable",
+        ),
+        Argument(
+            "--from", metavar="N", type=positive_number, dest="first", help="this turn and all after it"
+        ),
+        required=True,
+    ),
+    PATH,
+    Argument(
+        "--hunk",
+        metavar="K",
+        type=positive_number,
+        action="append",
+        default=[],
+        help="only the Kth hunk that `diff` prints for the same turn and paths",
+    ),
+    *_PLAN_ARGUMENTS,
+)
+@with_archive
+def revert(archive: Archive, options: Namespace) -> int:
+    from session_browser.revert.plan import RevertRequest
+    from session_browser.revert.request import plan_revert
+    from session_browser.store import messages, sessions
+
     turns = options.turns
     if options.first is not None:
         with archive.reading():
             session = sessions.resolve(options.session)
             turns = range(messages.turn(session, options.first).number, session.turns + 1)
-    scope = (options.session, tuple(turns), tuple(options.path), tuple(options.hunk), _workspace(options))
-    return _carry_out(archive, options, lambda decided: plan_revert(archive, RevertRequest(*scope, decided)))
+
+    def make_plan(decisions: Decisions) -> Plan:
+        request = RevertRequest(
+            options.session,
+            tuple(turns),
+            tuple(options.path),
+            tuple(options.hunk),
+            _workspace(options),
+            decisions,
+        )
+        return plan_revert(archive, request)
+
+    return _plan_and_apply(archive, options, make_plan)
 
 
-def run_undo(archive: Archive, options: Namespace) -> int:
-    scope = (options.operation, _workspace(options))
-    return _carry_out(archive, options, lambda decided: plan_undo(archive, UndoRequest(*scope, decided)))
+@command(
+    "undo",
+    "Take back a revert, keeping work done since.",
+    Argument(
+        "operation",
+        metavar="OPERATION",
+        type=positive_number,
+        nargs="?",
+        help="its number in `history` (default: the latest revert still in force)",
+    ),
+    *_PLAN_ARGUMENTS,
+)
+@with_archive
+def undo(archive: Archive, options: Namespace) -> int:
+    from session_browser.revert.plan import UndoRequest
+    from session_browser.revert.request import plan_undo
+
+    def make_plan(decisions: Decisions) -> Plan:
+        return plan_undo(archive, UndoRequest(options.operation, _workspace(options), decisions))
+
+    return _plan_and_apply(archive, options, make_plan)
+
+
+@command("history", "List reverts and undos, newest first.", JSON)
+@with_archive
+def history(archive: Archive, options: Namespace) -> int:
+    from session_browser.store import journal
+
+    with archive.reading():
+        entries = [(operation, journal.paths(operation.id)) for operation in journal.history()]
+    if options.json:
+        output.emit_json([_operation_as_json(operation, files) for operation, files in entries])
+    elif entries:
+        rows = [_operation_row(operation, files) for operation, files in entries]
+        output.table([("OPERATION", "TIME", "STATE", "WHAT", "FILES", "PROJECT"), *rows])
+    else:
+        output.note("Nothing has been reverted yet.")
+    return output.DONE
 
 
 def _workspace(options: Namespace) -> str | None:
     return os.path.abspath(os.path.expanduser(options.workspace)) if options.workspace else None
 
 
-def _carry_out(archive: Archive, options: Namespace, make_plan: Callable[[Decisions], Plan]) -> int:
+def _plan_and_apply(archive: Archive, options: Namespace, make_plan: Callable[[Decisions], Plan]) -> int:
+    from dataclasses import replace
+
+    from session_browser.revert.plan import Choice, Decisions
+
     if not (options.yes or options.dry_run or (sys.stdin is not None and sys.stdin.isatty())):
         output.note("error: there is no terminal to ask on. Pass --yes to go ahead, or --dry-run to look.")
         return output.USAGE
-    decided = Decisions(prefer=options.prefer and Choice(options.prefer), allow_outside=options.allow_outside)
-    plan = make_plan(decided)
+    decisions = Decisions(
+        prefer=options.prefer and Choice(options.prefer), allow_outside=options.allow_outside
+    )
+    plan = make_plan(decisions)
     if options.skip:
         skipped = frozenset(name for given in options.skip for name in _recorded_names(plan, given))
-        plan = make_plan(replace(decided, skipped=skipped))
+        plan = make_plan(replace(decisions, skipped=skipped))
     for warning in plan.warnings:
         output.warn(warning)
-    operation, declined = None, False
+
+    operation = None
+    declined = False
     if not plan.blocked and not options.dry_run:
-        declined = bool(plan.writes) and not options.yes and not _confirmed(plan)
-        try:
-            operation = None if declined else apply_plan(archive, plan)
-        except Stale as error:
-            stale = next(file for file in plan.files if file.path == error.path)
-            stale.outcome, stale.reason = Outcome.CONFLICT, "changed after the plan was made"
+        if options.yes or not plan.writes or _confirm(plan):
+            operation = _apply(archive, plan)
+        else:
+            declined = True
+
     if options.json:
-        output.emit_json(_result(plan, operation))
+        output.emit_json(_result_as_json(plan, operation))
     elif not declined:
         _print_result(plan, operation, options.dry_run)
     if plan.blocked:
         output.note(_refusal(plan))
-    return output.REFUSED if plan.blocked else output.FAILED if declined else output.DONE
+        return output.REFUSED
+    return output.FAILED if declined else output.DONE
+
+
+def _apply(archive: Archive, plan: Plan) -> Operation | None:
+    """A file that changed since the plan was made becomes a conflict in it, and nothing is written."""
+    from session_browser.revert.apply import apply_plan
+    from session_browser.revert.plan import Outcome
+    from session_browser.workspace.swap import Stale
+
+    try:
+        return apply_plan(archive, plan)
+    except Stale as error:
+        stale = next(file for file in plan.files if file.path == error.path)
+        stale.outcome = Outcome.CONFLICT
+        stale.reason = "changed after the plan was made"
+        return None
 
 
 def _recorded_names(plan: Plan, given: str) -> set[str]:
     """A name that matches nothing is an error: going on would write the file that it was meant to spare."""
-    for spelling in (given, os.path.abspath(given), os.path.realpath(given)):
-        wanted = paths.relative(spelling, plan.workspace) + "/"
-        files = [f for f in plan.files if any(f"{n}/".startswith(wanted) for n in (f.path, *f.recorded_as))]
+    from session_browser.domain import paths
+
+    for candidate in (given, os.path.abspath(given), os.path.realpath(given)):
+        prefix = paths.relative(candidate, plan.workspace) + "/"
+        files = [
+            file
+            for file in plan.files
+            if any(f"{name}/".startswith(prefix) for name in (file.path, *file.recorded_as))
+        ]
         if files:
             return {name for file in files for name in file.recorded_as}
     raise NotFound(f"--skip {given} matches none of the files to take back. Nothing was changed.")
 
 
-def _confirmed(plan: Plan) -> bool:
+def _confirm(plan: Plan) -> bool:
     output.note(visible(_patch(plan).decode(errors="replace")))
     output.note(f"{plan.title} in {plan.workspace}:")
     for line in _file_lines(plan, done=False):
@@ -92,15 +218,18 @@ def _confirmed(plan: Plan) -> bool:
 
 
 def _patch(plan: Plan) -> bytes:
+    from session_browser.export.patch import patch_of
+
     return patch_of([file.as_change() for file in plan.writes])[0]
 
 
 def _file_lines(plan: Plan, done: bool) -> list[str]:
-    return [
-        f"  {file.outcome if done else _VERBS.get(file.outcome, file.outcome):<10} {file.path}"
-        + (f": {file.reason}" if file.reason else "")
-        for file in plan.files
-    ]
+    lines = []
+    for file in plan.files:
+        verb = file.outcome if done else _PLANNED_VERBS.get(file.outcome, file.outcome)
+        reason = f": {file.reason}" if file.reason else ""
+        lines.append(f"  {verb:<10} {file.path}{reason}")
+    return lines
 
 
 def _print_result(plan: Plan, operation: Operation | None, dry_run: bool) -> None:
@@ -118,14 +247,14 @@ def _print_result(plan: Plan, operation: Operation | None, dry_run: bool) -> Non
 
 
 def _refusal(plan: Plan) -> str:
-    ways = "Leave a file out with --skip PATH"
+    advice = "Leave a file out with --skip PATH"
     if any(file.conflicts for file in plan.blocked):
-        ways += ", or settle conflicts with --prefer now or --prefer earlier"
+        advice += ", or resolve conflicts with --prefer now or --prefer earlier"
     files = f"{count(len(plan.blocked), 'file')} in {plan.workspace}"
-    return f"Refused: {files} cannot be taken back, so nothing was changed. {ways}."
+    return f"Refused: {files} cannot be taken back, so nothing was changed. {advice}."
 
 
-def _result(plan: Plan, operation: Operation | None) -> dict[str, object]:
+def _result_as_json(plan: Plan, operation: Operation | None) -> dict[str, object]:
     return {
         "operation": operation and operation.id,
         "applied": operation is not None,
@@ -134,30 +263,18 @@ def _result(plan: Plan, operation: Operation | None) -> dict[str, object]:
     }
 
 
-def run_history(archive: Archive, options: Namespace) -> int:
-    with archive.reading():
-        entries = [(operation, journal.paths(operation.id)) for operation in journal.history()]
-    if options.json:
-        output.emit_json([_entry(operation, files) for operation, files in entries])
-    elif entries:
-        rows = [
-            (
-                str(op.id),
-                output.local_time(op.time),
-                op.status,
-                op.title,
-                count(len(files), "file"),
-                op.workspace,
-            )
-            for op, files in entries
-        ]
-        output.table([("OPERATION", "TIME", "STATE", "WHAT", "FILES", "PROJECT"), *rows])
-    else:
-        output.note("Nothing has been reverted yet.")
-    return output.DONE
+def _operation_row(operation: Operation, files: list[str]) -> tuple[str, ...]:
+    return (
+        str(operation.id),
+        output.local_time(operation.time),
+        operation.status,
+        operation.title,
+        count(len(files), "file"),
+        operation.workspace,
+    )
 
 
-def _entry(operation: Operation, files: list[str]) -> dict[str, object]:
+def _operation_as_json(operation: Operation, files: list[str]) -> dict[str, object]:
     return {
         "operation": operation.id,
         "kind": operation.kind,

@@ -1,53 +1,84 @@
 """The `search` command."""
 
+from __future__ import annotations
+
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from session_browser.cli import output
-from session_browser.cli.options import session_filter
-from session_browser.domain.clock import midnight
+from session_browser.cli.command import (
+    JSON,
+    SINCE,
+    UNTIL,
+    Argument,
+    OneOf,
+    command,
+    natural_number,
+    with_archive,
+)
 from session_browser.domain.text import iso_time, one_line, valid
-from session_browser.search.query import Hit, Mode, Query, regex_fault, search_words
-from session_browser.search.scan import scan
-from session_browser.store import sessions
-from session_browser.store.archive import Archive
+
+if TYPE_CHECKING:
+    from session_browser.search.query import Hit, Query
+    from session_browser.store.archive import Archive
+    from session_browser.store.models import Session
 
 
-def run(archive: Archive, options: Namespace) -> int:
-    query = _query(options)
-    if query.mode is Mode.REGEX and (fault := regex_fault(query.text)):
-        output.warn(f"not a regular expression ({fault}), so it is looked for as it stands")
-    with archive.reading():
-        hits: Iterable[Hit] = scan(archive, query) if query.scans else search_words(query)
-    listed, previous = [], None
-    for hit in hits:
-        with archive.reading():
-            if (session := sessions.by_uid(hit.session)) is None:
-                continue
-        ids = {"session_id": session.uid, "source_id": session.source_id, "turn": hit.turn}
-        listed.append(ids | {"kind": hit.kind, "snippet": hit.snippet, "time": iso_time(hit.time)})
-        if not options.json:
-            if previous != session.uid:
-                facts = (session.uid[:8], output.local_time(hit.time), session.project, session.title)
-                output.say("\n" * bool(previous) + "  ".join(one_line(fact, 60) for fact in facts if fact))
-            print(f"  turn {hit.turn or '-':<4}{hit.kind:<9}{_marked(hit)}", flush=True)
-        previous = session.uid
+def _check(options: Namespace) -> str | None:
+    return None if options.query or options.file else "search needs a QUERY or --file"
+
+
+@command(
+    "search",
+    "Search prompts, replies, thinking, tool calls, edits and paths.",
+    Argument("query", metavar="QUERY", nargs="*", help="any text; quote a phrase; `a*` is a prefix"),
+    OneOf(
+        Argument("--exact", dest="mode", action="store_const", const="exact", help="take it as a substring"),
+        Argument(
+            "--regex",
+            dest="mode",
+            action="store_const",
+            const="regex",
+            help="take it as a regular expression",
+        ),
+    ),
+    Argument("--agent", metavar="A", help="only this agent's sessions"),
+    Argument("--workspace", metavar="DIR", help="only those of this project"),
+    SINCE,
+    UNTIL,
+    Argument("--kind", choices=("prompt", "text", "thinking", "tool", "edit"), help="text is a reply"),
+    Argument("--file", metavar="P", help="only turns that changed a path with this in it"),
+    Argument("--limit", metavar="N", type=natural_number, default=50, help="the newest N hits (default: 50)"),
+    JSON,
+    check=_check,
+    takes_query=True,
+)
+@with_archive
+def search(archive: Archive, options: Namespace) -> int:
+    hits = _find(archive, _query(options))
     if options.json:
-        output.emit_json(listed)
-    elif not listed:
+        output.emit_json([_as_json(session, hit) for session, hit in hits])
+        return output.DONE
+    printed = _print_hits(hits)
+    if not printed:
         output.note("No match.")
-    elif len(listed) == query.limit:
+    elif printed == options.limit:
         output.note("There may be more; raise --limit to see them.")
     return output.DONE
 
 
 def _query(options: Namespace) -> Query:
+    from session_browser.cli.options import session_filter
+    from session_browser.domain.clock import midnight
+    from session_browser.search.query import Mode, Query
+
     return Query(
         valid(" ".join(options.query)),
-        Mode(options.mode),
+        Mode(options.mode or Mode.WORDS),
         session_filter(options),
         options.since and midnight(options.since),
         options.until and midnight(options.until + timedelta(days=1)),
@@ -57,8 +88,52 @@ def _query(options: Namespace) -> Query:
     )
 
 
-def _marked(hit: Hit) -> str:
+def _find(archive: Archive, query: Query) -> Iterator[tuple[Session, Hit]]:
+    from session_browser.search.query import Mode, regex_fault, search_words
+    from session_browser.search.scan import scan
+    from session_browser.store import sessions
+
+    if query.mode is Mode.REGEX and (fault := regex_fault(query.text)):
+        output.warn(f"not a regular expression ({fault}), so it is searched for as plain text")
+    with archive.reading():
+        hits: Iterable[Hit] = scan(archive, query) if query.scans else search_words(query)
+    for hit in hits:
+        with archive.reading():
+            session = sessions.by_uid(hit.session)
+        if session is not None:  # it may have been deleted during a long scan
+            yield session, hit
+
+
+def _as_json(session: Session, hit: Hit) -> dict[str, object]:
+    return {
+        "session_id": session.uid,
+        "source_id": session.source_id,
+        "turn": hit.turn,
+        "kind": hit.kind,
+        "snippet": hit.snippet,
+        "time": iso_time(hit.time),
+    }
+
+
+def _print_hits(hits: Iterable[tuple[Session, Hit]]) -> int:
+    """Print each hit as it arrives, under a heading for its session. Returns how many there were."""
+    printed = 0
+    previous_uid = None
+    for session, hit in hits:
+        if session.uid != previous_uid:
+            if printed:
+                output.say()
+            heading = (session.uid[:8], output.local_time(hit.time), session.project, session.title)
+            output.say("  ".join(one_line(item, 60) for item in heading if item))
+        print(f"  turn {hit.turn or '-':<4}{hit.kind:<9}{_highlighted(hit)}", flush=True)
+        previous_uid = session.uid
+        printed += 1
+    return printed
+
+
+def _highlighted(hit: Hit) -> str:
     text = hit.snippet
-    for start, end in reversed(hit.marks) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ():
-        text = f"{text[:start]}\x1b[1m{text[start:end]}\x1b[0m{text[end:]}"
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        for start, end in reversed(hit.marks):
+            text = f"{text[:start]}\x1b[1m{text[start:end]}\x1b[0m{text[end:]}"
     return text

@@ -17,10 +17,8 @@ import traceback
 import pygit2  # noqa: F401 (loaded once, for every child)
 
 from session_browser.__main__ import main
-from session_browser.cli import (
-    sessions,  # noqa: F401
-)
-from session_browser.cli.parser import parse
+from session_browser.cli import session_output  # noqa: F401 (loaded once, for every child)
+from session_browser.cli.main import parse
 from session_browser.revert import apply
 
 CALLS = ("mkdir", "rmdir", "link", "rename", "replace", "unlink", "chmod", "chown", "fsync")
