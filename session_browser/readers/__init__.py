@@ -1,1 +1,1 @@
-"""One module or package per agent, and the shapes they share."""
+"""One module or package per agent, and the code that they share."""

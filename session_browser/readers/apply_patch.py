@@ -7,6 +7,7 @@ holds no text for a file that it deletes or replaces.
 import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,7 +26,13 @@ _HERE_DOCUMENT = re.compile(
     (?P<patch>.*?\n)(?P=word)(?:\n|\Z)""",
     re.S | re.X,
 )
-_Pair = tuple[bytes | None, bytes | None]  # a line before and after
+
+
+class _Pair(NamedTuple):
+    """A line before and after the patch. None where it was added or removed."""
+
+    before: bytes | None
+    after: bytes | None
 
 
 class Chunk(Struct):
@@ -35,7 +42,7 @@ class Chunk(Struct):
 
 
 class FilePatch(Struct):
-    """What a patch asks of one file. Paths are as the patch spells them."""
+    """What a patch asks of one file. Paths are as written in the patch."""
 
     path: str
     kind: Kind  # CREATE, DELETE or EDIT; an edit may also move the file
@@ -45,7 +52,7 @@ class FilePatch(Struct):
     had_crlf: bool = False
 
     def change(self) -> Change:
-        """All that the patch alone tells, given that it was applied."""
+        """The change as far as the patch alone shows it, given that it was applied."""
         if self.kind is Kind.CREATE:
             after = Side(Content.TEXT if self.had_crlf else Content.BYTES, self.content)
             return Change(self.path, Kind.CREATE, ABSENT, after, doubts=(Doubt.OVERWRITE,))
@@ -97,15 +104,52 @@ def parse_patch(patch: str) -> list[FilePatch]:
         elif line.strip():
             raise ValueError("the patch has text before its first file")
     for file, body in zip(files, bodies, strict=True):
-        _fill(file, body)
+        _parse_body(file, body)
     return files
 
 
-def _fill(file: FilePatch, body: list[str]) -> None:
+def apply_chunks(chunks: Sequence[Chunk], text: bytes, whole: bool) -> tuple[tuple[Hunk, ...], bytes] | None:
+    """Apply chunks as Codex does, giving numbered hunks with context, and the new text.
+
+    `text` is the file, or its first lines if not `whole`. None if a chunk cannot be located in it.
+    """
+    old = split(text)
+    pairs: list[_Pair] = []
+    appended: list[_Pair] = []
+    done = at = 0
+    for chunk in chunks:
+        if chunk.anchor is not None:
+            anchor = _find_lines(old, [chunk.anchor], at, whole)
+            if anchor is None:
+                return None
+            at = anchor + 1
+        if whole and all(line[:1] == b"+" for line in chunk.lines):
+            appended += [_Pair(None, line[1:]) for line in chunk.lines]
+            continue
+        found = _locate(old, chunk, at, whole)
+        if found is None:
+            return None
+        at, lines = found
+        pairs += [_Pair(line, line) for line in old[done:at]]
+        for line in lines:
+            if line[:1] == b"+":
+                pairs.append(_Pair(None, line[1:]))
+            else:
+                pairs.append(_Pair(old[at], None if line[:1] == b"-" else line[1:]))
+                at += 1
+        done = at
+    pairs += [_Pair(line, line) for line in old[done:]]
+    if whole:
+        pairs = _finish_file(pairs, appended)
+    new = [after for _, after in pairs if after is not None]
+    return tuple(group(old, new, _changed_spans(pairs), CONTEXT)), b"".join(new)
+
+
+def _parse_body(file: FilePatch, body: list[str]) -> None:
     if file.kind is Kind.EDIT:
         if body and body[0].startswith(_MOVE):
             file.move_to = body.pop(0).removeprefix(_MOVE).strip()
-        file.chunks = _chunks(body)
+        file.chunks = _parse_chunks(body)
         return
     while body and not body[-1].strip():
         body.pop()
@@ -114,7 +158,7 @@ def _fill(file: FilePatch, body: list[str]) -> None:
     file.content = "".join(line[1:] + "\n" for line in body).encode()
 
 
-def _chunks(body: list[str]) -> list[Chunk]:
+def _parse_chunks(body: list[str]) -> list[Chunk]:
     chunks: list[Chunk] = []
     for line in body:
         if line.rstrip() == "@@" or line.startswith("@@ "):
@@ -130,40 +174,6 @@ def _chunks(body: list[str]) -> list[Chunk]:
     return chunks
 
 
-def apply_chunks(chunks: Sequence[Chunk], text: bytes, whole: bool) -> tuple[tuple[Hunk, ...], bytes] | None:
-    """Apply chunks as Codex does, giving numbered hunks with context, and the new text.
-
-    `text` is the file, or its first lines if not `whole`. None if that does not settle where they go.
-    """
-    old = split(text)
-    pairs: list[_Pair] = []
-    appended: list[_Pair] = []
-    done = at = 0
-    for chunk in chunks:
-        if chunk.anchor is not None:
-            anchor = _seek(old, [chunk.anchor], at, whole)
-            if anchor is None:
-                return None
-            at = anchor + 1
-        if whole and all(line[:1] == b"+" for line in chunk.lines):
-            appended += [(None, line[1:]) for line in chunk.lines]
-            continue
-        found = _locate(old, chunk, at, whole)
-        if found is None:
-            return None
-        at, lines = found
-        pairs += [(line, line) for line in old[done:at]]
-        for line in lines:
-            pairs.append((None if line[:1] == b"+" else old[at], None if line[:1] == b"-" else line[1:]))
-            at += line[:1] != b"+"
-        done = at
-    pairs += [(line, line) for line in old[done:]]
-    if whole:
-        pairs = _finish(pairs, appended)
-    new = [after for _, after in pairs if after is not None]
-    return tuple(group(old, new, _spans(pairs), CONTEXT)), b"".join(new)
-
-
 def _locate(old: list[bytes], chunk: Chunk, start: int, whole: bool) -> tuple[int, list[bytes]] | None:
     """Where a chunk begins, and its lines. A blank last line of context is dropped if it is in the way."""
     attempts = [chunk.lines]
@@ -173,12 +183,12 @@ def _locate(old: list[bytes], chunk: Chunk, start: int, whole: bool) -> tuple[in
         wanted = [line[1:-1] for line in attempt if line[:1] != b"+"]
         if wanted and (whole or not chunk.at_end):
             first = max(start, len(old) - len(wanted)) if chunk.at_end else start
-            if (at := _seek(old, wanted, first, whole)) is not None:
+            if (at := _find_lines(old, wanted, first, whole)) is not None:
                 return at, attempt
     return None
 
 
-def _seek(old: list[bytes], wanted: list[bytes], start: int, whole: bool) -> int | None:
+def _find_lines(old: list[bytes], wanted: list[bytes], start: int, whole: bool) -> int | None:
     # A loose match counts only if there is no exact one, which a part of the file cannot show.
     forms: list[Callable[[bytes], bytes]] = [bytes, bytes.rstrip, bytes.strip] if whole else [bytes]
     for form in forms:
@@ -190,25 +200,29 @@ def _seek(old: list[bytes], wanted: list[bytes], start: int, whole: bool) -> int
     return None
 
 
-def _finish(pairs: list[_Pair], appended: list[_Pair]) -> list[_Pair]:
+def _finish_file(pairs: list[_Pair], appended: list[_Pair]) -> list[_Pair]:
     """The tool appends above a blank last line, ends every line, and drops one blank last line."""
-    end = len(pairs) - (bool(pairs) and pairs[-1][0] == b"\n")
+    end = len(pairs)
+    if pairs and pairs[-1].before == b"\n":
+        end -= 1
     pairs = pairs[:end] + appended + pairs[end:]
-    pairs = [(before, after and after.removesuffix(b"\n") + b"\n") for before, after in pairs]
+    pairs = [_Pair(before, after and after.removesuffix(b"\n") + b"\n") for before, after in pairs]
     last = max((at for at, (_, after) in enumerate(pairs) if after is not None), default=None)
-    if last is not None and pairs[last][1] == b"\n":
-        pairs[last] = (pairs[last][0], None)
+    if last is not None and pairs[last].after == b"\n":
+        pairs[last] = _Pair(pairs[last].before, None)
     return pairs
 
 
-def _spans(pairs: list[_Pair]) -> list[Span]:
+def _changed_spans(pairs: list[_Pair]) -> list[Span]:
     spans = []
     old = new = 0
-    for same, run in groupby(pairs, lambda pair: pair[0] == pair[1]):
+    for same, run in groupby(pairs, lambda pair: pair.before == pair.after):
         old_start, new_start = old, new
         for before, after in run:
-            old += before is not None
-            new += after is not None
+            if before is not None:
+                old += 1
+            if after is not None:
+                new += 1
         if not same:
             spans.append(Span(old_start, old, new_start, new))
     return spans

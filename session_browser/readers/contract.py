@@ -12,9 +12,9 @@ from session_browser.domain.paths import Url
 from session_browser.domain.records import Record
 from session_browser.readers.tools import ToolTable
 
-CUT_SHORT = "the last line is cut short"  # opens the message of a problem that an append can mend
+CUT_SHORT = "the last line is cut short"  # starts the message of a problem that a later append can resolve
 _STILL_WRITING_SECONDS = 10
-_BOOKKEEPING_BYTES = 2**14
+_MAX_EMPTY_SESSION_BYTES = 2**14
 
 
 def recently_written(path: Path) -> bool:
@@ -44,7 +44,7 @@ class Home:
         return self._application_folders(self.folder("XDG_CONFIG_HOME", ".config"), name)
 
     def _application_folders(self, on_linux: Path, name: str) -> list[Path]:
-        """This system's place, then those of the others that exist: a home may come from another machine."""
+        """This system's folder, then other systems' if they exist: a home may be from another machine."""
         places = {
             "linux": on_linux / name,
             "darwin": self.path / "Library/Application Support" / name,
@@ -55,13 +55,13 @@ class Home:
 
 
 class Reader(ABC):
-    agent: str  # as the command line spells it
-    label: str  # as people say it
-    version: int  # raise it to have files that still exist read again
+    agent: str  # the name on the command line
+    label: str  # the name shown to people
+    version: int  # increase it to have existing files imported again
     tools = ToolTable({})  # what the agent's tools do; every `ToolCall` gets its action and effects from it
     schemes: tuple[str, ...] = ()  # of the URLs that `read_url` takes
     secret_files: tuple[str, ...] = ()  # names of the agent's files that must never be opened
-    hides_forks = False  # a fork may keep its original's turn keys and say nothing of where they came from
+    hides_forks = False  # a fork may reuse its original's turn keys without naming the original
 
     @abstractmethod
     def roots(self, home: Home) -> list[Path]:
@@ -113,17 +113,18 @@ class Reader(ABC):
         return None
 
     def is_expected_empty(self, path: Path) -> bool:
-        """Whether it is normal for this file to give no session, so that nobody need be told."""
+        """Whether it is normal for this file to give no session, so that no warning is needed."""
         # Agents leave small files of their own with no conversation: a warm-up, a session never used.
         size = path.stat().st_size
-        return size == 0 or (size <= _BOOKKEEPING_BYTES and self.recognises(path))
+        return size == 0 or (size <= _MAX_EMPTY_SESSION_BYTES and self.recognises(path))
 
     def fingerprint(self, path: Path) -> str:
         """Changes whenever reading again could give something new."""
         status = path.stat()
-        # A half line is held back in silence at first, and reported if it is never finished.
+        # A half-written line is skipped silently at first, and reported if it is never finished.
         unfinished = status.st_size > 0 and recently_written(path) and not _ends_a_line(path, status.st_size)
-        return f"{status.st_size}:{status.st_mtime_ns}{'+' * unfinished}"
+        suffix = "+" if unfinished else ""
+        return f"{status.st_size}:{status.st_mtime_ns}{suffix}"
 
 
 def _ends_a_line(path: Path, size: int) -> bool:

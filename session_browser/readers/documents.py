@@ -1,4 +1,4 @@
-"""Reads a whole file of text or JSON, in whichever common encoding it was saved."""
+"""Reads a whole file of text or JSON, including one that its agent rewrites on every save."""
 
 import codecs
 import json
@@ -9,18 +9,25 @@ from typing import Any, NamedTuple
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import MessageKind, Text, json_text
 from session_browser.domain.records import MessageRecord, Problem
+from session_browser.domain.text import decode
 from session_browser.readers.contract import recently_written
-from session_browser.readers.json_lines import decode_json, encoding_of
+from session_browser.readers.json_lines import decode_json, is_utf16
 
 MAX_DOCUMENT_BYTES = 2**30
+# The cursor of a document. Without one, a read that is put off would look like a file that lost its turns.
+READ = b"read"
 _HEAD_BYTES = 2**16
+_SEPARATOR = re.compile(r"\s*,?\s*")
+
+
+class Document(NamedTuple):
+    value: Any
+    problems: list[Problem]
 
 
 def as_utf8(data: bytes) -> bytes:
-    """Without a BOM. Stray bytes of a UTF-8 file are left as they are."""
-    if (encoding := encoding_of(data[:2])) != "utf-8":
-        data = data.decode(encoding, "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    """The text as UTF-8 without a BOM. Invalid bytes of a UTF-8 file stay, for `decode_json` to report."""
+    return decode(data).encode() if is_utf16(data) else data.removeprefix(codecs.BOM_UTF8)
 
 
 def head(path: Path, size: int = _HEAD_BYTES) -> bytes:
@@ -43,18 +50,6 @@ def read_json(path: Path) -> tuple[Any, bool]:
         raise SourceError(f"is {error}") from None
 
 
-# Reads a JSON document that its agent writes anew on every save, and that holds one long list.
-
-# Without a cursor, a read that is held back would count as a file that has lost all its turns.
-READ = b"read"
-_SEPARATOR = re.compile(r"\s*,?\s*")
-
-
-class Document(NamedTuple):
-    value: Any
-    problems: list[Problem]
-
-
 def load(path: Path, list_name: str | None) -> Document | None:
     """None while it is half written. A damaged one gives the items before the damage.
 
@@ -66,13 +61,38 @@ def load(path: Path, list_name: str | None) -> Document | None:
     except ValueError as error:
         if recently_written(path) or not data.strip():
             return None
-        if (saved := _salvage(data.decode(errors="replace"), list_name)) is None:
+        salvaged = _salvage(data.decode(errors="replace"), list_name)
+        if salvaged is None:
             raise SourceError(f"is {error}") from None
-        return Document(saved[0], [Problem(str(path), saved[1], f"is {error}; the rest could not be read")])
+        value, line = salvaged
+        return Document(value, [Problem(str(path), line, f"is {error}; the rest could not be read")])
+
+
+def fingerprint(*files: Path) -> str:
+    """A fingerprint of a document and, after it, of files that may be missing.
+
+    It changes once more when writing has stopped, so that a half-written document is reported in the end.
+    """
+    marks = []
+    for index, file in enumerate(files):
+        try:
+            status = file.stat()
+            suffix = "+" if recently_written(file) else ""
+            marks.append(f"{status.st_size}:{status.st_mtime_ns}{suffix}")
+        except OSError:
+            if index == 0:
+                raise
+            marks.append("")
+    return " ".join(marks)
+
+
+def kept_raw(session: str, key: str, turn: str | None, item: object) -> MessageRecord:
+    """A message that keeps, as JSON, an item that the reader does not understand."""
+    return MessageRecord(session, key, turn, "system", MessageKind.UNRECOGNISED, [Text(json_text(item))])
 
 
 def _salvage(text: str, list_name: str | None) -> tuple[Any, int] | None:
-    """The document closed after its last sound item, and the line where the damage starts."""
+    """The document closed after its last intact item, and the line where the damage starts."""
     opening = re.search(rf'"{list_name}"\s*:\s*\[' if list_name else r"\A\s*\[", text)
     if opening is None:
         return None
@@ -89,21 +109,3 @@ def _salvage(text: str, list_name: str | None) -> tuple[Any, int] | None:
     except ValueError:
         return None
     return value, text.count("\n", 0, start) + 1
-
-
-def fingerprint(*files: Path) -> str:
-    """It changes once more when writing has stopped, so that a half document is reported in the end."""
-    marks = []
-    for index, file in enumerate(files):
-        try:
-            status = file.stat()
-            marks.append(f"{status.st_size}:{status.st_mtime_ns}{'+' * recently_written(file)}")
-        except OSError:
-            if not index:
-                raise
-            marks.append("")
-    return " ".join(marks)
-
-
-def kept_raw(session: str, key: str, turn: str | None, item: object) -> MessageRecord:
-    return MessageRecord(session, key, turn, "system", MessageKind.UNRECOGNISED, [Text(json_text(item))])

@@ -19,19 +19,22 @@ class Block(NamedTuple):
 
 
 def search_blocks(text: str) -> list[Block]:
+    """The complete SEARCH/REPLACE blocks in a text."""
     blocks: list[Block] = []
-    sides: list[str] = []
+    sides: list[list[str]] = []  # the lines to find and, after the divider, the lines to put there
     start = 0
     for index, line in enumerate(text.replace("\r\n", "\n").split("\n")):
         if not sides:
-            sides, start = [""] if _OPEN.fullmatch(line) else [], index
+            if _OPEN.fullmatch(line):
+                sides, start = [[]], index
         elif len(sides) == 1 and _DIVIDER.fullmatch(line):
-            sides.append("")
+            sides.append([])
         elif len(sides) == 2 and _CLOSE.fullmatch(line):
-            blocks.append(Block(_LINE_HINT.sub("", sides[0]).encode(), sides[1].encode(), start))
+            old, new = map("".join, sides)
+            blocks.append(Block(_LINE_HINT.sub("", old).encode(), new.encode(), start))
             sides = []
         else:
-            sides[-1] += line + "\n"
+            sides[-1].append(line + "\n")
     return blocks
 
 
@@ -46,19 +49,23 @@ def diff_blocks(text: str) -> list[Block]:
 
 def apply_blocks(blocks: list[Block], text: bytes) -> bytes | None:
     """Normalised `text` after the blocks. None unless each fits exactly, and in one place only."""
+    if not blocks:
+        return None
+    # With a line end on both sides, every block is matched as whole lines.
     result = b"\n" + lines.normalise(text)
-    open_ended = not result.endswith(b"\n")
-    result += b"\n" * open_ended
+    lacks_last_end = not result.endswith(b"\n")
+    if lacks_last_end:
+        result += b"\n"
     for old, new, _ in blocks:
         at = result.find(b"\n" + old)
         if not old or at < 0 or result.find(b"\n" + old, at + 1) >= 0:
             return None
         result = result[: at + 1] + new + result[at + 1 + len(old) :]
-    return (result[1:].removesuffix(b"\n") if open_ended else result[1:]) if blocks else None
+    return result[1:].removesuffix(b"\n") if lacks_last_end else result[1:]
 
 
 def requested_hunks(blocks: list[Block]) -> tuple[Hunk, ...] | None:
-    """What the blocks ask for, with no places."""
+    """What the blocks ask for, as hunks without line numbers."""
     if not blocks or any("\ufffd".encode() in block.old for block in blocks):
         return None
     found = (lines.diff(old, new, context=old.count(b"\n") + 1) for old, new, _ in blocks)

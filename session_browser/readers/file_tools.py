@@ -10,7 +10,7 @@ from session_browser.diff import lines
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Hunk, Kind, Side
 from session_browser.readers.values import as_true_text
 
-_MOST_BYTES = 2**24
+_MAX_REMEMBERED_BYTES = 2**24
 
 
 class _Seen(NamedTuple):
@@ -18,27 +18,8 @@ class _Seen(NamedTuple):
     whole: bool  # otherwise some of the file's lines, from anywhere in it
 
 
-def _true_bytes(text: object) -> bytes | None:
-    return None if (true := as_true_text(text)) is None else true.encode()
-
-
-def _hunks(before: bytes, after: bytes, placed: bool) -> tuple[Hunk, ...]:
-    return tuple(hunk if placed else Hunk(None, None, hunk.lines) for hunk in lines.diff(before, after))
-
-
-def _inner_hunks(old: bytes, new: bytes) -> tuple[Hunk, ...] | None:
-    """Only what lies between a piece's first and last line end is certain to be whole lines."""
-
-    def cut(piece: bytes) -> tuple[tuple[bytes, bytes], bytes]:
-        start, end = piece.find(b"\n") + 1, piece.rfind(b"\n") + 1
-        return (piece[:start], piece[end:]), piece[start:end]
-
-    (old_edges, before), (new_edges, after) = cut(old), cut(new)
-    return _hunks(before, after, placed=False) if old_edges == new_edges else None
-
-
 class FileTools:
-    """Follows one session.
+    """Follows the file tools of one session.
 
     Someone may have changed a file since the session saw it. So what was seen gives only hunks, which a
     revert checks against the disk, and never a file's earlier content.
@@ -51,10 +32,10 @@ class FileTools:
         """Note lines that a tool read from a file."""
         data, seen = _true_bytes(text), self._seen.get(path)
         if data and not (seen and data in seen.data):
-            self._keep(path, data, whole=False)
+            self._remember(path, data, whole=False)
 
     def next_turn(self) -> None:
-        """An empty text gives a hunk no context by which to notice that the file has been filled since."""
+        """Forget empty files: a hunk on one has no context that would show it was filled since."""
         self._seen = {path: seen for path, seen in self._seen.items() if seen.data}
 
     def create(self, path: str, text: object, *, certain: bool = True) -> Change:
@@ -63,48 +44,70 @@ class FileTools:
 
     def overwrite(self, path: str, text: object) -> Change:
         data = _true_bytes(text)
-        self._keep(path, data, whole=True)
+        self._remember(path, data, whole=True)
         return Change(path, Kind.EDIT, UNKNOWN, UNKNOWN if data is None else Side.of(data))
 
     def append(self, path: str, text: object) -> Change:
-        """Unless the file was seen whole, its last line may have been open, or there may have been none."""
+        """Unless the file was seen whole, its last line may have had no end, or it may not have existed."""
         seen, data = self._seen.pop(path, None), _true_bytes(text)
         if seen is None or not seen.whole or data is None:
             return Change(path, Kind.EDIT)
-        self._keep(path, seen.data + data, whole=True)
-        return Change(path, Kind.EDIT, hunks=_hunks(seen.data, seen.data + data, placed=True))
+        self._remember(path, seen.data + data, whole=True)
+        return Change(path, Kind.EDIT, hunks=_hunks(seen.data, seen.data + data, numbered=True))
 
     def replace(
         self, path: str, old: object, new: object, *, matches: int | None = None, normalised: bool = False
     ) -> Change:
-        """`matches` says that the file had that many and all were replaced; otherwise the first was."""
-        seen, was, now = self._seen.pop(path, None), _true_bytes(old), _true_bytes(new)
-        if not was or now is None:
+        """`matches` says that the file had that many and all were replaced; otherwise the first old_data."""
+        seen = self._seen.pop(path, None)
+        old_data, new_data = _true_bytes(old), _true_bytes(new)
+        if not old_data or new_data is None:
             return Change(path, Kind.EDIT)
         before = seen.data if seen else b""
         if normalised:
-            before, was, now = map(lines.normalise, (before, was, now))
+            before, old_data, new_data = map(lines.normalise, (before, old_data, new_data))
         hunks = None
-        if seen and was in before and matches in (None, before.count(was)):
-            after = before.replace(was, now, matches or 1)
+        if seen and old_data in before and matches in (None, before.count(old_data)):
+            after = before.replace(old_data, new_data, matches or 1)
             hunks = _hunks(before, after, seen.whole)
-            self._keep(path, after, seen.whole and not normalised)
+            self._remember(path, after, seen.whole and not normalised)
         elif matches in (None, 1):
-            hunks = _inner_hunks(was, now)
+            hunks = _inner_hunks(old_data, new_data)
         return Change(path, Kind.EDIT, hunks=hunks, normalised=normalised)
 
     def move(self, path: str, target: str) -> Change:
         data, whole = self._seen.pop(path, (None, False))
-        self._keep(target, data, whole)
+        self._remember(target, data, whole)
         return Change(target, Kind.RENAME, hunks=(), original_path=path)
 
     def delete(self, path: str) -> Change:
         self._seen.pop(path, None)
         return Change(path, Kind.DELETE, UNKNOWN, ABSENT)
 
-    def _keep(self, path: str, data: bytes | None, whole: bool) -> None:
+    def _remember(self, path: str, data: bytes | None, whole: bool) -> None:
         self._seen.pop(path, None)
         if data is not None:
             self._seen[path] = _Seen(data, whole)
-        while sum(len(seen.data) for seen in self._seen.values()) > _MOST_BYTES:
+        while sum(len(seen.data) for seen in self._seen.values()) > _MAX_REMEMBERED_BYTES:
             del self._seen[next(iter(self._seen))]
+
+
+def _true_bytes(value: object) -> bytes | None:
+    text = as_true_text(value)
+    return None if text is None else text.encode()
+
+
+def _hunks(before: bytes, after: bytes, numbered: bool) -> tuple[Hunk, ...]:
+    return tuple(hunk if numbered else Hunk(None, None, hunk.lines) for hunk in lines.diff(before, after))
+
+
+def _inner_hunks(old: bytes, new: bytes) -> tuple[Hunk, ...] | None:
+    """Only what lies between a piece's first and last line end is certain to be whole lines."""
+
+    def split_edges(piece: bytes) -> tuple[tuple[bytes, bytes], bytes]:
+        start, end = piece.find(b"\n") + 1, piece.rfind(b"\n") + 1
+        return (piece[:start], piece[end:]), piece[start:end]
+
+    old_edges, before = split_edges(old)
+    new_edges, after = split_edges(new)
+    return _hunks(before, after, numbered=False) if old_edges == new_edges else None

@@ -1,6 +1,7 @@
-"""Reads a file of JSON lines as people really have it: any common encoding, damaged, or half written."""
+"""Reads a file of JSON lines, which may be UTF-8 or UTF-16, damaged, or half written."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -11,11 +12,11 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Struct
 
+from session_browser.domain.text import encoding_of
 from session_browser.readers.values import Json
 
 MAX_LINE_BYTES = 256 * 2**20
 MAX_DEPTH = 200
-_BLOCK = 2**20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
 
@@ -34,6 +35,49 @@ class Line(Struct, gc=False):
     fault: str = ""
     repaired: bool = False  # invalid Unicode became U+FFFD, so its strings are not a file's true bytes
     complete: bool = True  # it has its line end
+
+
+def json_lines(file: BinaryIO, offset: int = 0, number: int = 0) -> Iterator[Line]:
+    """The non-blank lines after `offset`, which has `number` lines above it."""
+    file.seek(0)
+    head = file.read(4)
+    file.seek(offset)
+    pieces = _utf16_pieces(file, head) if is_utf16(head) else _utf8_pieces(file)
+    for raw, size in pieces:
+        offset += size
+        number += 1
+        complete = raw.endswith(b"\n")
+        if not complete and len(raw) >= MAX_LINE_BYTES:
+            skipped, complete = _skip_line(pieces)
+            offset += skipped
+            fault = f"the line is longer than {MAX_LINE_BYTES // 2**20} MB"
+            yield Line(number, offset, b"", fault=fault, complete=complete)
+            continue
+        content = raw.removeprefix(codecs.BOM_UTF8)
+        if content and not content.isspace():
+            yield parse_line(Line(number, offset, content, complete=complete))
+
+
+def first_objects(path: Path, limit: int = 50, opener: Opener = open_plain) -> Iterator[Json]:
+    """The readable records among a file's first lines, for recognising it."""
+    with opener(path) as file:
+        for line in islice(json_lines(file), limit):
+            if line.value is not None:
+                yield line.value
+
+
+def parse_line(line: Line) -> Line:
+    """Fill in the line's `value`, or else its `fault`."""
+    try:
+        value, line.repaired = decode_json(line.raw)
+    except ValueError as error:
+        line.fault = str(error)
+        return line
+    if isinstance(value, dict):
+        line.value = value
+    else:
+        line.fault = "not a JSON object"
+    return line
 
 
 def decode_json(raw: bytes) -> tuple[Any, bool]:
@@ -55,6 +99,11 @@ def decode_json(raw: bytes) -> tuple[Any, bool]:
     return value, repaired
 
 
+def is_utf16(head: bytes) -> bool:
+    """All else is read as UTF-8: what looks like UTF-32 is a log whose start a crash filled with zeros."""
+    return encoding_of(head).startswith("utf-16")
+
+
 def _too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
@@ -65,81 +114,34 @@ def _too_deep(value: object) -> bool:
     return True
 
 
-def encoding_of(head: bytes) -> str:
-    if head.startswith(codecs.BOM_UTF16_LE) or head[1:2] == b"\0" != head[:1]:
-        return "utf-16-le"
-    if head.startswith(codecs.BOM_UTF16_BE) or head[:1] == b"\0" != head[1:2]:
-        return "utf-16-be"
-    return "utf-8"
+def _utf8_pieces(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each line with its size in the file. A line over the limit comes in several pieces."""
+    while piece := file.readline(MAX_LINE_BYTES):
+        yield piece, len(piece)
 
 
-def _narrow_lines(file: BinaryIO) -> Iterator[tuple[bytes | None, int, bool]]:
-    """Each line (None if over the limit), its size in the file, and whether it was ended."""
-    while raw := file.readline(MAX_LINE_BYTES):
-        size = len(raw)
-        if size < MAX_LINE_BYTES or raw.endswith(b"\n"):
-            yield raw, size, raw.endswith(b"\n")
-            continue
-        while not raw.endswith(b"\n") and (raw := file.readline(_BLOCK)):
-            size += len(raw)
-        yield None, size, bool(raw)
-
-
-def _wide_lines(file: BinaryIO, encoding: str) -> Iterator[tuple[bytes | None, int, bool]]:
-    newline = "\n".encode(encoding)
-    pending, dropped, at = bytearray(), 0, 0
-    while True:
-        at = pending.find(newline, at)
-        if at >= 0 and at % 2:  # the two bytes straddle characters
-            at += 1
-            continue
-        if at < 0 and (block := file.read(_BLOCK)):
-            at = len(pending) - len(pending) % 2
-            if at > MAX_LINE_BYTES:
-                del pending[:at]
-                dropped, at = dropped + at, 0
-            pending += block
-            continue
-        size = len(pending) if at < 0 else at + 2
-        if not size:
-            return
-        raw = None if dropped else pending[:size].decode(encoding, "surrogatepass" if at >= 0 else "replace")
-        yield None if raw is None else raw.encode(errors="surrogatepass"), dropped + size, at >= 0
-        del pending[:size]
-        dropped = at = 0
-
-
-def json_lines(file: BinaryIO, offset: int = 0, number: int = 0) -> Iterator[Line]:
-    """The non-blank lines after `offset`, which has `number` lines above it."""
-    file.seek(0)
-    encoding = encoding_of(file.read(2))
-    file.seek(offset)
-    for raw, size, complete in _narrow_lines(file) if encoding == "utf-8" else _wide_lines(file, encoding):
-        offset += size
-        number += 1
-        if raw is None:
-            fault = f"the line is longer than {MAX_LINE_BYTES // 2**20} MB"
-            yield Line(number, offset, b"", fault=fault, complete=complete)
-        elif (raw := raw.removeprefix(codecs.BOM_UTF8)) and not raw.isspace():
-            yield _parse(Line(number, offset, raw, complete=complete))
-
-
-def _parse(line: Line) -> Line:
+def _utf16_pieces(file: BinaryIO, head: bytes) -> Iterator[tuple[bytes, int]]:
+    """As `_utf8_pieces`, with each piece converted to UTF-8."""
+    encoding = encoding_of(head)
+    if encoding == "utf-16":  # a resumed read starts past the BOM, so the codec needs the byte order
+        encoding = "utf-16-be" if head.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    # Lone surrogates pass through, so that `decode_json` reports the line as repaired.
+    text = io.TextIOWrapper(file, encoding, "surrogatepass", newline="\n")
     try:
-        value, line.repaired = decode_json(line.raw)
-    except ValueError as error:
-        line.fault = str(error)
-        return line
-    if isinstance(value, dict):
-        line.value = value
-    else:
-        line.fault = "not a JSON object"
-    return line
+        while piece := text.readline(MAX_LINE_BYTES):
+            yield piece.encode("utf-8", "surrogatepass"), len(piece.encode(encoding, "surrogatepass"))
+    except UnicodeDecodeError:  # the file ends inside a character, so its last line is unfinished
+        yield "\ufffd".encode(), 0
+    finally:
+        if not file.closed:
+            text.detach()  # the file is the caller's to close
 
 
-def first_objects(path: Path, limit: int = 50, opener: Opener = open_plain) -> Iterator[Json]:
-    """The readable records among a file's first lines, for recognising it."""
-    with opener(path) as file:
-        for line in islice(json_lines(file), limit):
-            if line.value is not None:
-                yield line.value
+def _skip_line(pieces: Iterator[tuple[bytes, int]]) -> tuple[int, bool]:
+    """Drop the rest of a line. Returns the size dropped, and whether the line had an end."""
+    skipped = 0
+    for piece, size in pieces:
+        skipped += size
+        if piece.endswith(b"\n"):
+            return skipped, True
+    return skipped, False

@@ -52,7 +52,7 @@ class LogParser(ABC, Generic[StateT]):
 class _Cursor(Struct, array_like=True):
     offset: int
     number: int
-    probe: bytes
+    probe: bytes  # see `_probe`
     state: bytes
 
 
@@ -73,23 +73,24 @@ def read_log(
             here = _Cursor(offset, number, _probe(probed, offset), msgspec.json.encode(parser.state))
             return Checkpoint(msgspec.msgpack.encode(here))
 
-        due = offset + CHECKPOINT_BYTES
+        next_checkpoint = offset + CHECKPOINT_BYTES
         for line in json_lines(file, offset, number):
             if line.value is None and not line.complete:
                 if not recently_written(path):
                     yield Problem(str(path), line.number, f"{CUT_SHORT}: {line.fault}")
                 break
             yield from _records(parser, line)
-            # The end of a line that has none yet will arrive as a blank line with the same number.
-            offset, number = line.end, line.number - (not line.complete)
-            if offset >= due:
-                due = offset + CHECKPOINT_BYTES
+            offset = line.end
+            # If the line has no end yet, that will arrive as a blank line, which must get the same number.
+            number = line.number if line.complete else line.number - 1
+            if offset >= next_checkpoint:
+                next_checkpoint = offset + CHECKPOINT_BYTES
                 yield checkpoint()
         yield checkpoint()
 
 
 def _resume(file: BinaryIO, cursor: bytes, state_type: type[StateT]) -> tuple[int, int, StateT] | None:
-    """The offset, line number and state to go on from, unless the cursor no longer fits."""
+    """The offset, line number and state to continue from, unless the cursor no longer fits."""
     try:
         saved = msgspec.msgpack.decode(cursor, type=_Cursor)
         state = msgspec.json.decode(saved.state, type=state_type)

@@ -8,7 +8,7 @@ from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import NATIVE
 from session_browser.readers.contract import Reader
 
-# By agent, and named rather than imported: loading them all would hold the window up for 100 ms.
+# By agent. They are imported on first use: loading them all would delay the window by 100 ms.
 _READERS = {
     FORMAT: "own_export.OwnExportReader",
     "claude-code": "claude_code.ClaudeCodeReader",

@@ -19,10 +19,6 @@ def is_sqlite(path: Path) -> bool:
         return file.read(len(HEADER)) == HEADER
 
 
-def _sidecar(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
-
-
 def fingerprint(path: Path) -> str:
     """Covers the write-ahead log, where new rows are until a checkpoint."""
     files = [path, *filter(Path.exists, [_sidecar(path, "-wal")])]
@@ -33,12 +29,15 @@ def fingerprint(path: Path) -> str:
 def opened(
     path: Path, connect: Connect = sqlite3.connect, prepare: Callable[[Any], None] = lambda _: None
 ) -> Iterator[sqlite3.Connection]:
-    """One consistent view. Text that is not UTF-8 is replaced; read a file's bytes with `CAST(x AS BLOB)`."""
+    """A connection in a read transaction.
+
+    Text that is not UTF-8 is replaced; read a file's bytes with `CAST(x AS BLOB)`.
+    """
     path = path.resolve()
     path.open("rb").close()  # so that a missing or forbidden file gives its own cause
     before = fingerprint(path)
     with (
-        _readable(path, connect, prepare) as (uri, unguarded),
+        _readable_uri(path, connect, prepare) as (uri, unlocked),
         closing(connect(uri, uri=True, timeout=5)) as connection,
     ):
         connection.text_factory = lambda data: data.decode(errors="replace")
@@ -49,39 +48,8 @@ def opened(
             yield connection
         except (connection.DatabaseError, UnicodeDecodeError) as error:  # the second: a damaged schema
             raise SourceError(f"cannot be read as a database: {error}") from error
-    if unguarded and fingerprint(path) != before:
+    if unlocked and fingerprint(path) != before:
         raise SourceError("changed while it was being read. The next import reads it again")
-
-
-@contextmanager
-def _readable(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> Iterator[tuple[str, bool]]:
-    """A URI to open, and whether it bypasses SQLite's locks.
-
-    Even a read-only connection creates `-wal` and `-shm` files, and updates the second.
-    """
-    logs = [log for suffix in ("-wal", "-journal") if (log := _sidecar(path, suffix)).exists()]
-    if not logs:
-        yield f"{path.as_uri()}?mode=ro&immutable=1", True
-    elif (
-        _sidecar(path, "-shm").exists() and _sidecar(path, "-wal") in logs and _shares(path, connect, prepare)
-    ):
-        yield f"{path.as_uri()}?mode=ro&readonly_shm=1", False
-    else:
-        with tempfile.TemporaryDirectory(prefix="session-browser-") as folder:
-            for file in (path, *logs):
-                shutil.copyfile(file, Path(folder, file.name))
-            yield Path(folder, path.name).as_uri(), True
-
-
-def _shares(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> bool:
-    """Whether its log can be read in place, as that of a running program can."""
-    with closing(connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True)) as connection:
-        try:
-            prepare(connection)
-            connection.execute("PRAGMA schema_version")
-        except (connection.Error, UnicodeDecodeError):
-            return False
-    return True
 
 
 def columns(connection: sqlite3.Connection) -> dict[str, set[str]]:
@@ -89,8 +57,8 @@ def columns(connection: sqlite3.Connection) -> dict[str, set[str]]:
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%'"
     names = [row[0] for row in connection.execute(query)]
     return {
-        n: {row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (n,))}
-        for n in names
+        name: {row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (name,))}
+        for name in names
     }
 
 
@@ -103,3 +71,40 @@ def schema(path: Path) -> dict[str, set[str]]:
             return columns(connection)
     except SourceError:
         return {}
+
+
+def _sidecar(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+@contextmanager
+def _readable_uri(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> Iterator[tuple[str, bool]]:
+    """A URI to open, and whether it bypasses SQLite's locks.
+
+    Even a read-only connection creates `-wal` and `-shm` files, and updates the second.
+    """
+    logs = [log for suffix in ("-wal", "-journal") if (log := _sidecar(path, suffix)).exists()]
+    if not logs:
+        yield f"{path.as_uri()}?mode=ro&immutable=1", True
+    elif (
+        _sidecar(path, "-shm").exists()
+        and _sidecar(path, "-wal") in logs
+        and _can_read_in_place(path, connect, prepare)
+    ):
+        yield f"{path.as_uri()}?mode=ro&readonly_shm=1", False
+    else:
+        with tempfile.TemporaryDirectory(prefix="session-browser-") as folder:
+            for file in (path, *logs):
+                shutil.copyfile(file, Path(folder, file.name))
+            yield Path(folder, path.name).as_uri(), True
+
+
+def _can_read_in_place(path: Path, connect: Connect, prepare: Callable[[Any], None]) -> bool:
+    """Whether the write-ahead log can be read without a copy, as it can while its program runs."""
+    with closing(connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True)) as connection:
+        try:
+            prepare(connection)
+            connection.execute("PRAGMA schema_version")
+        except (connection.Error, UnicodeDecodeError):
+            return False
+    return True

@@ -1,4 +1,4 @@
-"""How VS Code and its forks spell paths and the text of a file."""
+"""How VS Code and its forks record paths and the text of a file."""
 
 import re
 from pathlib import Path
@@ -11,26 +11,22 @@ from session_browser.domain.errors import SourceError
 from session_browser.readers.documents import read_json
 from session_browser.readers.values import as_object, as_text
 
-# Folders as VS Code names them.
-
 _URI = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<host>[^/]*)(?P<path>/.*)", re.S)
-_DRIVE = re.compile(r"/[A-Za-z]:(?:/|\Z)")
+_URI_DRIVE = re.compile(r"/[A-Za-z]:(?:/|\Z)")
+_PATH_DRIVE = re.compile(r"/?([A-Za-z]):(?=[\\/])")
+_ON_DISK_SCHEMES = ("file", "vscode-remote")
 
 
 def folder(uri: str) -> str | None:
-    """A URI's path, as the machine that wrote it spells paths."""
+    """A URI's path, in the style of the system that wrote it."""
     if not (found := _URI.fullmatch(uri)):
         return uri if paths.is_absolute(uri) else None
     path = unquote(found["path"])
-    if _DRIVE.match(path):
+    if _URI_DRIVE.match(path):
         return path[1:3] + (path[3:] or "/").replace("/", "\\")
     if found["scheme"] == "file" and found["host"] not in ("", "localhost"):
         return f"//{unquote(found['host'])}{path}".replace("/", "\\")
     return path
-
-
-_ON_DISK = ("file", "vscode-remote")
-_EDITOR_VALUES_DRIVE = re.compile(r"/?([A-Za-z]):(?=[\\/])")
 
 
 def path_of(value: object) -> str | None:
@@ -41,9 +37,11 @@ def path_of(value: object) -> str | None:
     if not isinstance(value, str) or not value or "\0" in value:
         return None
     scheme, separator, _ = value.partition("://")
-    path = (folder(value) if scheme in _ON_DISK else None) if separator else value
+    if separator and scheme not in _ON_DISK_SCHEMES:
+        return None
+    path = folder(value) if separator else value
     # The editor writes a drive letter in either case, and one file must have one name.
-    if path and (drive := _EDITOR_VALUES_DRIVE.match(path)):
+    if path and (drive := _PATH_DRIVE.match(path)):
         return f"{drive[1].upper()}:" + path[drive.end() :].replace("/", "\\")
     return path
 
@@ -62,4 +60,5 @@ def editor_text(text: str) -> Side:
 
 
 def doubts_about(earlier: str) -> tuple[Doubt, ...]:
+    """U+FFFD in a file's earlier text may stand for bytes that the editor could not decode."""
     return (Doubt.ENCODING,) if "\ufffd" in earlier else ()

@@ -59,11 +59,35 @@ def test_invalid_unicode_is_replaced_and_flagged(text):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_an_endless_line_is_skipped_without_being_held(encoding, monkeypatch):
     monkeypatch.setattr(module, "MAX_LINE_BYTES", 100)
-    monkeypatch.setattr(module, "_BLOCK", 32)
     data = ("{}\n" + "x" * 1000 + "\n{}\n").encode(encoding)
     _, long, last = read(data)
     assert (long.raw, "longer than" in long.fault) == (b"", True)
     assert (last.number, last.end, last.value) == (3, len(data), {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_that_is_cut_anywhere_gives_its_whole_lines_and_resumes(encoding):
+    first = '\ufeff{"t": "a"}\n'.encode(encoding)
+    data = first + '{"t": "😀"}\n'.encode(encoding)
+    for cut in range(len(first) + 1, len(data) - 2):
+        whole, partial = read(data[:cut])
+        assert (whole.value, partial.value, partial.complete) == ({"t": "a"}, None, False)
+    assert [line.value for line in read(data, len(first), 1)] == [{"t": "😀"}]
+
+
+def test_half_a_character_in_utf16_is_replaced_and_flagged():
+    line, _ = read('{"t": "a\ud83d"}\n{}\n'.encode("utf-16", "surrogatepass"))
+    assert (line.value["t"][:2], line.repaired) == ("a\ufffd", True)
+
+
+def test_zeros_at_the_start_cost_only_the_first_line():
+    assert [line.value for line in read(b"\0" * 8 + b'}\n{"a": 1}\n')] == [None, {"a": 1}]
+
+
+def test_reading_utf16_leaves_the_file_open():
+    file = io.BytesIO("{}\n{}\n".encode("utf-16"))
+    next(json_lines(file))
+    assert len(list(json_lines(file))) == 2
 
 
 def test_a_line_without_its_end_says_so():
