@@ -253,5 +253,5 @@ def test_search_gives_the_session_and_turn_of_each_hit(cli, tmp_path):
     assert cli.json("search", "Done", "--since", "2026-01-03") == cli.json("search", '"(*') == []
     assert not CONTROLS.search(shown := cli("search", "--exact", "ytest").out)
     assert "turn 2" in shown
-    assert "as it stands" in cli("search", "--regex", "(").err
+    assert "as plain text" in cli("search", "--regex", "(").err
     assert cli("search").code == cli("search", "a", "--since", "soon").code == 2
