@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from session_browser.domain.paths import Url
 from session_browser.domain.records import Record
+from session_browser.domain.urls import Url
 from session_browser.readers.tools import ToolTable
 
 CUT_SHORT = "the last line is cut short"  # starts the message of a problem that a later append can resolve

@@ -24,7 +24,8 @@ from session_browser.domain.records import (
     TurnRecord,
     UsageRecord,
 )
-from session_browser.readers.claude_code import ClaudeCodeReader, patches
+from session_browser.readers.claude_code import ClaudeCodeReader
+from session_browser.readers.claude_code.hunks import parse_hunks, with_tabs_from_strings
 from session_browser.readers.contract import Home
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -518,8 +519,8 @@ class TestEdits:
             data.draw(st.lists(st.sampled_from(["\t", "  ", "\n", "p", "q"]), max_size=6, unique=True))
         )
         after = before[:start] + new + before[start + len(old) :]
-        hunks = patches.parse(display_patch(before, after))
-        for hunk in patches.proven_by_strings(hunks, [(old.encode(), new.encode())]) or ():
+        hunks = parse_hunks(display_patch(before, after))
+        for hunk in with_tabs_from_strings(hunks, [(old.encode(), new.encode())]) or ():
             for index, line in enumerate(hunk.lines):
                 true = (after if line[:1] == b"+" else before).encode().splitlines(True)
                 assert index in hunk.vague or line[1:] in true

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from session_browser.domain import records
+from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Discovery, Found
 from session_browser.ingest.importer import run_import
@@ -19,10 +20,11 @@ from session_browser.readers import registry
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.own_export import OwnExportReader
 from session_browser.readers.sqlite import is_sqlite
-from session_browser.store import feed, sessions, sources
+from session_browser.store import feed, messages, sessions, sources
 from session_browser.store.archive import Archive
 from tests.ingest.support import FIXTURES, contents, copy_home, take_in, write
 
+NAMES_NO_TOOLS = ("aider", "cognee", "vscode-agent-host")
 EXPORTED = "claude-code-subagent"
 # Fixtures that hold no home folder: the file to take, and where in a home it goes.
 PLACED = {
@@ -265,6 +267,38 @@ def test_files_saved_again_by_another_program_give_the_same(case, afresh):
         for file, data in whole.items():
             assert case.reader.recognises(write(file, resave(data))), name
         assert afresh(case) == expected, name
+
+
+def _calls(archive):
+    with archive.reading():
+        stored = [message for row in sessions.listing(everything=True) for message in messages.spoken(row)]
+    parts = [part for message in stored if message.kind != "result" for part in message.parts]
+    return [part for part in parts if isinstance(part, ToolCall)]
+
+
+def test_a_tool_that_the_reader_does_not_know_may_have_written(case, archive, tmp_path):
+    if case.reader.agent in NAMES_NO_TOOLS or isinstance(case.reader, OwnExportReader):
+        pytest.skip("its files name no tools")
+    case.take_in(archive)
+    kinds = (Action.READ, Action.SEARCH, Action.RUN, Action.PLAN)
+    known = {call.name for call in _calls(archive) if call.action in kinds and not call.failed}
+    assert all(name in case.reader.tools for name in known)
+    # Of the same length, so that a database stays whole.
+    unknown = {name: "q" + name[:0:-1] for name in known}
+    for file in filter(Path.is_file, case.folder.rglob("*")):
+        data = file.read_bytes()
+        for name, other in unknown.items():
+            data = re.sub(rb'(?<=")%b(?=\\?")' % re.escape(name.encode()), other.encode(), data)
+        file.chmod(0o600)
+        file.write_bytes(data)
+
+    with Archive(tmp_path / "renamed.db") as renamed:
+        case.take_in(renamed)
+        calls = [call for call in _calls(renamed) if call.name in unknown.values() and not call.failed]
+
+    if not calls:
+        pytest.skip("no call of this fixture carries its tool's name")
+    assert [call.name for call in calls if call.effects is Effects.NONE] == []
 
 
 def _damaged(data, chance):

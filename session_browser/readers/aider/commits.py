@@ -5,29 +5,31 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from session_browser.domain.changes import Change, Kind, Side
+from session_browser.git.repository import Repository
 from session_browser.readers.aider.state import Commit
-from session_browser.readers.git_objects import Repositories
 
 
 def _kind(before: Side, after: Side) -> Kind:
     return Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
 
 
-def changes(git: Repositories, name: str, subject: str | None = None) -> list[Change]:
+def changes(git: Repository | None, name: str, subject: str | None = None) -> list[Change]:
     """None of them if the commit is gone, or if its short hash now means another."""
-    commit = git.commit(name)
-    if commit is None or (subject is not None and commit.subject != subject.strip()):
+    commit = git.commit(name) if git else None
+    if git is None or commit is None or (subject is not None and commit.subject != subject.strip()):
         return []
-    parents = commit.parents()
-    parent = parents[0] if len(parents) == 1 else None
+    parent = git.commit(commit.parents[0]) if len(commit.parents) == 1 else None
     if parent is None:  # a first commit looks like the oldest one of a shallow clone
         return []
-    sides = ((path, parent.file(path), commit.file(path)) for path in commit.changed_since(parent))
+    sides = (
+        (path, git.file(parent.tree, path).without_mode(), git.file(commit.tree, path).without_mode())
+        for path in git.difference(parent.tree, commit.tree).files
+    )
     found = (Change(path, _kind(before, after), before, after) for path, before, after in sides)
     return [change for change in found if change.whole and change.before != change.after]
 
 
-def undone(git: Repositories, commit: Commit, call: str) -> Iterator[tuple[str, Change]]:
+def undone(git: Repository | None, commit: Commit, call: str) -> Iterator[tuple[str, Change]]:
     """The changes that cancel a commit's, each with the key of the call to store it under."""
     found = {change.path: change for change in changes(git, commit.name)} if commit.proved else {}
     for path in commit.proved:

@@ -7,18 +7,19 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, MessageKind, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import EditRecord, MessageRecord, Record, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
+from session_browser.git.repository import Repository
 from session_browser.readers.aider import commits
 from session_browser.readers.aider.lines import Piece, Voice
 from session_browser.readers.aider.proposals import Proposal
 from session_browser.readers.aider.state import Commit, Run
-from session_browser.readers.commands import command_effects
-from session_browser.readers.git_objects import Repositories
+from session_browser.readers.tools import ToolTable
 
 MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
 _THOUGHT = re.compile(r"\s*<(think|thinking-content-\w+)>(.*?)(?:</\1>|\Z)", re.S)
 _COUNT = re.compile(r"(\d[\d,]{0,11}(?:\.\d+)?)(k?) (sent|received|cache hit|cache write)")
 _COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ?(.*)")
 _FAILURE = re.compile(r"# \d+ SEARCH/REPLACE blocks? failed")
+TOOLS = ToolTable({Action.EDIT: "edit undo", Action.RUN: "run", Action.OTHER: "commit"})
 _CREATES = re.compile(r"Create new file\?.*: (?:y|yes|a)\Z", re.I)
 _SECRET_OPTION = re.compile(r"((?<!\S)--(?:[\w-]*api-key|set-env)[ =])\S+")
 _SECRET_SETTING = re.compile(r"(?m)^( *- (?:\w*api_key|set_env): ).*")
@@ -46,7 +47,7 @@ def _tokens(line: str) -> Tokens | None:
 
 
 class ExchangeReader:
-    def __init__(self, run: Run, git: Repositories) -> None:
+    def __init__(self, run: Run, git: Repository | None) -> None:
         self._run, self._git = run, git
         self._proposal: Proposal | None = None  # of the latest reply
         self._applied: dict[str, tuple[str, Change]] = {}  # not committed yet: by path, with the call's key
@@ -122,7 +123,7 @@ class ExchangeReader:
                 yield from self._edit(f"{key}:{index}", path, proposal)
         elif text.startswith("Running "):
             command = text.removeprefix("Running ")
-            effects, summary = command_effects(command), one_line(command)
+            effects, summary = TOOLS.effects("run", command), one_line(command)
             given = {"command": command}
             yield self._call(ToolCall("run", key, given, action=Action.RUN, summary=summary, effects=effects))
         elif _CREATES.match(text):

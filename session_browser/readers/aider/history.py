@@ -9,10 +9,10 @@ from pathlib import Path
 
 from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.records import MessageRecord, Record, SessionRecord
+from session_browser.git.repository import Repository
 from session_browser.readers.aider.exchange import MODEL, ExchangeReader, masked
 from session_browser.readers.aider.lines import Piece, Voice
 from session_browser.readers.aider.state import Run, State
-from session_browser.readers.git_objects import Repositories
 
 NAME = ".aider.chat.history.md"
 
@@ -20,7 +20,8 @@ NAME = ".aider.chat.history.md"
 class History:
     def __init__(self, path: Path, state: State) -> None:
         folder = path.parent.resolve()
-        self._state, self._git = state, Repositories(folder)
+        self._state = state
+        self._git = Repository.find(folder) if os.path.exists(folder / ".git") else None
         # The file does not name its project. It lies at the project's root unless it was moved.
         self._workspace = str(folder) if path.name == NAME or os.path.exists(folder / ".git") else None
         self._place = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]

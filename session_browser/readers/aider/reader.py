@@ -12,12 +12,13 @@ import msgspec
 from msgspec import Struct
 
 from session_browser.domain.records import Checkpoint, Record, Restart
+from session_browser.domain.text import encoding_of
 from session_browser.readers import documents
+from session_browser.readers.aider.exchange import TOOLS
 from session_browser.readers.aider.history import History
 from session_browser.readers.aider.lines import exchanges
 from session_browser.readers.aider.state import State
 from session_browser.readers.contract import Home, Reader, recently_written
-from session_browser.readers.json_lines import encoding_of
 from session_browser.readers.log import CHECKPOINT_BYTES
 
 _VARIABLE = "AIDER_CHAT_HISTORY_FILE"
@@ -35,6 +36,7 @@ class _Cursor(Struct, array_like=True):
 
 class AiderReader(Reader):
     agent = "aider"
+    tools = TOOLS
     label = "Aider"
     version = 1
 

@@ -1,9 +1,33 @@
-"""The pieces of a model message: content blocks and token counts."""
+"""Message content: blocks, token counts, and what a person typed as opposed to what the client added."""
+
+import re
+from enum import Enum, auto
 
 from session_browser.domain.messages import Attachment, Part, Tokens, json_text
+from session_browser.domain.text import printable
 from session_browser.readers.values import Json, as_count, as_object, as_text
 
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CONTEXT_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "local-command-caveat")
+_OUTPUT_TAGS = ("local-command-stdout", "local-command-stderr", "bash-stdout", "bash-stderr")
+_OPENING_TAG = re.compile(r"\s*<([\w-]+)>")
+_SUMMARY_REMINDER = re.compile(
+    r"<system-reminder>\s*<tools-used-before-summary>[^<]*<[^<]*</system-reminder>\s*"
+)
+_REFUSAL = "The user doesn't want to"
+_REFUSAL_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*(.+)", re.DOTALL)
+
+
+class UserKind(Enum):
+    """What a record in the user's role really is."""
+
+    PROMPT = auto()
+    COMMAND = auto()  # a slash command; only what follows shows whether the model answers it
+    SHELL = auto()  # a command that the person ran with `!`
+    OUTPUT = auto()  # of a slash or shell command
+    NOTICE = auto()
+    SUMMARY = auto()  # written by a compaction
+    HIDDEN = auto()  # context for the model only
 
 
 def blocks(content: object) -> list[Json]:
@@ -42,4 +66,70 @@ def result_content(content: object) -> tuple[str, list[Part]]:
 def tokens(usage: object) -> Tokens | None:
     if not isinstance(usage, dict) or not usage:
         return None
-    return Tokens(*[int(as_count(usage.get(name))) for name in _COUNTS])
+    return Tokens(*[as_count(usage.get(name)) for name in _TOKEN_FIELDS])
+
+
+def classify_user_text(record: Json, texts: list[str]) -> tuple[UserKind, str]:
+    """The kind of a user record, and its text without the client's wrappers."""
+    if record.get("isCompactSummary"):
+        return UserKind.SUMMARY, _SUMMARY_REMINDER.sub("", "\n".join(texts))
+    if record.get("isMeta"):
+        return UserKind.HIDDEN, ""
+    text = "\n".join(filter(None, map(_without_context, texts)))
+    if any(texts) and not text.strip():
+        return UserKind.HIDDEN, ""
+    if wrapped := _unwrap(text):
+        return wrapped
+    if text.startswith("[Request interrupted by user"):
+        return UserKind.NOTICE, "Interrupted"
+    origin = as_object(record.get("origin")).get("kind", "human")
+    # A subagent's input always comes from another agent, and counts as its prompt.
+    if not record.get("isSidechain") and (origin != "human" or record.get("promptSource") == "system"):
+        return UserKind.NOTICE, text
+    return UserKind.PROMPT, text
+
+
+def is_refusal(error: str) -> bool:
+    return error.startswith(_REFUSAL)
+
+
+def refusal_reason(error: str) -> str | None:
+    """What the person typed while refusing a tool call."""
+    found = _REFUSAL_REASON.search(error) if is_refusal(error) else None
+    return found[1].strip() if found else None
+
+
+def tag_text(tag: str, text: str) -> str:
+    return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0].strip()
+
+
+def _without_context(text: str) -> str:
+    while (opening := _OPENING_TAG.match(text)) and opening[1] in _CONTEXT_TAGS:
+        _, closed, rest = text.partition(f"</{opening[1]}>")
+        if not closed:
+            break
+        text = rest.lstrip()
+    return text
+
+
+def _unwrap(text: str) -> tuple[UserKind, str] | None:
+    opening = _OPENING_TAG.match(text)
+    if opening is None or f"</{opening[1]}>" not in text:
+        return None
+    match opening[1]:
+        case "command-name" | "command-message":
+            name = tag_text("command-name", text) or tag_text("command-message", text)
+            return UserKind.COMMAND, f"/{name.removeprefix('/')} {tag_text('command-args', text)}".strip()
+        case "bash-input":
+            return UserKind.SHELL, f"! {tag_text('bash-input', text)}"
+        case "user-memory-input":
+            return UserKind.NOTICE, f"# {tag_text('user-memory-input', text)}"
+        case "task-notification" | "bash-notification":
+            pieces = (tag_text("summary", text) or "A background task finished", tag_text("result", text))
+            return UserKind.NOTICE, "\n\n".join(filter(None, pieces))
+        case tag if tag in _OUTPUT_TAGS:
+            return UserKind.OUTPUT, printable(
+                "\n".join(filter(None, (tag_text(t, text) for t in _OUTPUT_TAGS)))
+            )
+        case _:
+            return None

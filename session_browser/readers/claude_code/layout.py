@@ -1,4 +1,4 @@
-"""Where a session's files lie, and which session a file belongs to."""
+"""Where a session's files are, and which session a file belongs to."""
 
 import os
 import re
@@ -15,21 +15,16 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _PLAIN_NAME = re.compile(r"[\w@-][\w@.-]{0,199}", re.ASCII)
 _SESSION_ID = re.compile(rb'"sessionId": ?"([^"\\]+)"')
 _HEAD_LINES = 2000  # a fork opens with one snapshot per prompt, and those name no session
-_TAIL_BYTES = (2**16, 2**20, 2**25)
-
-
-def _first_id(path: Path) -> str | None:
-    ids = (as_text(record.get("sessionId")) for record in first_objects(path, _HEAD_LINES))
-    return next(filter(None, ids), None)
+_TAIL_SIZES = (2**16, 2**20, 2**25)  # growing, since the last line can be huge
 
 
 def continues_another(path: Path) -> bool:
-    """Whether the file opens with another session's records, and goes on under its own name."""
-    if not _UUID.fullmatch(path.stem) or _first_id(path) in (None, path.stem):
+    """Whether the file opens with another session's records, and continues under its own id."""
+    if not _UUID.fullmatch(path.stem) or _first_session_id(path) in (None, path.stem):
         return False
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
-        for window in _TAIL_BYTES:
+        for window in _TAIL_SIZES:
             file.seek(max(0, size - window))
             if ids := _SESSION_ID.findall(file.read(window)):
                 return path.stem.encode() in ids
@@ -37,30 +32,24 @@ def continues_another(path: Path) -> bool:
 
 
 def companions(path: Path) -> list[Path]:
+    """The files of a session's subagents and side requests."""
     if path.name == MODEL_CALLS or path.name.startswith("agent-"):
         return []
-    session = path.stem if continues_another(path) else _first_id(path)
+    session = path.stem if continues_another(path) else _first_session_id(path)
     if session is None:
         return []
-    found = [file for file in path.parent.glob("agent-*.jsonl") if _belongs(file, session)]
+    found = [file for file in path.parent.glob("agent-*.jsonl") if _belongs_to(file, session)]
     for name in filter(_PLAIN_NAME.fullmatch, {session, path.stem}):
         folder = path.parent / name / "subagents"
         found += [*folder.rglob("agent-*.jsonl"), *folder.glob(f"model-calls/{MODEL_CALLS}")]
     return sorted(file for file in found if file.is_file())
 
 
-def _belongs(file: Path, session: str) -> bool:
-    try:
-        return file.is_file() and _first_id(file) == session
-    except OSError:
-        return False
-
-
-def has_agent_beside(transcript: Path, agent: str) -> bool:
+def has_subagent_file_beside(transcript: Path, agent: str) -> bool:
     return bool(_PLAIN_NAME.fullmatch(agent)) and os.path.isfile(transcript.with_name(f"agent-{agent}.jsonl"))
 
 
-def launch_details(transcript: Path) -> Json:
+def subagent_metadata(transcript: Path) -> Json:
     """What the client noted when it started the subagent in this file; older versions note nothing."""
     try:
         return as_object(decode_json(transcript.with_suffix(".meta.json").read_bytes())[0])
@@ -82,3 +71,15 @@ def read_backup(transcript: Path, session: str, name: str) -> Side | None:
         return Side.of(file.read_bytes(), None if os.name == "nt" else status.st_mode & 0o777)
     except OSError:
         return None
+
+
+def _first_session_id(path: Path) -> str | None:
+    ids = (as_text(record.get("sessionId")) for record in first_objects(path, _HEAD_LINES))
+    return next(filter(None, ids), None)
+
+
+def _belongs_to(file: Path, session: str) -> bool:
+    try:
+        return file.is_file() and _first_session_id(file) == session
+    except OSError:
+        return False

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers.claude_code import layout
-from session_browser.readers.claude_code.model_calls import ModelCallsParser
-from session_browser.readers.claude_code.transcript import TranscriptParser
+from session_browser.readers.claude_code.parser import ModelCallsParser, TranscriptParser
+from session_browser.readers.claude_code.tools import TOOLS
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.json_lines import first_objects
 from session_browser.readers.log import read_log
@@ -17,6 +17,7 @@ class ClaudeCodeReader(Reader):
     agent = "claude-code"
     label = "Claude Code"
     version = 3
+    tools = TOOLS
     hides_forks = True
 
     def roots(self, home: Home) -> list[Path]:
@@ -26,7 +27,7 @@ class ClaudeCodeReader(Reader):
         return path.suffix == ".jsonl" or path.name == layout.MODEL_CALLS
 
     def recognises(self, path: Path) -> bool:
-        return any(map(_is_ours, first_objects(path)))
+        return any(map(_is_claude_record, first_objects(path)))
 
     def companions(self, path: Path) -> list[Path]:
         return layout.companions(path)
@@ -41,16 +42,20 @@ class ClaudeCodeReader(Reader):
 
 
 def _read_transcript(path: Path, cursor: bytes | None) -> Iterator[Record]:
-    # A file that so far only repeated another session can take its own id, and must then be read anew.
+    # A file that so far only repeated another session can later take its own id, and must then be read
+    # from the start. The cursor's first byte says which was the case at the last read.
     mark = b"+" if layout.continues_another(path) else b"-"
     if cursor is not None and not cursor.startswith(mark):
         yield Restart()
         cursor = None
     for record in read_log(path, cursor and cursor[1:], TranscriptParser):
-        yield Checkpoint(mark + record.cursor) if type(record) is Checkpoint and record.cursor else record
+        if type(record) is Checkpoint and record.cursor:
+            yield Checkpoint(mark + record.cursor)
+        else:
+            yield record
 
 
-def _is_ours(record: Json) -> bool:
+def _is_claude_record(record: Json) -> bool:
     match record:
         case {"type": "user" | "assistant", "message": dict(), "sessionId": str()}:
             return True

@@ -6,9 +6,26 @@ from typing import Any
 
 from session_browser.domain import paths
 from session_browser.domain.errors import SourceError
-from session_browser.domain.messages import Tokens
+from session_browser.domain.messages import Action, Tokens
 from session_browser.readers import documents
+from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import Json, as_count
+
+# The SDK's names, then the names under which an extension's task shows a call.
+TOOLS = ToolTable(
+    {
+        Action.EDIT: "editor apply_patch editedExistingFile"
+        " newFileCreated fileDeleted appliedDiff searchAndReplace insertContent deleteFile",
+        Action.READ: "read_files skills readFile",
+        Action.SEARCH: "search_codebase"
+        " listFilesTopLevel listFilesRecursive listCodeDefinitionNames searchFiles codebaseSearch",
+        Action.RUN: "run_commands command",
+        Action.WEB: "fetch_web_content web_search webFetch webSearch browser_action_launch browser_action",
+        Action.AGENT: "spawn_agent newTask use_subagents",
+        Action.PLAN: "ask_question submit_and_exit updateTodoList",
+        Action.OTHER: "switchMode finishTask fetchInstructions summarizeTask useSkill",
+    }
+)
 
 
 def optional_json(path: Path) -> Any:

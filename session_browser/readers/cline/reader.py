@@ -8,6 +8,7 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers import documents
 from session_browser.readers.cline import places, sdk_session, task_folder
+from session_browser.readers.cline.common import TOOLS
 from session_browser.readers.cline.sdk_session import SUFFIX
 from session_browser.readers.cline.task import Task
 from session_browser.readers.contract import Home, Reader, recently_written
@@ -20,6 +21,7 @@ _RESUMABLE = re.compile(r"\d+_[a-z0-9]+")  # a task's id has no such ending, and
 
 class ClineReader(Reader):
     agent = "cline"
+    tools = TOOLS
     label = "Cline"
     version = 1
 

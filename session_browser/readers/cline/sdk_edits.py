@@ -5,6 +5,7 @@ context, which a revert checks against the disk, rather than the earlier bytes.
 """
 
 import re
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,11 +14,11 @@ from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Kind, Side
 from session_browser.domain.messages import Action, Effects, ToolCall
+from session_browser.git.repository import Repository
 from session_browser.readers.apply_patch import parse_patch
 from session_browser.readers.cline.common import inside
 from session_browser.readers.edit_blocks import Block, requested_hunks
 from session_browser.readers.file_tools import FileTools
-from session_browser.readers.git_objects import Repositories
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
 _NUMBERED = re.compile(r"(?m)^ *\d+ \| ")
@@ -33,7 +34,6 @@ class SdkFiles:
 
     def __init__(self, cwd: str | None) -> None:
         self._cwd = cwd
-        self._git = Repositories(*[Path(cwd)] if cwd and Path(cwd).is_absolute() else [], search_upward=True)
         self._pieces = FileTools()
         self._checkpoint: Json = {}
         self._written: dict[str, bytes | None] = {}  # in this turn; None where the result is not known
@@ -66,17 +66,22 @@ class SdkFiles:
                 path = paths.absolute(re.sub(r":\d+-\w+$", "", query), self._cwd)
                 self.show(path, "\n".join(numbered[:-1]) + "\n")
 
+    @cached_property
+    def _git(self) -> Repository | None:
+        return Repository.find(self._cwd) if self._cwd else None
+
     def _checkpointed(self, path: str) -> Side:
-        commit = self._git.commit(self._checkpoint.get("ref"))
-        root = commit and self._git.root()
-        if not commit or not root or not self._cwd or not (within := inside(path, self._cwd)):
+        git = self._git if self._checkpoint else None
+        commit = git.commit(self._checkpoint.get("ref")) if git else None
+        if not git or not commit or not self._cwd or not (within := inside(path, self._cwd)):
             return UNKNOWN
-        if not (name := inside(f"{Path(self._cwd).resolve()}/{within}", str(root))):
+        if not (name := inside(f"{Path(self._cwd).resolve()}/{within}", str(git.root))):
             return UNKNOWN
-        side, parents = commit.file(name), commit.parents()
-        if side.absent and self._checkpoint.get("kind") == "stash" and parents[2:] and parents[2]:
-            side = parents[2].file(name)  # where a stash keeps untracked files
-        return side if side.whole else UNKNOWN  # an ignored file is in neither
+        side = git.file(commit.tree, name)
+        if side.absent and self._checkpoint.get("kind") == "stash" and commit.parents[2:]:
+            untracked = git.commit(commit.parents[2])  # where a stash keeps untracked files
+            side = git.file(untracked.tree, name) if untracked else UNKNOWN
+        return side.without_mode() if side.whole else UNKNOWN  # an ignored file is in neither
 
     def _text(self, path: str) -> bytes | None:
         if path in self._written:

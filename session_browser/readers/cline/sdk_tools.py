@@ -4,23 +4,10 @@ from msgspec.structs import replace
 
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
+from session_browser.readers.cline.common import TOOLS
 from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
-_ACTIONS = {
-    "editor": Action.EDIT,
-    "apply_patch": Action.EDIT,
-    "read_files": Action.READ,
-    "search_codebase": Action.SEARCH,
-    "run_commands": Action.RUN,
-    "fetch_web_content": Action.WEB,
-    "web_search": Action.WEB,
-    "spawn_agent": Action.AGENT,
-    "ask_question": Action.PLAN,
-    "skills": Action.READ,
-    "submit_and_exit": Action.PLAN,
-}
 _SUBJECTS = ("path", "commands", "command", "files", "file_paths", "queries", "requests", "url", "task")
 
 
@@ -34,10 +21,9 @@ def _subjects(arguments: object) -> list[str]:
 
 def describe(block: Json, call_id: str) -> ToolCall:
     name, arguments = as_text(block.get("name")) or "tool", block.get("input")
-    action, subjects = _ACTIONS.get(name, Action.OTHER), _subjects(arguments)
-    only_reads = subjects and all(command_effects(each) is Effects.NONE for each in subjects)
-    unrecorded = action is Action.OTHER or (action is Action.RUN and not only_reads)
-    effects = Effects.UNRECORDED if unrecorded else Effects.NONE
+    action, subjects = TOOLS.action(name), _subjects(arguments)
+    # An edit is stored when its result arrives.
+    effects = Effects.NONE if action is Action.EDIT else TOOLS.effects(name, " ; ".join(subjects))
     return ToolCall(
         name, call_id, arguments, action=action, summary=one_line("; ".join(subjects)), effects=effects
     )

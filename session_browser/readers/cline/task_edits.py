@@ -7,6 +7,7 @@ from typing import NamedTuple
 from session_browser.diff import lines
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.messages import Action, Effects, ToolCall
+from session_browser.git.objects import SnapshotStore
 from session_browser.readers.cline.common import inside
 from session_browser.readers.cline.task_results import Result
 from session_browser.readers.edit_blocks import (
@@ -16,7 +17,6 @@ from session_browser.readers.edit_blocks import (
     requested_hunks,
     search_blocks,
 )
-from session_browser.readers.git_objects import Repositories
 from session_browser.readers.values import Json, as_object, as_text, as_true_text
 
 _SAVED = re.compile(
@@ -67,7 +67,7 @@ def _true(text: str | None) -> bytes | None:
 
 
 class TaskEdits:
-    def __init__(self, moments: list[Moment], checkpoints: Repositories, workspace: str | None) -> None:
+    def __init__(self, moments: list[Moment], checkpoints: SnapshotStore, workspace: str | None) -> None:
         self._moments, self._checkpoints, self._workspace = moments, checkpoints, workspace
         self._saved: dict[str, bytes | None] = {}
 
@@ -125,7 +125,9 @@ class TaskEdits:
             adjacent &= not (disturbs and at > own)  # an entry's checkpoint comes after its own effect
             if moment.checkpoint:
                 commit = self._checkpoints.commit(moment.checkpoint)
-                side = commit.file(name) if commit and name else UNKNOWN
+                side = (
+                    self._checkpoints.file(commit.tree, name).without_mode() if commit and name else UNKNOWN
+                )
                 # Checkpoints leave many files out, so one that is not there may still have existed.
                 return _Nearby(side if side.whole else UNKNOWN, adjacent, lost=commit is None)
             adjacent &= not disturbs

@@ -8,11 +8,11 @@ from typing import Any
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import json_text
 from session_browser.domain.records import Problem, Relation, SessionRecord
+from session_browser.git.objects import SnapshotStore
 from session_browser.readers import documents
 from session_browser.readers.cline.common import optional_json
 from session_browser.readers.cline.places import CLINE, EXTENSIONS, ROO
 from session_browser.readers.contract import recently_written
-from session_browser.readers.git_objects import Repositories
 from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
@@ -28,7 +28,7 @@ class TaskFolder:
     header: SessionRecord
     entries: list[Any]  # what the person was shown
     sent: list[Json]  # what the model was sent, which alone says how each tool ended
-    checkpoints: Repositories
+    checkpoints: SnapshotStore
     problems: list[Problem]
 
 
@@ -45,8 +45,8 @@ def load(path: Path, entries: list[Any]) -> TaskFolder | None:
         history.problems.append(Problem(str(folder / SENT), None, str(error)))
     sent = [as_object(each) for each in as_list(history.value)]
     in_store = folder.parent.name == "tasks"
-    shared = sorted(folder.parent.parent.glob("checkpoints/*/.git")) if in_store else []
-    checkpoints = Repositories(folder / "checkpoints/.git", *shared)
+    shared = sorted(folder.parent.parent.glob("checkpoints/*/.git/objects")) if in_store else []
+    checkpoints = SnapshotStore([folder / "checkpoints/.git/objects", *shared])
     header = _header(folder, [as_object(each) for each in entries], sent, in_store)
     return TaskFolder(path, header, entries, sent, checkpoints, history.problems)
 

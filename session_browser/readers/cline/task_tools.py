@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import one_line
+from session_browser.readers.cline.common import TOOLS
 from session_browser.readers.cline.task_results import Result, Results
-from session_browser.readers.commands import command_effects
 from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_object, as_text
 
@@ -14,26 +14,23 @@ _WRITERS = (
     *("write_to_file", "replace_in_file", "new_rule", "apply_patch", "apply_diff", "insert_content"),
     *("search_and_replace", "search_replace", "edit", "edit_file", "fast_edit_file", "delete_file"),
 )
-# The name under which a call is shown, and the names under which the model may have made it.
-_TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
-    **dict.fromkeys(("editedExistingFile", "newFileCreated", "fileDeleted"), (Action.EDIT, _WRITERS)),
-    **dict.fromkeys(
-        ("appliedDiff", "searchAndReplace", "insertContent", "deleteFile"), (Action.EDIT, _WRITERS)
-    ),
-    **dict.fromkeys(("listFilesTopLevel", "listFilesRecursive"), (Action.SEARCH, ("list_files",))),
-    "readFile": (Action.READ, ("read_file",)),
-    "listCodeDefinitionNames": (Action.SEARCH, ("list_code_definition_names",)),
-    "searchFiles": (Action.SEARCH, ("search_files",)),
-    "codebaseSearch": (Action.SEARCH, ("codebase_search",)),
-    "webFetch": (Action.WEB, ("web_fetch",)),
-    "webSearch": (Action.WEB, ("web_search",)),
-    "browser_action_launch": (Action.WEB, ("browser_action",)),
-    "browser_action": (Action.WEB, ("browser_action",)),
-    "command": (Action.RUN, ("execute_command",)),
-    "use_mcp_server": (Action.OTHER, ("use_mcp_tool", "access_mcp_resource")),
-    "newTask": (Action.AGENT, ("new_task",)),
-    "use_subagents": (Action.AGENT, ("use_subagents",)),
-    "updateTodoList": (Action.PLAN, ("update_todo_list",)),
+# For the name under which a call is shown, the names under which the model may have made it.
+_MODEL_NAMES: dict[str, tuple[str, ...]] = {
+    "listFilesTopLevel": ("list_files",),
+    "listFilesRecursive": ("list_files",),
+    "readFile": ("read_file",),
+    "listCodeDefinitionNames": ("list_code_definition_names",),
+    "searchFiles": ("search_files",),
+    "codebaseSearch": ("codebase_search",),
+    "webFetch": ("web_fetch",),
+    "webSearch": ("web_search",),
+    "browser_action_launch": ("browser_action",),
+    "browser_action": ("browser_action",),
+    "command": ("execute_command",),
+    "use_mcp_server": ("use_mcp_tool", "access_mcp_resource"),
+    "newTask": ("new_task",),
+    "use_subagents": ("use_subagents",),
+    "updateTodoList": ("update_todo_list",),
 }
 
 
@@ -44,10 +41,9 @@ def call_of(entry: Json, kind: str, key: str, index: int, results: Results) -> t
     else:
         given = dict(as_object(decoded_arguments(text))) or {"text": text}
     name = (kind == "tool" and as_text(given.pop("tool", None))) or kind
-    action, tools = _TOOLS.get(name, (Action.OTHER, ()))
-    effects = Effects.UNRECORDED if kind == "use_mcp_server" else Effects.NONE
-    if action is Action.RUN:
-        effects = command_effects(as_text(given.get("command")) or "")
+    action = TOOLS.action(name)
+    tools = _WRITERS if action is Action.EDIT else _MODEL_NAMES.get(name, ())
+    effects = Effects.NONE if action is Action.EDIT else TOOLS.effects(name, as_text(given.get("command")))
     subjects = (
         as_text(given.get(each)) for each in ("command", "regex", "path", "toolName", "query", "text")
     )

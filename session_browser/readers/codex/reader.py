@@ -10,6 +10,7 @@ from session_browser.readers.codex.compressed import DamagedError, open_log
 from session_browser.readers.codex.header import Header, ids_in_name, is_bare_header, read_header
 from session_browser.readers.codex.parser import CodexParser
 from session_browser.readers.codex.titles import given_title
+from session_browser.readers.codex.tools import TOOLS
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.json_lines import first_objects
 from session_browser.readers.log import read_log
@@ -23,6 +24,7 @@ _MOST_NEIGHBOURS = 500
 
 class CodexReader(Reader):
     agent = "codex"
+    tools = TOOLS
     label = "Codex"
     version = 2
 

@@ -9,40 +9,41 @@ from session_browser.readers.apply_patch import patch_in_command, patch_paths
 from session_browser.readers.codex.shell import command_text
 from session_browser.readers.codex.state import Call
 from session_browser.readers.codex.thread import Thread
-from session_browser.readers.commands import command_effects
+from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import as_list, as_object, as_text
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 WITH_HEADING = (*_SHELLS, "apply_patch", "write_stdin", "exec", "wait")
-# Tools that change no file themselves. A subagent's edits are in its own session.
-_HARMLESS = {
-    "read_file": Action.READ,
-    "view_image": Action.READ,
-    "list_dir": Action.READ,
-    "read_mcp_resource": Action.READ,
-    "list_mcp_resources": Action.SEARCH,
-    "list_mcp_resource_templates": Action.SEARCH,
-    "grep_files": Action.SEARCH,
-    "tool_search": Action.SEARCH,
-    "web_search": Action.WEB,
-    "update_plan": Action.PLAN,
-    "spawn_agent": Action.AGENT,
-    "send_input": Action.AGENT,
-    "send_message": Action.AGENT,
-    "followup_task": Action.AGENT,
-    "resume_agent": Action.AGENT,
-    "wait_agent": Action.AGENT,
-    "list_agents": Action.AGENT,
-    "close_agent": Action.AGENT,
-    "wait": Action.OTHER,
-    "request_user_input": Action.OTHER,
-}
-_TELLING = ("task_name", "query", "pattern", "url", "path", "file_path", "dir_path", "message", "title")
+TOOLS = ToolTable(
+    {
+        Action.READ: "read_file view_image list_dir read_mcp_resource",
+        Action.SEARCH: "list_mcp_resources list_mcp_resource_templates grep_files tool_search",
+        Action.EDIT: "apply_patch",
+        Action.RUN: " ".join((*_SHELLS, "write_stdin")),
+        Action.WEB: "web_search",
+        Action.PLAN: "update_plan",
+        Action.AGENT: "spawn_agent send_input send_message followup_task resume_agent wait_agent list_agents"
+        " close_agent",
+        Action.OTHER: "wait request_user_input exec",
+    },
+    may_write="exec",
+)
+_SUMMARY_ARGUMENTS = (
+    "task_name",
+    "query",
+    "pattern",
+    "url",
+    "path",
+    "file_path",
+    "dir_path",
+    "message",
+    "title",
+)
 
 
 def new_call(thread: Thread, name: str, identifier: str | None, arguments: object) -> Call:
     state = thread.state
-    tool = ToolCall(name, identifier, arguments, effects=Effects.UNRECORDED)
+    tool = ToolCall(name, identifier, arguments, action=TOOLS.action(name), effects=TOOLS.effects(name))
     call = Call(thread.key, state.turn, thread.time, tool, state.cwd, repaired=thread.line.repaired)
     named = as_object(arguments)
     if name in _SHELLS:
@@ -53,14 +54,13 @@ def new_call(thread: Thread, name: str, identifier: str | None, arguments: objec
         call.script, tool.summary = True, one_line(arguments)
     elif name == "write_stdin":
         typed = as_text(named.get("chars"))
-        tool.action, tool.summary = Action.RUN, one_line(typed) if typed else "wait for output"
-        tool.effects = Effects.UNRECORDED if typed else Effects.NONE
+        tool.summary = one_line(typed) if typed else "wait for output"
+        if not typed:
+            tool.effects = Effects.NONE
     else:
-        if name in _HARMLESS:
-            tool.action, tool.effects = _HARMLESS[name], Effects.NONE
         steps = as_list(named.get("plan"))
-        telling = next((text for field in _TELLING if (text := as_text(named.get(field)))), "")
-        tool.summary = count(len(steps), "step") if steps else one_line(telling)
+        subject = next((text for field in _SUMMARY_ARGUMENTS if (text := as_text(named.get(field)))), "")
+        tool.summary = count(len(steps), "step") if steps else one_line(subject)
     if call.patch is not None:
         describe_edit(thread, tool, (paths.absolute(path, call.cwd) for path in patch_paths(call.patch)))
     return call
@@ -82,5 +82,4 @@ def _describe_command(call: Call, workdir: str | None, command: object) -> None:
         call.cwd, call.patch = paths.absolute(found[0], call.cwd), found[1]
     else:
         call.command = text
-        call.tool.action, call.tool.summary = Action.RUN, one_line(text)
-        call.tool.effects = command_effects(text)
+        call.tool.summary, call.tool.effects = one_line(text), TOOLS.effects(call.tool.name, text)

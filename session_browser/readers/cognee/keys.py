@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from redis import Redis
 from redis.exceptions import InvalidResponse, NoPermissionError
 
-from session_browser.domain.paths import Url
 from session_browser.domain.records import Problem
+from session_browser.domain.urls import Url
 from session_browser.readers.cognee.cached import Items
 from session_browser.readers.cognee.layout import Owner, Shelf, parse_key
 from session_browser.readers.cognee.server import connected

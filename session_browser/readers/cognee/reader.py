@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from session_browser.domain.errors import SourceError
-from session_browser.domain.paths import Url
 from session_browser.domain.records import Checkpoint, Problem, Record
+from session_browser.domain.urls import Url
 from session_browser.readers import sqlite
 from session_browser.readers.cognee import cached, files, tables
 from session_browser.readers.cognee.layout import AGENT, Owner

@@ -13,7 +13,7 @@ from redis.connection import parse_url
 from redis.retry import Retry
 
 from session_browser.domain.errors import SourceError
-from session_browser.domain.paths import Url
+from session_browser.domain.urls import Url
 
 CONNECT_SECONDS, REPLY_SECONDS = 3, 5
 _HONOURED = ("host", "port", "path", "db", "username", "password", "connection_class", "socket_timeout")

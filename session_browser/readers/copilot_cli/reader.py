@@ -8,6 +8,7 @@ from session_browser.domain.records import Checkpoint, Record
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.copilot_cli import backups, forks, history, layout, session
 from session_browser.readers.copilot_cli.events import is_event
+from session_browser.readers.copilot_cli.tools import TOOLS
 from session_browser.readers.documents import head
 from session_browser.readers.json_lines import first_objects
 
@@ -19,6 +20,7 @@ _REMOTE_LOGS = f".vscode-server*/data/User/workspaceStorage/*/GitHub.copilot-cha
 
 class CopilotCliReader(Reader):
     agent = "copilot-cli"
+    tools = TOOLS
     label = "GitHub Copilot CLI"
     version = 1
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from session_browser.domain.annotations import Fact
-from session_browser.domain.messages import MessageKind, Part, Text, ToolCall, json_text
+from session_browser.domain.messages import MessageKind, Part, Text, json_text
 from session_browser.domain.records import (
     EditRecord,
     FactRecord,
@@ -108,7 +108,7 @@ class Conversation:
     def _answer(self, result: MessageRecord, named: Json, output: str) -> Iterator[Record]:
         call_id, name = as_text(named.get("tool_call_id")), as_text(named.get("name"))
         asked = self._calls.find(call_id, name)
-        call = tools.finished(asked or ToolCall(name or "tool", call_id), output)
+        call = tools.finished(asked or tools.describe({"name": name, "id": call_id}), output)
         if asked:
             yield self._calls.close(call)
         result.parts.insert(0, outcome_of(call))

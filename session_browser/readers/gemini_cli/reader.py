@@ -8,6 +8,7 @@ from session_browser.readers import documents
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.gemini_cli import document, layout
 from session_browser.readers.gemini_cli.parser import ChatParser
+from session_browser.readers.gemini_cli.tools import TOOLS
 from session_browser.readers.json_lines import first_objects
 from session_browser.readers.log import read_log
 from session_browser.readers.values import Json
@@ -15,6 +16,7 @@ from session_browser.readers.values import Json
 
 class GeminiCliReader(Reader):
     agent = "gemini-cli"
+    tools = TOOLS
     label = "Gemini CLI"
     version = 1
 

@@ -7,25 +7,37 @@ from msgspec.structs import replace
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.domain.text import count, one_line
-from session_browser.readers.commands import command_effects
 from session_browser.readers.gemini_cli import content
+from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import Json, as_object, as_text
 
-_NAMES = {
-    Action.READ: "read_file read_many_files read_mcp_resource get_internal_docs read_background_output",
-    Action.SEARCH: "glob grep_search search_file_content list_directory list_mcp_resources",
-    Action.EDIT: "replace write_file",
-    Action.RUN: "run_shell_command",
-    Action.WEB: "google_web_search web_fetch",
-    Action.AGENT: "invoke_agent delegate_to_agent generalist codebase_investigator cli_help",
-    Action.PLAN: "write_todos enter_plan_mode exit_plan_mode update_topic tracker_create_task "
-    "tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize",
-    Action.OTHER: "ask_user activate_skill complete_task save_memory list_background_processes",
-}
-_ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
+TOOLS = ToolTable(
+    {
+        Action.READ: "read_file read_many_files read_mcp_resource get_internal_docs read_background_output",
+        Action.SEARCH: "glob grep_search search_file_content list_directory list_mcp_resources",
+        Action.EDIT: "replace write_file",
+        Action.RUN: "run_shell_command",
+        Action.WEB: "google_web_search web_fetch",
+        Action.AGENT: "invoke_agent delegate_to_agent generalist codebase_investigator cli_help",
+        Action.PLAN: "write_todos enter_plan_mode exit_plan_mode update_topic tracker_create_task "
+        "tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize",
+        Action.OTHER: "ask_user activate_skill complete_task save_memory list_background_processes",
+    },
+    may_write="invoke_agent delegate_to_agent generalist",  # until the outcome names the subagent's session
+)
 _READING_AGENTS = ("codebase_investigator", "cli_help")
 PATH_ARGUMENTS = ("file_path", "absolute_path", "dir_path", "path")
-_TELLING = ("command", "pattern", "query", *PATH_ARGUMENTS, "prompt", "objective", "title", "name", "fact")
+_SUMMARY_ARGUMENTS = (
+    "command",
+    "pattern",
+    "query",
+    *PATH_ARGUMENTS,
+    "prompt",
+    "objective",
+    "title",
+    "name",
+    "fact",
+)
 _EXIT_CODE = re.compile(
     r"^Exit Code: (-?[1-9]\d*)\n(?:(?:Signal|Background PIDs|Process Group PGID): .*\n?)+\Z", re.M
 )
@@ -35,18 +47,13 @@ _NEVER_RAN = re.compile(r"User (?:denied|did not allow)|denied by policy|Tool ex
 def describe(call: Json, workspace: str | None) -> ToolCall:
     """A call whose outcome is not known yet."""
     name, arguments = as_text(call.get("name")) or "unknown", call.get("args")
-    action, given = _ACTIONS.get(name), as_object(arguments)
-    # An edit or a subagent counts as unrecorded until its outcome says what became of it.
-    writes = action in (None, Action.EDIT, Action.RUN, Action.AGENT)
-    effects = Effects.UNRECORDED if writes else Effects.NONE
-    if action is Action.RUN and (command := as_text(given.get("command"))):
-        effects = command_effects(command)
-    elif action is Action.AGENT and given.get("agent_name", name) in _READING_AGENTS:
-        effects = Effects.NONE
-    summary, identifier = _summary(given, workspace), as_text(call.get("id"))
-    return ToolCall(
-        name, identifier, arguments, action=action or Action.OTHER, summary=summary, effects=effects
+    action, given = TOOLS.action(name), as_object(arguments)
+    agent = as_text(given.get("agent_name")) if action is Action.AGENT else None
+    effects = TOOLS.effects(
+        agent if agent in _READING_AGENTS else name, as_text(given.get("command")) or None
     )
+    summary, identifier = _summary(given, workspace), as_text(call.get("id"))
+    return ToolCall(name, identifier, arguments, action=action, summary=summary, effects=effects)
 
 
 def with_outcome(tool: ToolCall, call: Json) -> ToolCall:
@@ -67,7 +74,7 @@ def with_outcome(tool: ToolCall, call: Json) -> ToolCall:
 
 
 def _summary(given: Json, workspace: str | None) -> str:
-    for name in _TELLING:
+    for name in _SUMMARY_ARGUMENTS:
         if text := as_text(given.get(name)):
             return one_line(paths.relative(text, workspace) if name in PATH_ARGUMENTS else text)
     return count(len(todos), "to-do") if isinstance(todos := given.get("todos"), list) else ""

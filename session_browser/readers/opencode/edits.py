@@ -4,40 +4,57 @@ An edit is keyed by the step's first call that names the file, or else by its fi
 depends on the snapshots, so a reading without them meets the same edits, and the archive keeps the better.
 """
 
+import hashlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import structs
 
 from session_browser.diff import lines
+from session_browser.diff.lines import BOM
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind
 from session_browser.domain.messages import Action
 from session_browser.domain.records import EditRecord
+from session_browser.git.objects import Difference, SnapshotStore
 from session_browser.readers.opencode import texts
 from session_browser.readers.opencode.others import Others
-from session_browser.readers.opencode.snapshots import Difference, Snapshots
 from session_browser.readers.opencode.steps import Step, root_of, steps_of
 from session_browser.readers.opencode.storage import Header, Message
 from session_browser.readers.opencode.tool_changes import changes_of
 from session_browser.readers.opencode.touches import Touch, change_of, complete
 
 _Texts = dict[str, tuple[bytes, bytes] | None]
+_PROJECT_ID = re.compile(r"[\w-]{1,200}", re.ASCII)
+
+
+def _snapshot_store(folder: Path, project: str | None, root: str | None) -> SnapshotStore:
+    """Any object may be missing: old ones are pruned, and committed ones are borrowed from the project."""
+    # A folder's project id changes with its first commit, so look under every project.
+    work_tree = hashlib.sha1((root or "").encode(), usedforsecurity=False).hexdigest()
+    folders = sorted(folder.glob(f"snapshot/*/{work_tree}/objects"))
+    if project and _PROJECT_ID.fullmatch(project):
+        folders.append(folder / "snapshot" / project / "objects")
+    return SnapshotStore(folders)
 
 
 class Edits:
     def __init__(self, folder: Path, header: Header, others: Others) -> None:
         self._header, self._others = header, others
         self._folder, self._root = folder, header.directory
-        self._snapshots = Snapshots(folder, header.project, self._root)
+        self._snapshots = _snapshot_store(folder, header.project, self._root)
 
     def of(self, stretch: list[Message], turn: str, copied: bool) -> tuple[list[EditRecord], set[str]]:
         """The edits made in answer to one user message, and the calls that ran between two snapshots."""
         if (root := root_of(stretch) or self._root) != self._root:
-            self._root, self._snapshots = root, Snapshots(self._folder, self._header.project, root)
+            self._root, self._snapshots = root, _snapshot_store(self._folder, self._header.project, root)
         steps, items = steps_of(stretch), texts.summary_items(stretch[0], root)
         wholes = {path: texts.whole_texts(item) for path, item in items.items()}
-        self._snapshots.offer(text for pair in wholes.values() for text in pair or ())
+        # The summary's texts may have lost a BOM.
+        self._snapshots.offer(
+            bom + text for pair in wholes.values() for text in pair or () for bom in (b"", BOM)
+        )
         differences = [self._difference(step) for step in steps]
         _list_old_names(steps, differences, wholes, root)
         touched = [self._touches(step, found, copied) for step, found in zip(steps, differences, strict=True)]
@@ -107,7 +124,7 @@ class Edits:
         return {*files, *lost}
 
     def _look_up(self, touch: Touch, name: str, step: Step) -> None:
-        before, after = (self._snapshots.side(tree, name) for tree in (step.before, step.after))
+        before, after = (self._snapshots.file(tree, name) for tree in (step.before, step.after))
         # If the trees show no change, the file is ignored, or the first was taken after a quick tool ran.
         # Only a write that changed nothing is better told by them than by the tool.
         told = touch.told()

@@ -11,6 +11,7 @@ from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.opencode import files
 from session_browser.readers.opencode.changed import read_changed
 from session_browser.readers.opencode.database import Database, has_tables
+from session_browser.readers.opencode.tools import TOOLS
 
 _FOLDER, _DATABASE, _OVERRIDE = "opencode", "opencode.db", "OPENCODE_DB"
 _TANDEM_FOLDERS = frozenset({"tandem", "ai.frumu.tandem"})
@@ -18,6 +19,7 @@ _TANDEM_FOLDERS = frozenset({"tandem", "ai.frumu.tandem"})
 
 class OpenCodeReader(Reader):
     agent = "opencode"
+    tools = TOOLS
     label = "OpenCode"
     version = 1
 

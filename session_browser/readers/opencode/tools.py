@@ -5,22 +5,23 @@ import re
 from session_browser.domain import messages, paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 from session_browser.domain.text import one_line
-from session_browser.readers.commands import command_effects
 from session_browser.readers.opencode.content import attachment
 from session_browser.readers.opencode.storage import Part, time_of
+from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import as_list, as_object, as_text
 
-_ACTIONS = {
-    **dict.fromkeys(("edit", "multiedit", "write", "apply_patch", "patch"), Action.EDIT),
-    **dict.fromkeys(("read", "skill"), Action.READ),
-    **dict.fromkeys(("glob", "grep", "list", "lsp"), Action.SEARCH),
-    **dict.fromkeys(("webfetch", "websearch", "codesearch"), Action.WEB),
-    **dict.fromkeys(("todowrite", "todoread", "plan_enter", "plan_exit"), Action.PLAN),
-    **dict.fromkeys(("bash", "shell"), Action.RUN),
-    # A batch's calls have parts of their own.
-    **dict.fromkeys(("question", "invalid", "batch"), Action.OTHER),
-    "task": Action.AGENT,
-}
+TOOLS = ToolTable(
+    {
+        Action.EDIT: "edit multiedit write apply_patch patch",
+        Action.READ: "read skill",
+        Action.SEARCH: "glob grep list lsp",
+        Action.WEB: "webfetch websearch codesearch",
+        Action.PLAN: "todowrite todoread plan_enter plan_exit",
+        Action.RUN: "bash shell",
+        Action.AGENT: "task",
+        Action.OTHER: "question invalid batch",  # a batch's calls have parts of their own
+    }
+)
 _SUBJECTS = ("command", "filePath", "pattern", "url", "query", "description", "path", "name")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)", re.MULTILINE)
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
@@ -30,7 +31,7 @@ class Call:
     def __init__(self, part: Part, time: int | None) -> None:
         self.key, self._id = part.id, as_text(part.data.get("callID"))
         self.name = as_text(part.data.get("tool")) or "tool"
-        self.action = _ACTIONS.get(self.name, Action.OTHER)
+        self.action = TOOLS.action(self.name)
         self._state = state = as_object(part.data.get("state"))
         self.input, self.metadata = as_object(state.get("input")), as_object(state.get("metadata"))
         self.succeeded, self.failed = state.get("status") == "completed", state.get("status") == "error"
@@ -44,11 +45,9 @@ class Call:
     def may_write(self) -> bool:
         """Whether it may have changed files that it does not name: a command, or a tool we do not know."""
         refused = (as_text(self._state.get("error")) or "").startswith(_REFUSALS)
-        if refused or self._state.get("status") == "pending":
+        if refused or self.action is Action.EDIT or self._state.get("status") == "pending":
             return False
-        if self.action is Action.RUN:
-            return command_effects(as_text(self.input.get("command")) or "") is not Effects.NONE
-        return self.name not in _ACTIONS
+        return TOOLS.effects(self.name, as_text(self.input.get("command"))) is not Effects.NONE
 
     @property
     def named_files(self) -> list[str]:

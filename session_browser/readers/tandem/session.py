@@ -7,7 +7,7 @@ from msgspec import to_builtins
 from session_browser.domain import paths
 from session_browser.domain.annotations import METADATA, Fact, tidy_todos
 from session_browser.domain.records import FactRecord, Relation, SessionRecord
-from session_browser.domain.text import derive_title, is_placeholder
+from session_browser.domain.titles import derive_title, is_placeholder
 from session_browser.readers.tandem.storage import Stored
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text, as_time
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from session_browser.domain.annotations import METADATA
 from session_browser.domain.records import FactRecord, SessionRecord
-from session_browser.domain.text import is_placeholder
+from session_browser.domain.titles import is_placeholder
 from session_browser.readers.vscode import folder
 
 

@@ -39,8 +39,8 @@ TOOLS = ToolTable(
         Action.WEB: "fetch_webpage github_repo open_simple_browser",
         Action.AGENT: "runSubagent search_subagent",
         Action.PLAN: "manage_todo_list",
-        Action.OTHER: "think ask_questions vscode_askQuestions create_directory get_task_output get_vscode_api"
-        " get_search_view_results terminal_last_command terminal_selection test_failure",
+        Action.OTHER: "think ask_questions vscode_askQuestions create_directory get_task_output"
+        " get_vscode_api get_search_view_results terminal_last_command terminal_selection test_failure",
     }
 )
 
