@@ -2,74 +2,36 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from acp import PROTOCOL_VERSION, RequestError
+from acp import AGENT_METHODS, PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
+from pydantic import BaseModel
 
 from session_browser import __version__
-from session_browser.agents.client import Client, field, list_field, text_field
+from session_browser.agents.client import Client, to_json
+from session_browser.agents.history import history_prompt
 from session_browser.agents.process import AgentProcess
-from session_browser.api import Message
-from session_browser.domain.messages import Part, Reasoning, ToolCall, json_text, part_text
+from session_browser.agents.tool_calls import field, list_field, text_field
+from session_browser.domain.messages import json_text
 from session_browser.runs import RunContext, RunError
 from session_browser.runs.supervisor import to_the_end
 from session_browser.workspace.files import Workspace
 
-# Tells a new agent what was said before: each run starts one, which remembers nothing.
-
-LONGEST = 100_000  # characters, or some 25,000 tokens
-_LONGEST_MESSAGE, _LONGEST_CALL = 20_000, 2_000
-_OPENING = (
-    "This session began before you joined it. Its conversation so far follows, as background: do not "
-    "repeat its work. Files may have changed since, so read them before you rely on them."
+_AUTH_REQUIRED = -32000
+_POLL_SECONDS = 0.1
+_CANCEL_SECONDS = 1.0
+_MAX_ERROR_LENGTH = 470  # a run's error is cut at 500, and the end of stderr is the part worth keeping
+_MAX_REASON_LENGTH = 300
+_INITIALIZE = schema.InitializeRequest(
+    protocol_version=PROTOCOL_VERSION,
+    client_capabilities=schema.ClientCapabilities(
+        fs=schema.FileSystemCapabilities(read_text_file=True, write_text_file=True), terminal=False
+    ),
+    client_info=schema.Implementation(name="session-browser", version=__version__),
 )
-_CLOSING = "The user’s new message follows."
-
-
-def briefing(history: Sequence[Message]) -> str | None:
-    """The newest messages that fit, after the summary that may open the history."""
-    entries = [entry for message in history if (entry := _entry(message))]
-    if not entries:
-        return None
-    kept = [entries.pop(0)] if history[0].role == "system" else []
-    room, first = LONGEST - sum(map(len, kept)), len(entries)
-    while first and (room := room - len(entries[first - 1]) - 2) >= 0:
-        first -= 1
-    if first:
-        kept.append(f"[Earlier messages left out for length: {first}]")
-    said = "\n\n".join([*kept, *entries[first:]])
-    return f"{_OPENING}\n\n<earlier-conversation>\n{said}\n</earlier-conversation>\n\n{_CLOSING}\n\n"
-
-
-def _entry(message: Message) -> str:
-    text = "\n".join(filter(None, map(_text, message.parts))).strip()
-    return text and f"[{message.role}]\n{_cut(text, _LONGEST_MESSAGE)}"
-
-
-def _text(part: Part) -> str:
-    if isinstance(part, ToolCall):
-        return f"Tool call{' (failed)' * part.failed}: {_cut(part_text(part), _LONGEST_CALL)}"
-    return "" if isinstance(part, Reasoning) else part_text(part)
-
-
-def _cut(text: str, length: int) -> str:
-    if len(text) <= length:
-        return text
-    return f"{text[: length // 2]}\n[Characters left out: {len(text) - length}]\n{text[-length // 2 :]}"
-
-
-_LOGIN_NEEDED = -32000
-_POLL_SECONDS, _CANCEL_SECONDS = 0.1, 1.0
-_ERROR_LENGTH = 470  # a run's error is cut at 500, and the end of stderr is the part worth keeping
-_GREETING = {
-    "protocolVersion": PROTOCOL_VERSION,
-    "clientCapabilities": {"fs": {"readTextFile": True, "writeTextFile": True}, "terminal": False},
-    "clientInfo": {"name": "session-browser", "version": __version__},
-}
-_CUT_SHORT = {
+_EARLY_STOPS = {
     "max_tokens": "The agent stopped at its token limit.",
     "max_turn_requests": "The agent stopped at its limit of model requests for one turn.",
     "refusal": "The agent declined to go on.",
@@ -77,18 +39,22 @@ _CUT_SHORT = {
 }
 
 
-class _Failed(Exception):  # noqa: N818
-    """The agent's doing. What it printed is added once it has ended."""
+class _AgentError(Exception):
+    """The agent failed. What it printed is added to the message once its process has ended."""
 
 
-class Exchange:
+class Conversation:
     def __init__(self, context: RunContext, workspace: Workspace, startup: float, silence: float) -> None:
-        self._context, self._folder = context, str(workspace.root)
-        self._startup, self._silence = startup, silence
-        self._process, self._client = AgentProcess(), Client(context, workspace)
+        self._context = context
+        self._folder = str(workspace.root)
+        self._startup = startup
+        self._silence = silence
+        self._process = AgentProcess()
+        self._client = Client(context, workspace)
         self._connection = Connection(self._client.handle, self._process)
         self._request: asyncio.Task[Any] | None = None
-        self._session_id = self._login = ""
+        self._session_id = ""  # set once the prompt is sent
+        self._login_hint = ""
 
     async def run(self, command: list[str]) -> None:
         try:
@@ -96,69 +62,84 @@ class Exchange:
                 await asyncio.to_thread(self._process.start, command, self._folder)
                 await self._converse()
             finally:
-                await to_the_end(asyncio.create_task(self._end()))
-        except (_Failed, ConnectionError) as error:
-            reason = (str(error) if isinstance(error, _Failed) else self._how_it_ended())[:300]
-            words = self._process.last_words(_ERROR_LENGTH - len(reason))
-            raise RunError(f"{reason} It last printed:\n{words}" if words else reason) from None
+                await to_the_end(asyncio.create_task(self._shut_down()))
+        except (_AgentError, ConnectionError) as error:
+            reason = (str(error) if isinstance(error, _AgentError) else self._exit_reason())[
+                :_MAX_REASON_LENGTH
+            ]
+            printed = self._process.last_output(_MAX_ERROR_LENGTH - len(reason))
+            raise RunError(f"{reason} It last printed:\n{printed}" if printed else reason) from None
 
     async def _converse(self) -> None:
-        greeting = await self._ask("initialize", _GREETING)
-        if (version := field(greeting, "protocolVersion")) != PROTOCOL_VERSION:
-            raise _Failed(f"The agent speaks version {version} of the protocol, not {PROTOCOL_VERSION}.")
-        for login in list_field(greeting, "authMethods")[:1]:
-            self._login = text_field(login, "description") or text_field(login, "name")
-        session = await self._ask("session/new", {"cwd": self._folder, "mcpServers": []})
+        initialized = await self._send_request(AGENT_METHODS["initialize"], _INITIALIZE)
+        if (version := field(initialized, "protocolVersion")) != PROTOCOL_VERSION:
+            raise _AgentError(f"The agent speaks version {version} of the protocol, not {PROTOCOL_VERSION}.")
+        if logins := list_field(initialized, "authMethods"):
+            self._login_hint = text_field(logins[0], "description") or text_field(logins[0], "name")
+        session = await self._send_request(
+            AGENT_METHODS["session_new"], schema.NewSessionRequest(cwd=self._folder, mcp_servers=[])
+        )
         if not (session_id := text_field(session, "sessionId")):
-            raise _Failed("The agent gave its session no id.")
+            raise _AgentError("The agent gave its session no id.")
         await self._context.link(session_id)
-        earlier = await asyncio.to_thread(briefing, await self._context.history())
-        blocks = [{"type": "text", "text": text} for text in (earlier, self._context.prompt) if text]
+        earlier = await asyncio.to_thread(history_prompt, await self._context.history())
+        texts = filter(None, (earlier, self._context.prompt))
+        prompt = schema.PromptRequest(
+            session_id=session_id, prompt=[schema.TextContentBlock(type="text", text=text) for text in texts]
+        )
         self._session_id = session_id
         try:
-            answer = await self._ask("session/prompt", {"sessionId": session_id, "prompt": blocks})
-        except (_Failed, ConnectionError):
-            await self._client.settle()
+            answer = await self._send_request(AGENT_METHODS["session_prompt"], prompt)
+        except (_AgentError, ConnectionError):
+            await self._client.drain()
             raise
-        await self._client.settle()
+        await self._client.drain()
         reason = text_field(answer, "stopReason")
-        if reason in _CUT_SHORT and not (reason == "cancelled" and self._client.has_refused):
-            raise _Failed(_CUT_SHORT[reason])
+        if reason in _EARLY_STOPS and not (reason == "cancelled" and self._client.has_refused):
+            raise _AgentError(_EARLY_STOPS[reason])
 
-    async def _ask(self, method: str, params: dict[str, Any]) -> Any:
+    async def _send_request(self, method: str, params: BaseModel) -> Any:
         # A task of its own outlives a cancellation, so the agent can still answer it while it winds down.
-        self._request = request = asyncio.create_task(self._connection.send_request(method, params))
-        began = time.monotonic()
-        while not (await asyncio.wait([request], timeout=_POLL_SECONDS))[0]:
-            self._check_patience(method, began)
+        request = asyncio.create_task(self._connection.send_request(method, to_json(params)))
+        self._request = request
+        sent_at = time.monotonic()
+        await asyncio.wait([request], timeout=_POLL_SECONDS)
+        while not request.done():
+            self._check_timeouts(method, sent_at)
+            await asyncio.wait([request], timeout=_POLL_SECONDS)
         try:
             return request.result()
         except RequestError as error:
-            if error.code == _LOGIN_NEEDED and "auth" in str(error).lower():
-                advice = f"Log in with its own program, then try again. {self._login}".strip()
-                raise _Failed(f"The agent needs a login ({error}). {advice}") from None
+            if error.code == _AUTH_REQUIRED and "auth" in str(error).lower():
+                advice = f"Log in with its own program, then try again. {self._login_hint}".strip()
+                raise _AgentError(f"The agent needs a login ({error}). {advice}") from None
             details = " ".join(json_text(error.data or None).split())
-            raise _Failed(f"The agent reported an error: {error} {details}".strip()) from None
+            raise _AgentError(f"The agent reported an error: {error} {details}".strip()) from None
 
-    def _check_patience(self, method: str, began: float) -> None:
+    def _check_timeouts(self, method: str, sent_at: float) -> None:
         if self._client.failure is not None:
             raise self._client.failure
         if not self._session_id:
-            if time.monotonic() - began > self._startup:
-                raise _Failed(
+            if time.monotonic() - sent_at > self._startup:
+                raise _AgentError(
                     f"The agent did not answer {method} within {self._startup:g} s. "
                     "Check that its command starts the Agent Client Protocol, and that it is logged in."
                 )
-        elif time.monotonic() - max(began, self._process.heard_at, self._client.busy_at) > self._silence:
-            raise _Failed(f"The agent said nothing for {self._silence:g} s, and was stopped.")
+        elif (
+            time.monotonic() - max(sent_at, self._process.last_message_at, self._client.busy_at)
+            > self._silence
+        ):
+            raise _AgentError(f"The agent said nothing for {self._silence:g} s, and was stopped.")
 
-    async def _end(self) -> None:
-        self._client.stopping, request = True, self._request
+    async def _shut_down(self) -> None:
+        self._client.stopping = True
+        request = self._request
         try:
             if request is not None and not request.done() and self._session_id:
                 with suppress(ConnectionError):
                     await self._connection.send_notification(
-                        "session/cancel", {"sessionId": self._session_id}
+                        AGENT_METHODS["session_cancel"],
+                        to_json(schema.CancelNotification(session_id=self._session_id)),
                     )
                 await asyncio.wait([request], timeout=_CANCEL_SECONDS)
         finally:
@@ -169,7 +150,7 @@ class Exchange:
                 return_exceptions=True,
             )
 
-    def _how_it_ended(self) -> str:
+    def _exit_reason(self) -> str:
         if self._process.fault is not None:
             return self._process.fault
         if (code := self._process.exit_code) is None:

@@ -1,4 +1,4 @@
-"""The runner that the window and the server use."""
+"""The runner that the window and the server use, and the setting that names its agent."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -9,21 +9,22 @@ from session_browser.runs import RunContext, RunError, supervisor
 from session_browser.workspace.files import Workspace
 
 if TYPE_CHECKING:
-    from session_browser.agents.conversation import Exchange
+    from session_browser.agents.conversation import Conversation
 
 
-# The agent's command. Only the user's own settings name it, so that no request can choose a program.
-
-_KEY = "agent_command"
+# Only the user's own settings name the command, so that no request can choose a program.
+_COMMAND_SETTING = "agent_command"
 
 
 def agent_command() -> list[str] | None:
     """The program and its arguments, or None if no agent is set up."""
-    words = settings.value(_KEY)
+    words = settings.value(_COMMAND_SETTING)
     if words is None or words == []:
         return None
     if not _is_command(words):
-        raise Invalid(f'"{_KEY}" in {settings.file()} must be a list of words, such as ["my-agent", "acp"].')
+        raise Invalid(
+            f'"{_COMMAND_SETTING}" in {settings.file()} must be a list of words, such as ["my-agent", "acp"].'
+        )
     return list(words)
 
 
@@ -31,7 +32,7 @@ def set_agent_command(words: list[str] | None) -> None:
     """None, or no words, removes the command. Other settings are kept."""
     if words and not _is_command(words):
         raise Invalid("An agent’s command is a list of words that starts with a program.")
-    settings.save(**{_KEY: words})
+    settings.save(**{_COMMAND_SETTING: words})
 
 
 def _is_command(words: object) -> bool:
@@ -50,7 +51,8 @@ class ConfiguredAgent:
     """
 
     def __init__(self, *, startup: float = 60, silence: float = 900) -> None:
-        self._startup, self._silence = startup, silence
+        self._startup = startup
+        self._silence = silence
 
     async def run(self, context: RunContext) -> None:
         if (command := await asyncio.to_thread(agent_command)) is None:
@@ -61,12 +63,12 @@ class ConfiguredAgent:
             workspace = await asyncio.to_thread(Workspace, folder)
         except WorkspaceMissing:
             raise RunError(f"The session’s project folder is missing: {folder}") from None
-        exchange = await asyncio.to_thread(_load_exchange)
-        await exchange(context, workspace, self._startup, self._silence).run(command)
+        conversation_class = await asyncio.to_thread(_import_conversation)
+        await conversation_class(context, workspace, self._startup, self._silence).run(command)
 
 
-def _load_exchange() -> "type[Exchange]":
+def _import_conversation() -> "type[Conversation]":
     """The protocol's library takes about a second to import."""
-    from session_browser.agents.conversation import Exchange
+    from session_browser.agents.conversation import Conversation
 
-    return Exchange
+    return Conversation

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 from pathlib import Path
+
+import psutil
 
 from session_browser.agents import ConfiguredAgent, set_agent_command
 from session_browser.api import ToolCall
@@ -18,13 +19,9 @@ def use_scripted_agent(*arguments):
 
 
 def is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    if sys.platform != "linux":
-        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-        return state.strip()[:1] not in ("", "Z")
     try:
-        return stat.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 

@@ -104,7 +104,7 @@ def hang(_):
 
 
 def stubborn(_):
-    """Starts two children, one in a group of its own, names all three processes, and heeds nothing."""
+    """Starts two children, one in a group of its own, names all three processes, and ignores SIGTERM."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     children = [subprocess.Popen(SLEEPER, start_new_session=apart) for apart in (False, True)]
     reply(f"{os.getpid()} {children[0].pid} {children[1].pid}")
@@ -162,6 +162,7 @@ def prompt(params):
 def main():
     if "mute" in ARGUMENTS:
         print("Waiting for a terminal.", file=sys.stderr, flush=True)
+        open("started", "w").close()
         time.sleep(60)
     while True:
         try:

@@ -2,7 +2,7 @@ import asyncio
 import sys
 
 from session_browser.agents import set_agent_command
-from session_browser.agents.conversation import LONGEST, briefing
+from session_browser.agents.history import MAX_HISTORY_LENGTH, history_prompt
 from session_browser.api import Effects, Message, Reasoning, Store, Text
 from session_browser.runs.supervisor import NO_RUNNER
 from tests.agents.rig import SCRIPTED_AGENT, Rig, eventually, use_scripted_agent
@@ -46,10 +46,10 @@ async def test_the_agent_gets_the_earlier_conversation(rig):
 
 def test_a_long_conversation_keeps_its_summary_and_its_end_and_says_what_is_left_out():
     said = [Message("user", [Text(f"<{number}>" + "x" * 30_000)]) for number in range(20)]
-    told = briefing([Message("system", [Text("The gist.")]), *said])
-    assert len(told) < LONGEST + 1000
-    assert all(text in told for text in ("The gist.", "for length: 16]", "<16>", "<19>", "Characters left"))
-    assert "<15>" not in told
+    prompt = history_prompt([Message("system", [Text("The gist.")]), *said])
+    assert len(prompt) < MAX_HISTORY_LENGTH + 1000
+    assert all(text in prompt for text in ("The gist.", "for length: 16]", "<16>", "<19>", "Characters left"))
+    assert "<15>" not in prompt
 
 
 async def test_the_agent_works_in_the_project_without_our_token(rig, monkeypatch):
