@@ -165,7 +165,7 @@ async def _main(options: Launch) -> int:
 
 
 @asynccontextmanager
-async def _shown(window: MainWindow, session: str | None, turn: int | None) -> AsyncIterator[MainWindow]:
+async def showing(window: MainWindow, session: str | None, turn: int | None) -> AsyncIterator[MainWindow]:
     window.show()
     window.start(session, turn)
     try:
@@ -187,7 +187,7 @@ async def own_window(options: Launch) -> AsyncIterator[MainWindow]:
 
     window = MainWindow(Browser(archive_path(options.db)), Preferences())
     window.sample_requested.connect(lambda: window.tasks.once("sample", show_sample()))
-    async with _shown(window, options.session, options.turn):
+    async with showing(window, options.session, options.turn):
         yield window
 
 
@@ -200,7 +200,7 @@ async def sample_window(session: str | None = None, turn: int | None = None) -> 
         window.status.say(
             "This is a sample in a temporary folder. Revert freely: your own files are not involved."
         )
-        async with _shown(window, session or sample.session, turn or (None if session else sample.turn)):
+        async with showing(window, session or sample.session, turn or (None if session else sample.turn)):
             yield window
 
 

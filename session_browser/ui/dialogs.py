@@ -10,8 +10,8 @@ from PySide6.QtCore import QDir
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
 from session_browser.domain.errors import Invalid
-from session_browser.domain.paths import scheme_of
 from session_browser.domain.text import printable
+from session_browser.domain.urls import scheme_of
 from session_browser.ui.status import Offer
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import font

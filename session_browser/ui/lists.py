@@ -1,4 +1,4 @@
-"""A list whose rows are painted by hand, over a Qt item model."""
+"""Lists with custom-painted rows: `VirtualView` for rows of any height, `RowList` over a Qt item model."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,17 +23,22 @@ from session_browser.search.query import Matcher
 from session_browser.ui.theme import theme
 from session_browser.ui.widgets import column, panel, rounded
 
-# A scrolling list of painted rows that only ever measures those in sight.
-#
-# The view is anchored on a row and an offset into it, so rows above can turn out taller or shorter than
-# estimated without anything moving under the reader.
-
 _STEP = 24
 _END_MARGIN = 24
-_NOTCH = 120
+_WHEEL_NOTCH = 120
+Index = QModelIndex | QPersistentModelIndex
+ItemT = TypeVar("ItemT")
+ROOT = QModelIndex()
+_KEYBOARD_IN_USE = Qt.WidgetAttribute.WA_KeyboardFocusChange
 
 
 class VirtualView(QAbstractScrollArea):
+    """A scrolling list that measures only its visible rows.
+
+    The scroll position is a row and an offset into it. So rows above can turn out taller or shorter than
+    estimated without anything moving on the screen.
+    """
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("canvas")
@@ -44,10 +49,10 @@ class VirtualView(QAbstractScrollArea):
         self.viewport().setMouseTracking(True)
         self.top_row = self.top_offset = 0
         self.matcher: Matcher | None = None  # what to highlight
-        self._reached_by_key = False
-        self._turned = 0
+        self._focused_by_keyboard = False
+        self._zoom_angle = 0  # wheel movement not yet turned into a zoom step
         self._heights: list[int] = []
-        self._tops: list[int] | None = None
+        self._tops: list[int] | None = None  # cached sums of the heights
         self.at_end = False  # stay at the end while estimates there turn into measurements
         self.verticalScrollBar().setSingleStep(_STEP)
         self.verticalScrollBar().valueChanged.connect(self._bar_moved)
@@ -80,11 +85,11 @@ class VirtualView(QAbstractScrollArea):
 
     def relayout(self) -> None:
         self.forget_layouts()
-        self.settle()
+        self.sync_scroll()
 
     def scroll_to(self, row: int, offset: int = 0) -> None:
         self.top_row, self.top_offset, self.at_end = row, offset, False
-        self.settle()
+        self.sync_scroll()
 
     def scroll_by(self, pixels: int) -> None:
         self.scroll_to(self.top_row, self.top_offset + pixels)
@@ -93,10 +98,10 @@ class VirtualView(QAbstractScrollArea):
 
     def scroll_to_end(self) -> None:
         self.at_end = True
-        self.settle()
+        self.sync_scroll()
 
     def reveal(self, row: int) -> None:
-        """Scroll as little as brings the row into sight."""
+        """Scroll just enough to make the row visible."""
         spare = self.viewport().height() - self.height_of(row)
         if row <= self.top_row or spare < 0:
             self.scroll_to(row)
@@ -116,28 +121,31 @@ class VirtualView(QAbstractScrollArea):
             row, y = row + 1, y + height
 
     def row_near(self, y: int) -> tuple[int, QRect] | None:
-        """The row at this height, or the nearest one in sight."""
+        """The row at this height, or the nearest visible one."""
         found = None
         for found in self.visible_rows():
             if y <= found[1].bottom():
                 break
         return found
 
-    def settle(self) -> None:
-        """Bring the anchor into range after any change, and make the scroll bar agree with it."""
+    def sync_scroll(self) -> None:
+        """Bring the scroll position into range after any change, and update the scroll bar."""
         if self._heights:
             room, last = self.viewport().height(), self.row_count - 1
             if self.at_end:
                 self.top_row, self.top_offset = last, self.height_of(last)
             self._normalise()
-            *_, (row, rect) = list(self.visible_rows()) or [(-1, QRect())]
-            if row == last and (spare := room - rect.bottom() - 1 - _END_MARGIN) > 0:
+            # Leave no more than a margin empty below the last row.
+            last_rect = dict(self.visible_rows()).get(last)
+            spare = 0 if last_rect is None else room - last_rect.bottom() - 1 - _END_MARGIN
+            if spare > 0:
                 self.top_offset -= spare
                 self._normalise()
         self._sync_bar()
         self.viewport().update()
 
     def _normalise(self) -> None:
+        """Move `top_row` until `top_offset` lies within it."""
         row, offset = min(self.top_row, self.row_count - 1), self.top_offset
         while offset < 0 and row > 0:
             row -= 1
@@ -174,12 +182,12 @@ class VirtualView(QAbstractScrollArea):
             for row, rect in self.visible_rows():
                 self.paint_row(painter, row, rect)
             self.paint_overlay(painter)
-            if self._reached_by_key and self.hasFocus():
+            if self._focused_by_keyboard and self.hasFocus():
                 painter.fillRect(0, 0, self.viewport().width(), 2, theme.colours.accent)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         if event.reason() not in (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason):
-            self._reached_by_key = event.reason() != Qt.FocusReason.MouseFocusReason
+            self._focused_by_keyboard = event.reason() != Qt.FocusReason.MouseFocusReason
         self.viewport().update()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
@@ -188,15 +196,16 @@ class VirtualView(QAbstractScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():
             self.forget_layouts()
-        self.settle()
+        self.sync_scroll()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self._turned += event.angleDelta().y()  # a touchpad sends a notch in many small parts
-            theme.step_zoom(notches := int(self._turned / _NOTCH))
-            self._turned -= notches * _NOTCH
+            self._zoom_angle += event.angleDelta().y()  # a touchpad sends a notch in many small parts
+            notches = int(self._zoom_angle / _WHEEL_NOTCH)
+            theme.step_zoom(notches)
+            self._zoom_angle -= notches * _WHEEL_NOTCH
             return
-        self.scroll_by(-(event.pixelDelta().y() or event.angleDelta().y() * 3 * _STEP // _NOTCH))
+        self.scroll_by(-(event.pixelDelta().y() or event.angleDelta().y() * 3 * _STEP // _WHEEL_NOTCH))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         page = self.viewport().height() - _STEP
@@ -222,12 +231,6 @@ class VirtualView(QAbstractScrollArea):
         if event.type() == QEvent.Type.Leave:
             self.pointer_left()
         return super().viewportEvent(event)
-
-
-Index = QModelIndex | QPersistentModelIndex
-ItemT = TypeVar("ItemT")
-ROOT = QModelIndex()
-_KEYBOARD_IN_USE = Qt.WidgetAttribute.WA_KeyboardFocusChange
 
 
 class ListModel(QAbstractListModel, Generic[ItemT]):
@@ -278,21 +281,21 @@ class RowList(QTableView):
         self.verticalHeader().setDefaultSectionSize(row_height)
 
     def set_heights(self, heights: Iterable[int]) -> None:
-        """After a reset, which leaves each row the height it had."""
-        header, former = self.verticalHeader(), self._heights
+        """Call after a model reset, which leaves each row at its old height."""
+        header, previous = self.verticalHeader(), self._heights
         self._heights = list(heights)
         for at, height in enumerate(self._heights):
-            if height != (former[at] if at < len(former) else self._row_height):
+            if height != (previous[at] if at < len(previous) else self._row_height):
                 header.resizeSection(at, height)
 
-    def fit(self, most_rows: float) -> None:
+    def fit(self, max_rows: float) -> None:
         """Be as tall as the rows, up to a limit whose half row hints that there are more."""
         self.setFixedHeight(
-            int(min(self.model().rowCount(), most_rows) * self.verticalHeader().defaultSectionSize())
+            int(min(self.model().rowCount(), max_rows) * self.verticalHeader().defaultSectionSize())
         )
 
     def framed(self) -> QFrame:
-        """For a fitted list at the top of a pane."""
+        """This list in a frame, to stand at the top of a pane after `fit`."""
         frame = panel("header", column(self, margins=(0, 6, 0, 6)))
         frame.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         return frame

@@ -3,16 +3,22 @@ import functools
 import gc
 import logging
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
 from session_browser.api import Store
+from session_browser.ingest.discovery import discover_own
+from session_browser.ingest.importer import run_import
 from session_browser.store.archive import Archive
-from session_browser.ui.app import own_window
+from session_browser.ui.app import own_window, showing
+from session_browser.ui.backend.browser import Browser
 from session_browser.ui.launch import Launch
+from session_browser.ui.settings import Preferences
 from session_browser.ui.theme import theme
+from session_browser.ui.window import MainWindow
 from tests.qt_loop import qt_loop
 from tests.revert.builders import Project
 from tests.ui.driver import Driver, until
@@ -93,7 +99,31 @@ async def store(tmp_path):
 
 @pytest.fixture
 def launch(show, tmp_path):
+    """Opens a window that starts no child process. What the home holds is imported first, in this one."""
+
+    def start(session=None, turn=None, settle=True):
+        path = tmp_path / "archive.db"
+        if any(Path.home().iterdir()):
+            with Archive(path) as archive:
+                run_import(archive, discover_own(path))
+        window = MainWindow(Browser(path), Preferences(), own_home=False)
+        return show(showing(window, session, turn), settle)
+
+    return start
+
+
+@pytest.fixture
+def launch_live(show, tmp_path):
+    """Opens the window as the program does, with child processes that import and watch the home."""
+
     def start(session=None, turn=None, settle=True):
         return show(own_window(Launch(str(tmp_path / "archive.db"), False, session, turn, None)), settle)
 
     return start
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _freeze_loaded_objects():
+    """Spares the collection after each test a walk through every loaded module."""
+    gc.collect()
+    gc.freeze()

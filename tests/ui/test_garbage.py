@@ -5,7 +5,7 @@ from pathlib import Path
 _PROGRAM = """
 import asyncio, threading
 from PySide6.QtCore import QObject
-from session_browser.ui.application import run_with_qt
+from session_browser.ui.app import run_with_qt
 
 class Cycle(QObject):
     def __del__(self):

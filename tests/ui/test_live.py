@@ -35,8 +35,8 @@ async def grown_to(app, count):
     await app.settle()
 
 
-async def test_the_first_session_of_an_agent_appears_though_its_folder_did_not_exist(launch, home):
-    app = await launch()
+async def test_the_first_session_of_an_agent_appears_though_its_folder_did_not_exist(launch_live, home):
+    app = await launch_live()
     assert "No sessions found" in texts(app.window)
 
     write(transcript(home, "one"), turns(1, prompt="Hello"))
@@ -44,9 +44,11 @@ async def test_the_first_session_of_an_agent_appears_though_its_folder_did_not_e
     await until(lambda: app.listed() == ["Hello"])
 
 
-async def test_a_growing_session_leaves_the_reader_where_they_are_unless_they_are_at_its_end(launch, home):
+async def test_a_growing_session_leaves_the_reader_where_they_are_unless_they_are_at_its_end(
+    launch_live, home
+):
     path = write(transcript(home, "one"), turns(*range(1, 31)))
-    app = await launch("one", 10)
+    app = await launch_live("one", 10)
     place = app.timeline.top_row, app.timeline.top_offset
 
     append(path, turns(31))
@@ -63,10 +65,10 @@ async def test_a_growing_session_leaves_the_reader_where_they_are_unless_they_ar
     assert app.diff_files() == [("file33.txt", 1, 0)]
 
 
-async def test_only_news_is_unread_until_it_is_opened(launch, home):
+async def test_only_news_is_unread_until_it_is_opened(launch_live, home):
     write(transcript(home, "one"), turns(1, prompt="Open"))
     old = write(transcript(home, "two"), turns(1, session="two", prompt="Old"))
-    app = await launch("one")
+    app = await launch_live("one")
     assert unread(app) == []
 
     append(old, today(turns(2, session="two")))
@@ -81,8 +83,8 @@ async def test_only_news_is_unread_until_it_is_opened(launch, home):
     assert unread(app) == []
 
 
-async def test_a_dropped_file_is_opened_and_never_moved(launch, tmp_path):
-    app = await launch()
+async def test_a_dropped_file_is_opened_and_never_moved(launch_live, tmp_path):
+    app = await launch_live()
     dropped = QMimeData()
     dropped.setUrls([QUrl.fromLocalFile(str(write(tmp_path / "notes.txt", turns(1, prompt="Dropped"))))])
     offered = Qt.DropAction.CopyAction | Qt.DropAction.MoveAction
@@ -94,10 +96,10 @@ async def test_a_dropped_file_is_opened_and_never_moved(launch, tmp_path):
     assert drop.dropAction() == Qt.DropAction.CopyAction
 
 
-async def test_a_home_added_in_settings_is_read_followed_and_listed_among_the_sources(launch, tmp_path):
+async def test_a_home_added_in_settings_is_read_followed_and_listed_among_the_sources(launch_live, tmp_path):
     other = tmp_path / "laptop"
     path = write(transcript(other, "one"), turns(1, prompt="From the laptop") + b"{oops\n")
-    app = await launch()
+    app = await launch_live()
 
     app.choose("File", "Add a Folder to Follow…")
     dialog = await app.dialog()
@@ -118,9 +120,9 @@ async def test_a_home_added_in_settings_is_read_followed_and_listed_among_the_so
     assert "~/.codex/sessions" in shown
 
 
-async def test_a_folder_that_is_deleted_and_made_again_is_still_followed(launch, home):
+async def test_a_folder_that_is_deleted_and_made_again_is_still_followed(launch_live, home):
     write(transcript(home, "one"), turns(1, prompt="First"))
-    app = await launch()
+    app = await launch_live()
 
     shutil.rmtree(home / ".claude")
     await until(lambda: app.window.navigation.scope.view.session.sourceless)

@@ -9,7 +9,7 @@ from tests.revert.builders import tree
 from tests.ui.driver import FIXTURES, install, press, texts, until
 
 
-async def test_read_a_turn_revert_it_alone_undo_and_export(launch, home, tmp_path):
+async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tmp_path):
     install("claude-code-basic", home)
     install("codex-basic", home)
     states, moved = FIXTURES / "claude-code-basic/states", tmp_path / "tally"
@@ -18,7 +18,7 @@ async def test_read_a_turn_revert_it_alone_undo_and_export(launch, home, tmp_pat
     ledger.write_bytes(b"# mine\n" + ledger.read_bytes())
     worked_on = tree(moved)
 
-    app = await launch()
+    app = await launch_live()
     assert len(app.listed()) == 2
     await app.open_session("Use exact decimals")
     await app.click("Turn 3")

@@ -61,10 +61,10 @@ async def test_a_session_is_created_renamed_shared_and_archived(launch, store):
     assert not (await store.sessions.get(session.id)).archived
 
 
-async def test_deleting_asks_first_and_an_import_stays_deleted(launch, home):
+async def test_deleting_asks_first_and_an_import_stays_deleted(launch_live, home):
     install("claude-code-basic", home)
     install("codex-basic", home)
-    app = await launch("b2808a9a")
+    app = await launch_live("b2808a9a")
     app.choose("Session", "Delete Session…")
     QTest.keyClick(await app.dialog(), Qt.Key.Key_Return)
     await app.settle()
@@ -169,11 +169,11 @@ async def test_the_archive_is_backed_up_but_never_over_a_file(launch, store, tmp
         assert await questions(copy) == ["one"]
 
 
-async def test_the_recorder_is_installed_and_removed_from_the_menu(launch, home):
+async def test_the_recorder_is_installed_and_removed_from_the_menu(launch_live, home):
     settings = home / ".claude/settings.json"
     settings.parent.mkdir()
     settings.write_text('{"model": "opus"}')
-    app = await launch()
+    app = await launch_live()
     app.choose("File", "Record Shell Edits", "Claude Code…")
     assert str(settings) in await app.confirm("Add the hook")
     assert "hook event claude-code" in json.dumps(json.loads(settings.read_text())["hooks"]["Stop"])

@@ -25,8 +25,8 @@ def run(*arguments, **environment):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
 
 
-async def test_with_no_sessions_it_says_where_it_looked_and_opens_a_file(launch, home):
-    app = await launch()
+async def test_with_no_sessions_it_says_where_it_looked_and_opens_a_file(launch_live, home):
+    app = await launch_live()
     said = texts(app.window)
     assert "No sessions found" in said
     assert "~/.claude/projects" in said
@@ -39,8 +39,8 @@ async def test_with_no_sessions_it_says_where_it_looked_and_opens_a_file(launch,
     assert "Add a helper that formats cents" in app.timeline_text()
 
 
-async def test_the_sample_opens_beside_the_archive_and_leaves_it_empty(launch):
-    app = await launch()
+async def test_the_sample_opens_beside_the_archive_and_leaves_it_empty(launch_live):
+    app = await launch_live()
     await press(app.window, "Open the sample")
 
     def other_window():
@@ -68,23 +68,23 @@ async def test_revert_really_works_in_the_sample(show, home):
     assert not list(home.rglob("*.db"))
 
 
-async def test_an_unreadable_line_is_reported_and_the_rest_is_shown(launch, home):
+async def test_an_unreadable_line_is_reported_and_the_rest_is_shown(launch_live, home):
     install("claude-code-basic", home)
     transcript = next(home.glob(".claude/projects/*/*.jsonl"))
     lines = transcript.read_bytes().splitlines(keepends=True)
     transcript.write_bytes(b"".join([*lines[:9], b'{"cut\n', *lines[9:]]))
-    app = await launch()
+    app = await launch_live()
     assert f"{transcript}:10: not valid JSON" in app.window.status.message.text()
     assert app.window.navigation.scope.view.session.turns == 5
 
 
-async def test_an_archive_from_a_newer_version_is_explained_and_left_alone(launch, project):
+async def test_an_archive_from_a_newer_version_is_explained_and_left_alone(launch_live, project):
     project.session().turn()
     project.archive.close()
     with closing(sqlite3.connect(project.archive.path)) as connection:
         connection.execute("PRAGMA user_version = 999")
     stored = project.archive.path.read_bytes()
-    app = await launch(settle=False)
+    app = await launch_live(settle=False)
     await until(lambda: "newer session-browser" in texts(app.window.welcome))
     assert project.archive.path.read_bytes() == stored
 

@@ -16,10 +16,17 @@ from session_browser.store.edits import EditInfo
 from session_browser.ui import dialogs
 from session_browser.ui.actions import ReviewActions
 from session_browser.ui.backend.browser import Browser
-from session_browser.ui.diff import review
-from session_browser.ui.diff import review as places
+from session_browser.ui.diff.comments import (
+    anchor_of,
+    as_prompt,
+    edits_by_file,
+    latest_name,
+    lines_name,
+    place_comments,
+    surviving_line,
+)
 from session_browser.ui.diff.pane import DiffPane
-from session_browser.ui.diff.review import ReviewDiff, as_prompt, lines_name
+from session_browser.ui.diff.review import ReviewDiff
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text
 from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.scope import Extent, Scope
@@ -35,11 +42,11 @@ from session_browser.workspace import editor
 async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scope: Scope) -> None:
     if (at := diff.current_row) is None:
         return
-    file, found = diff.files[diff.rows[at].file], review.surviving_line(diff.rows, at)
-    path = review.latest_name(file, scope)
+    file, found = diff.files[diff.rows[at].file], surviving_line(diff.rows, at)
+    path = latest_name(file, scope)
 
     def start() -> tuple[int, bool]:
-        return editor.open_at(scope.view.session.folder, path, found and review.anchor_of(file, *found))
+        return editor.open_at(scope.view.session.folder, path, found and anchor_of(file, *found))
 
     while True:
         try:
@@ -151,10 +158,10 @@ class Commenting:
             return None
         row, line = lines[-1]
         file = self._diff.files[row.file]
-        touched = {edit.turn_id for edit in review.edits_by_file([file], scope.edits)[file.change.path]}
+        touched = {edit.turn_id for edit in edits_by_file([file], scope.edits)[file.change.path]}
         turns = [turn for turn in scope.view.turns if turn.id in touched] or scope.turns
         quote = tuple(line_text(each.raw)[:MAX_COLUMNS] for _, each in lines)
-        anchor = review.anchor_of(file, row.hunk, line)
+        anchor = anchor_of(file, row.hunk, line)
         return turns[-1].id, Comment(
             uuid.uuid4().hex, turns[0].key, file.change.path, line.new is None, anchor, quote, ""
         )
@@ -242,7 +249,7 @@ class ReviewCommands(Commands):
             return
         review, files = scope.view.review, self._diff.files
         noted = review.marked or review.lapsed
-        edits = places.edits_by_file(files, scope.edits) if noted else {}
+        edits = edits_by_file(files, scope.edits) if noted else {}
         self._diff.reviewed = {path for path, own in edits.items() if _is_done(scope, own)}
         self._diff.lapsed = {
             path for path, own in edits.items() if any((e.turn_id, e.path) in review.lapsed for e in own)
@@ -256,7 +263,7 @@ class ReviewCommands(Commands):
         if (scope := self._pane.loaded_scope) is None:
             return
         files, comments = self._diff.files, scope.view.review.comments
-        pins = await asyncio.to_thread(places.pins, scope, files, comments) if comments else []
+        pins = await asyncio.to_thread(place_comments, scope, files, comments) if comments else []
         if files is self._diff.files:
             self._diff.show_comments(pins)
 
@@ -270,7 +277,7 @@ class ReviewCommands(Commands):
             await self._mark_file(row.file, scope, move_on=True)
 
     async def _mark_file(self, file: int, scope: Scope, move_on: bool = False) -> None:
-        by_path = places.edits_by_file(self._diff.files, scope.edits)
+        by_path = edits_by_file(self._diff.files, scope.edits)
         edits = by_path.pop(self._diff.files[file].change.path)
         reviewed = not _is_done(scope, edits)
         if reviewed and all(_is_done(scope, others) for others in by_path.values()):

@@ -1,4 +1,4 @@
-"""Paints diffs: file headings that stay in sight, hunk bars, notes and wrapped code."""
+"""The diff widget: paints the rows, and handles the cursor, the selection, the mouse and the keyboard."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,17 +19,21 @@ from PySide6.QtWidgets import QApplication
 from session_browser.domain.changes import Change
 from session_browser.domain.text import one_line
 from session_browser.ui.backend.views import FileDiff
-from session_browser.ui.diff import code, rows
+from session_browser.ui.diff import code
 from session_browser.ui.diff.code import CodeCell, Colouring
 from session_browser.ui.diff.rows import (
+    CONTEXT_STEP,
     MAX_COLUMNS,
+    MAX_CONTEXT,
     NO_HUNK,
     Layout,
     Line,
     Row,
     RowKind,
+    has_line_numbers,
     hides_changes,
     line_text,
+    lines_to_expand,
 )
 from session_browser.ui.lists import VirtualView
 from session_browser.ui.theme import font, theme, width_of
@@ -43,111 +47,135 @@ _HEIGHTS = {
     RowKind.COMMENT: 60,
     RowKind.NOTE: 36,
     RowKind.HUGE: 36,
+    RowKind.CODE: code.LINE_HEIGHT,
 }
-_KEPT_ROWS = 400
+_CACHED_ROWS = 400
 _WRAPPED = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextWordWrap
-_END = 2**30
+_END = 2**30  # past the end of any line
+_REVERT_BUTTON_WIDTH = 104
+_SHOW_ALL_WIDTH = 72
+_SKIPPED_BY_CURSOR = (RowKind.FILE, RowKind.HUNK)
+
+ClickHandler = Callable[[], object]
+
+
+class TextPosition(NamedTuple):
+    row: int
+    character: int
 
 
 class Selection(NamedTuple):
-    """From one (row, character) to another, within one column."""
+    """Selected text, within one column."""
 
     column: int
-    anchor: tuple[int, int]
-    focus: tuple[int, int]
+    anchor: TextPosition
+    focus: TextPosition
 
     def within(self, row: int) -> tuple[int, int] | None:
+        """The selected characters of one row."""
         first, last = sorted((self.anchor, self.focus))
-        if first == last or not first[0] <= row <= last[0]:
+        if first == last or not first.row <= row <= last.row:
             return None
-        return first[1] if row == first[0] else 0, last[1] if row == last[0] else _END
+        start = first.character if row == first.row else 0
+        end = last.character if row == last.row else _END
+        return start, end
 
     def to_row(self, row: int) -> "Selection":
         """Whole lines, from the anchor's to this one."""
-        down = row >= self.anchor[0]
-        return Selection(self.column, (self.anchor[0], 0 if down else _END), (row, _END if down else 0))
+        if row >= self.anchor.row:
+            return Selection(self.column, TextPosition(self.anchor.row, 0), TextPosition(row, _END))
+        return Selection(self.column, TextPosition(self.anchor.row, _END), TextPosition(row, 0))
 
 
 def file_name(change: Change) -> str:
     return one_line(f"{change.original_path} → {change.path}" if change.original_path else change.path, 400)
 
 
-class DiffCanvas(VirtualView):
+class DiffWidget(VirtualView):
     rows_replaced = Signal()
+    file_reached = Signal(int)
+    hunk_revert_requested = Signal()
+    menu_requested = Signal(QPoint)
 
     def __init__(self) -> None:
         super().__init__()
+        self.setAccessibleName("Diff")
         self.files: Sequence[FileDiff] = ()
         self.rows: list[Row] = []
         self.split = False
         self.revertible = False
         self.selection: Selection | None = None
         self.cursor_row: int | None = None  # the line that the keyboard is on
-        self.cursor_column = 1  # side by side
+        self.cursor_column = 1  # which of the two, side by side
         self.hovered_row: int | None = None
         self.colouring = Colouring(self)
         self.colouring.advanced.connect(self.viewport().update)
-        self.arrangement = Layout()
+        self.row_layout = Layout()
         self._cells: dict[int, list[CodeCell | None]] = {}
         self._number_width = 0
+        self._selecting = False
+
+    # Content
 
     def show_files(self, files: Sequence[FileDiff], *, keep_place: bool = False) -> None:
         self.show_layout(Layout(files, self.split), keep_place=keep_place)
 
     def show_layout(self, layout: Layout, *, keep_place: bool = False) -> None:
-        """One whose rows may have been built on another thread."""
-        earlier = self.arrangement
-        self.arrangement = layout if layout.split == self.split else Layout(layout.files, self.split)
+        """Like `show_files`, for a layout whose rows were built on another thread."""
+        earlier = self.row_layout
+        self.row_layout = layout if layout.split == self.split else Layout(layout.files, self.split)
         if keep_place:
-            self.arrangement.inherit(earlier)
-        self.rearrange(keep_place=keep_place)
+            self.row_layout.inherit(earlier)
+        self.rebuild(keep_place=keep_place)
 
     def set_split(self, split: bool) -> None:
         self.split = split
         self.show_files(self.files, keep_place=True)
 
     def show_anyway(self, file: int) -> None:
-        self.arrangement.force(file)
-        self.rearrange()
+        self.row_layout.allow_huge(file)
+        self.rebuild()
 
-    def rearrange(self, *, keep_place: bool = True) -> None:
-        """The cursor's line, or else the top one, stays where it is on the screen."""
-        before, cursor = self.rows, self.cursor_row if keep_place else None
+    def rebuild(self, *, keep_place: bool = True) -> None:
+        """Rebuild the rows. The cursor's line, or else the top one, stays where it is on the screen."""
+        before = self.rows
+        cursor = self.cursor_row if keep_place else None
         tops = {row: rect.top() for row, rect in self.visible_rows()} if keep_place else {}
-        if self.files is not self.arrangement.files:
-            self.files = self.arrangement.files
+        scrolled = bool(self.top_row or self.top_offset)
+        if self.files is not self.row_layout.files:
+            self.files = self.row_layout.files
             self.colouring.reset(self.files)
-        self.rows = self.arrangement.rows()
+        self.rows = self.row_layout.rows()
         self.selection = self.hovered_row = None
         self._cells.clear()
-        self._number_width = width_of("0" * max(2, len(str(self._last_line()))), font(11, mono=True)) + 12
-        self.cursor_row = None if cursor is None else self._row_like(before[cursor])
+        digits = max(2, len(str(self._highest_line_number())))
+        self._number_width = width_of("0" * digits, font(11, mono=True)) + 12
+        self.cursor_row = None if cursor is None else self._find_row(before[cursor])
         place = (self.top_row, self.top_offset) if keep_place else (0, 0)
-        if (
-            cursor in tops
-            and self.cursor_row is not None
-            and (self.top_row or self.top_offset or before[cursor].cells)
-        ):
+        if cursor in tops and self.cursor_row is not None and (scrolled or before[cursor].cells):
             place = self.cursor_row, -tops[cursor]
-        elif tops and (top := self._row_like(before[self.top_row])) is not None:
+        elif tops and (top := self._find_row(before[self.top_row])) is not None:
             place = top, self.top_offset
-        heights = _HEIGHTS | {RowKind.CODE: code.LINE_HEIGHT}
-        self.set_rows([heights[row.kind] for row in self.rows], *place)
+        self.set_rows([_HEIGHTS[row.kind] for row in self.rows], *place)
         self.rows_replaced.emit()
 
-    def _row_like(self, wanted: Row) -> int | None:
-        like = (at for at, row in enumerate(self.rows) if row.hunk == wanted.hunk and row.is_like(wanted))
-        return next(like, None)
+    def _find_row(self, wanted: Row) -> int | None:
+        for at, row in enumerate(self.rows):
+            if row.hunk == wanted.hunk and row.same_content(wanted):
+                return at
+        return None
 
-    def _last_line(self) -> int:
-        ends = [
-            max(h.old_start or 0, h.new_start or 0) + len(h.lines) for f in self.files for h in f.hunks[-1:]
-        ]
-        ends += [lines.stop for file in range(len(self.files)) for lines in self.arrangement.shown(file)]
-        return max(ends, default=0)
+    def _highest_line_number(self) -> int:
+        highest = 0
+        for at, file in enumerate(self.files):
+            for hunk in file.hunks[-1:]:
+                highest = max(highest, max(hunk.old_start or 0, hunk.new_start or 0) + len(hunk.lines))
+            for lines in self.row_layout.context(at):
+                highest = max(highest, lines.stop)
+        return highest
 
     def can_revert(self, row: Row) -> bool:
-        """Only a hunk whose every changed line is on show."""
+        """A hunk can be reverted only while all its changes are visible."""
         return self.revertible and row.hunk != NO_HUNK and not hides_changes(self.files[row.file], row.hunk)
 
     def column_of(self, row: Row) -> int:
@@ -155,20 +183,30 @@ class DiffCanvas(VirtualView):
         wanted = min(self.cursor_column, len(row.cells) - 1)
         return wanted if row.cells[wanted] else 1 - wanted
 
+    # Measuring and painting
+
     def cells(self, row: int) -> list[CodeCell | None]:
         if row not in self._cells:
-            if len(self._cells) > _KEPT_ROWS:
+            if len(self._cells) > _CACHED_ROWS:
                 del self._cells[next(iter(self._cells))]
-            item, width = self.rows[row], self.viewport().width() // len(self.rows[row].cells)
-            placed = item.hunk == NO_HUNK or self.files[item.file].hunks[item.hunk].new_start is not None
-            self._cells[row] = cells = []
-            for column, line in enumerate(item.cells):
-                shown = tuple(n if placed else None for n in self.numbers(line, column)) if line else ()
-                cells.append(line and CodeCell(line, shown, self._number_width, column * width, width))
+            item = self.rows[row]
+            self._cells[row] = [self._make_cell(item, column) for column in range(len(item.cells))]
         return self._cells[row]
 
+    def _make_cell(self, item: Row, column: int) -> CodeCell | None:
+        if (line := item.cells[column]) is None:
+            return None
+        numbers = self.numbers(line, column)
+        if not has_line_numbers(self.files[item.file], item.hunk):
+            numbers = tuple(None for _ in numbers)
+        width = self.viewport().width() // len(item.cells)
+        return CodeCell(line, numbers, self._number_width, column * width, width)
+
     def numbers(self, line: Line, column: int) -> tuple[int | None, ...]:
-        return ((line.old, line.new)[column],) if self.split else (line.old, line.new)
+        """What the gutter shows for a line."""
+        if not self.split:
+            return line.old, line.new
+        return (line.new,) if column else (line.old,)
 
     def forget_layouts(self) -> None:
         self._cells.clear()
@@ -204,13 +242,13 @@ class DiffCanvas(VirtualView):
             self.paint_heading(painter, *heading)
 
     def sticky_heading(self) -> tuple[int, QRect] | None:
+        """The file whose heading is pinned to the top, and where. The next heading pushes it out."""
         if not (self.rows and (self.top_row or self.top_offset)):
             return None
         file = self.rows[self.top_row].file
         below = (rect.top() for row, rect in self.visible_rows() if self.rows[row].file != file)
-        return file, QRect(
-            0, min(0, next(below, FILE_HEIGHT) - FILE_HEIGHT), self.viewport().width(), FILE_HEIGHT
-        )
+        top = min(0, next(below, FILE_HEIGHT) - FILE_HEIGHT)
+        return file, QRect(0, top, self.viewport().width(), FILE_HEIGHT)
 
     def _paint_cursor(self, painter: QPainter, item: Row, rect: QRect) -> None:
         if len(item.cells) > 1:
@@ -227,7 +265,7 @@ class DiffCanvas(VirtualView):
         hovered = row == self.hovered_row
         painter.fillRect(rect, c.accent_soft if hovered else c.raised)
         strip, colour = Strip(painter, rect.adjusted(16, 0, -8, 0)), c.accent if hovered else c.muted
-        if len(item.hidden) > 2 * rows.STEP:
+        if len(item.hidden) > 2 * CONTEXT_STEP:
             strip.text("Show all", colour, font(11), right=True)
         strip.icon("unfold", colour, size=12, gap=6)
         strip.text(item.note, colour, font(11))
@@ -241,28 +279,23 @@ class DiffCanvas(VirtualView):
             if cell is None:
                 painter.fillRect(column * half, rect.top(), half, rect.height(), c.raised)
                 continue
-            if (
-                not cell.coloured
-                and (runs := self.colouring.runs(item.file, item.hunk, cell.line)) is not None
-            ):
-                cell.colour(runs)
-            selected = (
-                self.selection.within(row) if self.selection and self.selection.column == column else None
-            )
-            cell.paint(
-                painter,
-                rect.top(),
-                rect.height(),
-                selected,
-                self.matcher.spans(cell.text) if self.matcher else [],
-            )
+            if not cell.coloured:
+                runs = self.colouring.runs(item.file, item.hunk, cell.line)
+                if runs is not None:
+                    cell.colour(runs)
+            selected = None
+            if self.selection and self.selection.column == column:
+                selected = self.selection.within(row)
+            matches = self.matcher.spans(cell.text) if self.matcher else []
+            cell.paint(painter, rect.top(), rect.height(), selected, matches)
         if self.split:
             painter.fillRect(half, rect.top(), 1, rect.height(), c.border)
 
     def paint_heading(self, painter: QPainter, file: int, rect: QRect) -> None:
         diff, c = self.files[file], theme.colours
         painter.fillRect(rect, c.border)
-        painter.fillRect(rect.adjusted(0, int(rect.top() > 0), 0, -1), c.raised)
+        top_border = 1 if rect.top() > 0 else 0
+        painter.fillRect(rect.adjusted(0, top_border, 0, -1), c.raised)
         strip = Strip(painter, rect.adjusted(16, 0, -8, 0))
         self.paint_file_tools(strip, file)
         strip.counts(diff.added, diff.removed)
@@ -270,7 +303,7 @@ class DiffCanvas(VirtualView):
         strip.path(file_name(diff.change), bold=True)
 
     def paint_file_tools(self, strip: Strip, file: int) -> None:
-        """Whatever stands at the right end of a file's heading."""
+        """Lets a subclass add buttons at the right end of a file's heading."""
 
     def paint_hunk_bar(self, painter: QPainter, row: int, rect: QRect) -> None:
         item, c = self.rows[row], theme.colours
@@ -285,33 +318,19 @@ class DiffCanvas(VirtualView):
             strip.icon("revert", colour, size=12, right=True)
         strip.text(item.note, c.muted, font(11))
 
-
-# The diff's mouse and keyboard.
-
-_BUTTON_WIDTH = 104
-_ALL_WIDTH = 72
-_PASSED = (RowKind.FILE, RowKind.HUNK)  # by the cursor
-Press = Callable[[], object]
-
-
-class DiffWidget(DiffCanvas):
-    file_reached = Signal(int)
-    hunk_revert_requested = Signal()
-    menu_requested = Signal(QPoint)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Diff")
-        self._selecting = False
+    # The cursor and the selection
 
     @property
     def current_row(self) -> int | None:
-        """The row that commands act on: the one last chosen if in sight, else the first that is."""
-        in_sight = [row for row, rect in self.visible_rows() if rect.bottom() >= FILE_HEIGHT - 1]
-        if self.cursor_row in in_sight:
+        """The row that commands act on: the cursor's if it is visible, else the first visible line."""
+        visible = [row for row, rect in self.visible_rows() if rect.bottom() >= FILE_HEIGHT - 1]
+        if self.cursor_row in visible:
             return self.cursor_row
-        same_file = [row for row in in_sight if self.rows[row].file == self.rows[in_sight[0]].file]
-        return next((row for row in same_file if self.rows[row].cells), same_file[0] if same_file else None)
+        if not visible:
+            return None
+        first = visible[0]
+        same_file = (row for row in visible if self.rows[row].file == self.rows[first].file)
+        return next((row for row in same_file if self.rows[row].cells), first)
 
     @property
     def current(self) -> Row | None:
@@ -320,8 +339,8 @@ class DiffWidget(DiffCanvas):
     def line_of(self, row: Row) -> Line | None:
         return row.cells[self.column_of(row)] if row.cells else None
 
-    def settle(self) -> None:
-        super().settle()
+    def sync_scroll(self) -> None:
+        super().sync_scroll()
         if (row := self.current) is not None:
             self.file_reached.emit(row.file)
 
@@ -340,31 +359,34 @@ class DiffWidget(DiffCanvas):
         if (start := self.current_row) is None:
             return
         ahead = range(start + direction, len(self.rows) if direction > 0 else -1, direction)
-        row = next((at for at in ahead if self.rows[at].kind not in _PASSED), None)
-        if start != self.cursor_row:  # the first press shows where the cursor is
+        row = next((at for at in ahead if self.rows[at].kind not in _SKIPPED_BY_CURSOR), None)
+        if start != self.cursor_row:  # the first key press shows where the cursor is
             row = start
         if row is None:
             self.scroll_by(direction * FILE_HEIGHT)
             return
         if select and self.rows[start].cells and self.selection is None:
-            self.selection = Selection(self.column_of(self.rows[start]), (start, 0), (start, 0))
+            anchor = TextPosition(start, 0)
+            self.selection = Selection(self.column_of(self.rows[start]), anchor, anchor)
         self.selection = self.selection.to_row(row) if select and self.selection else None
-        self._point_at(row)
+        self._set_cursor(row)
         self.reveal(row)
-        if (covered := FILE_HEIGHT - dict(self.visible_rows()).get(row, self.rect()).top()) > 0:
+        covered = FILE_HEIGHT - dict(self.visible_rows()).get(row, self.rect()).top()
+        if covered > 0:  # by the pinned heading
             self.scroll_by(-covered)
 
-    def expand(self, row: int, size: int = rows.STEP) -> None:
+    def expand(self, row: int, size: int = CONTEXT_STEP) -> None:
+        """Show more of the unchanged lines that a gap row hides."""
         item = self.rows[row]
-        lines = rows.edges(self.files[item.file], item.hidden, size)
-        self.arrangement.show(item.file, self.arrangement.shown(item.file) + lines)
-        self.rearrange()
+        lines = lines_to_expand(self.files[item.file], item.hidden, size)
+        self.row_layout.set_context(item.file, self.row_layout.context(item.file) + lines)
+        self.rebuild()
         # What is left of the gap keeps the cursor, so that Enter can be pressed again.
         own = [
             at for at, each in enumerate(self.rows) if each.file == item.file and each.starts_in(item.hidden)
         ]
-        in_sight = dict(self.visible_rows())
-        self._point_at(next((at for at in own if self.rows[at].hidden and at in in_sight), own[0]))
+        visible = dict(self.visible_rows())
+        self._set_cursor(next((at for at in own if self.rows[at].hidden and at in visible), own[0]))
 
     def toggle_context(self) -> None:
         """Show all of the current file, or if nothing is hidden, only its hunks again."""
@@ -372,67 +394,76 @@ class DiffWidget(DiffCanvas):
             return
         self.cursor_row, file = at, self.rows[at].file
         hidden = [row.hidden for row in self.rows if row.file == file and row.hidden]
-        size = max(rows.STEP, rows.MOST // (2 * len(hidden) or 1))
-        more = [lines for gap in hidden for lines in rows.edges(self.files[file], gap, size)]
-        self.arrangement.show(file, self.arrangement.shown(file) + more if more else [])
-        self.rearrange()
+        size = max(CONTEXT_STEP, MAX_CONTEXT // (2 * len(hidden) or 1))
+        more = [lines for gap in hidden for lines in lines_to_expand(self.files[file], gap, size)]
+        self.row_layout.set_context(file, self.row_layout.context(file) + more if more else [])
+        self.rebuild()
         if self.cursor_row is None:
             self.show_file(file)
 
     def step(self, direction: int) -> None:
         """Go to the next or previous run of changed lines, through all files."""
-        in_sight = [row for row, _ in self.visible_rows()]
-        start = self.cursor_row if self.cursor_row in in_sight else self.top_row
+        visible = [row for row, _ in self.visible_rows()]
+        start = self.cursor_row if self.cursor_row in visible else self.top_row
         ahead = range(start + 1, len(self.rows)) if direction > 0 else range(start - 1, -1, -1)
         if (row := next((at for at in ahead if self.rows[at].starts_change), None)) is not None:
             self.show_row(row)
 
     def show_row(self, row: int) -> None:
-        self._point_at(row)
+        self._set_cursor(row)
         self.scroll_to(row, -(FILE_HEIGHT + 4 * code.LINE_HEIGHT + 7))
 
     def copy(self) -> None:
         if (selection := self.selection) is None:
             return
-        first, last = sorted((selection.anchor[0], selection.focus[0]))
-        lines = [
-            line_text(line.raw[1:])[slice(*span)]
-            for row, item in enumerate(self.rows[first : last + 1], start=first)
-            if item.cells and (line := item.cells[selection.column]) and (span := selection.within(row))
-        ]
+        first, last = sorted((selection.anchor.row, selection.focus.row))
+        lines = []
+        for row, item in enumerate(self.rows[first : last + 1], start=first):
+            line = item.cells[selection.column] if item.cells else None
+            span = selection.within(row)
+            if line and span:
+                start, end = span
+                lines.append(line_text(line.raw[1:])[start:end])
         QApplication.clipboard().setText("\n".join(lines))
 
-    def _point_at(self, row: int) -> None:
+    def _set_cursor(self, row: int) -> None:
         self.cursor_row = row
-        self.setAccessibleDescription(self._in_words(self.rows[row]))
+        self.setAccessibleDescription(self._describe(self.rows[row]))
         self.file_reached.emit(self.rows[row].file)
         self.viewport().update()
 
-    def _in_words(self, row: Row) -> str:
+    def _describe(self, row: Row) -> str:
         if (line := self.line_of(row)) is None:
             return f"Comment: {row.comment.text}" if row.comment else row.note
         change = {"+": "Added", "-": "Removed"}.get(line.marker, "Unchanged")
-        return f"{change}: {line_text(line.raw[1:MAX_COLUMNS])}"
+        return f"{change}: {line_text(line.raw[1:])[:MAX_COLUMNS]}"
 
-    def _spot(self, point: QPoint, column: int) -> tuple[int, int] | None:
+    # Mouse and keyboard
+
+    def _position_at(self, point: QPoint, column: int) -> TextPosition | None:
         if (found := self.row_near(point.y())) is None:
             return None
         row, rect = found
         cell = self.cells(row)[column] if self.rows[row].cells else None
-        return row, cell.position_at(point - rect.topLeft()) if cell else 0
+        return TextPosition(row, cell.position_at(point - rect.topLeft()) if cell else 0)
 
-    def button_at(self, point: QPoint) -> Press | None:
+    def button_at(self, point: QPoint) -> ClickHandler | None:
         """What a click here would do, other than select."""
         found = self.row_near(point.y())
-        under_heading = point.y() < FILE_HEIGHT
-        if found is None or under_heading or not found[1].contains(point):
+        if found is None or point.y() < FILE_HEIGHT:  # the pinned heading covers the top
             return None
-        item, from_right = self.rows[found[0]], found[1].right() - point.x()
-        if item.kind is RowKind.HUNK and self.can_revert(item) and from_right < _BUTTON_WIDTH:
+        row, rect = found
+        if not rect.contains(point):
+            return None
+        item, from_right = self.rows[row], rect.right() - point.x()
+        if item.kind is RowKind.HUNK and self.can_revert(item) and from_right < _REVERT_BUTTON_WIDTH:
             return self.hunk_revert_requested.emit
         if item.kind is RowKind.GAP:
-            return partial(self.expand, found[0], rows.MOST // 2 if from_right < _ALL_WIDTH else rows.STEP)
-        return partial(self.show_anyway, item.file) if item.kind is RowKind.HUGE else None
+            size = MAX_CONTEXT // 2 if from_right < _SHOW_ALL_WIDTH else CONTEXT_STEP
+            return partial(self.expand, row, size)
+        if item.kind is RowKind.HUGE:
+            return partial(self.show_anyway, item.file)
+        return None
 
     def is_clickable(self, point: QPoint) -> bool:
         return self.button_at(point) is not None
@@ -440,21 +471,22 @@ class DiffWidget(DiffCanvas):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = event.position().toPoint()
         column = int(self.split and point.x() > self.viewport().width() // 2)
-        if (spot := self._spot(point, column)) is None:
+        if (position := self._position_at(point, column)) is None:
             return
         left = event.button() == Qt.MouseButton.LeftButton
-        press = self.button_at(point) if left else None
-        on_heading = point.y() < FILE_HEIGHT or self.rows[spot[0]].kind is RowKind.FILE
-        if not (press and on_heading):
-            self.cursor_column = column if self.split else self.cursor_column
-            self._point_at(spot[0])
-        if press:
-            press()
+        handler = self.button_at(point) if left else None
+        on_heading = point.y() < FILE_HEIGHT or self.rows[position.row].kind is RowKind.FILE
+        if not (handler and on_heading):
+            if self.split:
+                self.cursor_column = column
+            self._set_cursor(position.row)
+        if handler:
+            handler()
         elif left:
-            self.selection, self._selecting = Selection(column, spot, spot), True
+            self.selection, self._selecting = Selection(column, position, position), True
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """Not a second press: the first may have put another button under the pointer."""
+        """Counts as a click only on a gap: elsewhere the first click may have moved another button here."""
         found = self.row_near(event.position().toPoint().y())
         if found is not None and self.rows[found[0]].kind is RowKind.GAP:
             self.mousePressEvent(event)
@@ -463,7 +495,8 @@ class DiffWidget(DiffCanvas):
         point = event.position().toPoint()
         if self._selecting and self.selection:
             self.scroll_by(min(point.y(), 0) + max(point.y() - self.viewport().height(), 0))
-            self.selection = self.selection._replace(focus=self._spot(point, self.selection.column) or (0, 0))
+            focus = self._position_at(point, self.selection.column) or TextPosition(0, 0)
+            self.selection = self.selection._replace(focus=focus)
         else:
             found = self.row_near(point.y())
             self.hovered_row = found[0] if found and self.button_at(point) else None
@@ -475,7 +508,7 @@ class DiffWidget(DiffCanvas):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._selecting and self.selection:
-            self._point_at(self.selection.focus[0])
+            self._set_cursor(self.selection.focus.row)
         self._selecting = False
 
     def pointer_left(self) -> None:
@@ -488,7 +521,7 @@ class DiffWidget(DiffCanvas):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         huge = [self.rows[row].file for row, _ in self.visible_rows() if self.rows[row].kind is RowKind.HUGE]
         key, row = event.key(), self.current_row
-        entered = key in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        is_enter = key in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         shifted = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier == Qt.KeyboardModifier.ShiftModifier
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
@@ -497,9 +530,9 @@ class DiffWidget(DiffCanvas):
         elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.split:
             self.cursor_column = int(key == Qt.Key.Key_Right)
             self.viewport().update()
-        elif entered and row is not None and self.rows[row].kind is RowKind.GAP:
+        elif is_enter and row is not None and self.rows[row].kind is RowKind.GAP:
             self.expand(row)
-        elif entered and huge:
+        elif is_enter and huge:
             self.show_anyway(huge[0])
         else:
             super().keyPressEvent(event)

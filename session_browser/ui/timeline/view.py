@@ -116,7 +116,7 @@ class TimelineCanvas(VirtualView):
         model.patches_arrived.connect(self._patches_arrived)
 
     def _messages_arrived(self) -> None:
-        self.settle()
+        self.sync_scroll()
         if self._unspoken:
             self.speak()
 
