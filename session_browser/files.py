@@ -79,6 +79,13 @@ def atomic_write(
             discard(temporary)
 
 
+def write_private(target: StrPath, data: bytes) -> None:
+    """Write a whole file that only we need, with its folders. It may be lost in a power cut."""
+    make_private_folder(os.path.dirname(target))
+    with atomic_write(target, durable=False) as file:
+        file.write(data)
+
+
 def _publish_new(temporary: StrPath, target: StrPath) -> None:
     """A rename alone would replace a file that appeared meanwhile."""
     try:

@@ -2,13 +2,13 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_config_path
 
 from session_browser.domain.errors import Invalid, WriteFailed
+from session_browser.files import atomic_write
 
 
 def file() -> Path:
@@ -35,7 +35,10 @@ def save(**values: object) -> None:
     if after == before:
         return
     try:
-        _replace(Path(os.path.realpath(file())), json.dumps(after, indent=2) + "\n")
+        target = Path(os.path.realpath(file()))  # a link stays a link
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as stream:
+            stream.write(json.dumps(after, indent=2).encode() + b"\n")
     except OSError as error:
         raise WriteFailed(f"{file()} could not be saved, and is as it was: {error.strerror}.") from error
 
@@ -48,20 +51,7 @@ def read() -> dict[str, Any]:
     except OSError as error:
         raise Invalid(f"{file()} cannot be read: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{file()} is not valid JSON ({error}). Mend it or delete it.") from error
+        raise Invalid(f"{file()} is not valid JSON ({error}). Fix it or delete it.") from error
     if not isinstance(settings, dict):
-        raise Invalid(f"{file()} must hold a JSON object. Mend it or delete it.")
+        raise Invalid(f"{file()} must hold a JSON object. Fix it or delete it.")
     return settings
-
-
-def _replace(target: Path, text: str) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".settings-")
-    try:
-        with open(handle, "w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(handle)
-        os.replace(temporary, target)
-    finally:
-        Path(temporary).unlink(missing_ok=True)

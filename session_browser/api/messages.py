@@ -16,7 +16,8 @@ from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound
 from session_browser.domain.messages import Action, Effects, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord, TurnRecord
-from session_browser.domain.text import count, derive_title, is_placeholder
+from session_browser.domain.text import count
+from session_browser.domain.titles import derive_title, is_placeholder
 from session_browser.store import conversation, deletion, facts, messages, models, sessions, sql
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.writer import SessionWriter

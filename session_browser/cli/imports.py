@@ -39,7 +39,7 @@ _MAX_KEY_BYTES = 2**16
 )
 @with_archive
 def import_sessions(archive: Archive, options: Namespace) -> int:
-    from session_browser.domain.paths import scheme_of
+    from session_browser.domain.urls import scheme_of
     from session_browser.ingest.discovery import discover, discover_own
     from session_browser.readers.contract import Home
 

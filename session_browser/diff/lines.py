@@ -1,4 +1,4 @@
-"""Line-level differences, computed by libgit2 so that they agree with git's."""
+"""Computes and parses line diffs. libgit2 computes them, so they agree with git's."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from session_browser.domain.changes import Hunk
 
 BOM = b"\xef\xbb\xbf"
 CONTEXT = 3
+_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 
 
 class Span(NamedTuple):
@@ -91,11 +92,8 @@ def untab(line: bytes) -> bytes:
     return b"  " * (len(line) - len(text)) + text
 
 
-# A hunk as it reads when whitespace does not count. Only for showing: it no longer applies.
-
-
 def ignoring_whitespace(hunk: Hunk) -> Hunk | None:
-    """Lines that differ only in whitespace become context, in their new form. None if there are none."""
+    """For display only: lines that differ in whitespace alone become context. None if there are none."""
     old, new = hunk.old, hunk.new
     if not (old and new):
         return None
@@ -113,11 +111,6 @@ def ignoring_whitespace(hunk: Hunk) -> Hunk | None:
 
 def _squeezed(text: list[bytes]) -> bytes:
     return b"".join(b"".join(line.split()) + b"\n" for line in text)
-
-
-# Reads the hunks of a unified diff.
-
-_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 
 
 def parse_hunks(text: bytes) -> tuple[Hunk, ...]:

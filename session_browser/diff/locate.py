@@ -1,60 +1,12 @@
-"""Finds where an edit's hunks are in a file that may have changed since. A doubtful place is no place."""
+"""Finds where an edit's hunks are in a file that may have changed since. An uncertain match is rejected."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from session_browser.diff.lines import BOM, CONTEXT, untab
-from session_browser.domain.annotations import Anchor
+from session_browser.diff.lines import CONTEXT, untab
 from session_browser.domain.changes import Hunk
-
-# Finds a line again after its file has changed, by its text and its neighbours'.
-
-REACH = 5
-_LONGEST = 300
-_TELLING = 4  # a shorter line, such as a brace, is not told from its like without a neighbour
-
-
-class Found(NamedTuple):
-    at: int
-    exact: bool  # otherwise only its neighbours are left
-    support: float
-
-
-def _key(line: bytes) -> str:
-    return line.removeprefix(BOM).strip()[:_LONGEST].decode(errors="replace")
-
-
-def anchor_at(lines: Sequence[bytes], at: int, start: int | None = 0) -> Anchor:
-    """`start` counts the file's lines above `lines`."""
-    return Anchor(
-        None if start is None else start + at + 1,
-        _key(lines[at]),
-        tuple(map(_key, lines[max(0, at - REACH) : at])),
-        tuple(map(_key, lines[at + 1 : at + 1 + REACH])),
-    )
-
-
-def find(anchor: Anchor, lines: Sequence[bytes], start: int = 0) -> Found | None:
-    """Each neighbour votes for where the line would be; a near or rare one counts for more."""
-    window = (*anchor.above, anchor.text, *anchor.below)
-    places: dict[str, list[int]] = {text: [] for text in window}
-    for at, key in enumerate(map(_key, lines)):
-        if key in places:
-            places[key].append(at)
-    votes: dict[int, float] = defaultdict(float)
-    for distance, text in enumerate(window, start=-len(anchor.above)):
-        for at in places[text] if distance and text else ():
-            votes[at - distance] += 1 / (abs(distance) * len(places[text]))
-    own, was = places[anchor.text], (anchor.line or 1) - 1 - start
-    unique = len(own) == 1 and len(anchor.text) >= _TELLING
-    exact = [at for at in own if unique or at in votes or (at == was and not votes)]
-    if not (exact or votes):
-        return None
-    best = max(exact or votes, key=lambda at: (round(votes.get(at, 0), 6), -abs(at - was)))
-    return Found(max(0, min(best, len(lines) - 1)), bool(exact), votes.get(best, 0))
-
 
 # A twin this far from a hunk that sits at its recorded line could only be the original if exactly that
 # many lines had come or gone above it.
@@ -182,13 +134,13 @@ class _File:
         added = {untab(line[1:]) for line in hunk.lines if line[:1] == b"+"}
         if not added.isdisjoint(map(untab, around)):
             return False
-        return start == hunk.old_start or self._stands_out(hunk.old, start, hunk.new_start)
+        return start == hunk.old_start or self._is_unique(hunk.old, start, hunk.new_start)
 
     def _is_certain(self, hunk: Hunk, start: int, trimmed: bool) -> bool:
         """Whether the only match is the hunk itself, and not a twin of lines that have changed since."""
         if start == hunk.new_start and not trimmed:
             return True
-        return self._stands_out(hunk.new, start, hunk.new_start) and not self._can_slide(hunk, start)
+        return self._is_unique(hunk.new, start, hunk.new_start) and not self._can_slide(hunk, start)
 
     def _can_slide(self, hunk: Hunk, start: int) -> bool:
         """Whether the line above the change may be a later copy, with the true one further up."""
@@ -214,18 +166,18 @@ class _File:
             for place in places
         ]
 
-    def _stands_out(self, side: list[bytes], start: int, recorded: int | None) -> bool:
+    def _is_unique(self, side: list[bytes], start: int, recorded: int | None) -> bool:
         """Whether a line is the file's only one of its kind, and nothing near the recorded place is alike."""
-        telling = [(offset, untab(line)) for offset, line in enumerate(side) if line.strip()]
-        if not any(len(self._where[line]) == 1 for _, line in telling):
+        distinct = [(offset, untab(line)) for offset, line in enumerate(side) if line.strip()]
+        if not any(len(self._where[line]) == 1 for _, line in distinct):
             return False
         if recorded is None:
             return True
         reach = 2 * abs(start - recorded) + _NEARBY
-        likeness = Counter(at - offset for offset, line in telling for at in self._where[line])
+        similarity = Counter(at - offset for offset, line in distinct for at in self._where[line])
         return not any(
-            other != start and abs(other - recorded) <= reach and 2 * shared > len(telling)
-            for other, shared in likeness.items()
+            other != start and abs(other - recorded) <= reach and 2 * shared > len(distinct)
+            for other, shared in similarity.items()
         )
 
     def _between_context(self, hunk: Hunk) -> Place:

@@ -1,4 +1,4 @@
-"""What hangs on a session or a turn beside its messages and edits. Each fact is a JSON value."""
+"""What is attached to a session or a turn beside its messages and edits. Each fact is a JSON value."""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -9,11 +9,11 @@ from msgspec import Struct, field
 
 from session_browser.domain.text import one_line
 
-# What a person notes while reviewing. Both facts hang on a turn.
-
 # By path, two fingerprints of the turn's edits to that file when it was marked: a quick one that holds only
 # in the same archive, and one of their content.
 Marks = dict[str, tuple[str, str]]
+_TAG_LENGTH = 40
+METADATA = "metadata:"  # a session's string metadata is stored as one fact per key, named with this prefix
 
 
 class Anchor(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Anchor(Struct, frozen=True):
 
 
 class Comment(Struct, frozen=True):
-    """It hangs on the last turn that changed the file in the diff where it was made."""
+    """A review comment. It belongs to the last turn that changed the file in the diff where it was made."""
 
     id: str
     first_turn: str  # the key of the first such turn
@@ -37,12 +37,9 @@ class Comment(Struct, frozen=True):
     text: str
 
 
-# What the user has put on a session in order to find it again: a star, tags and a note.
-
-_TAG_LENGTH = 40
-
-
 class Labels(NamedTuple):
+    """What the person has put on a session in order to find it again."""
+
     starred: bool = False
     tags: tuple[str, ...] = ()
     note: str = ""
@@ -64,9 +61,6 @@ def tidy_tags(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(tags.values())
 
 
-METADATA = "metadata:"  # a session's string metadata is stored as one fact per key, named with this prefix
-
-
 class Fact(StrEnum):
     # Of a session
     SUMMARY = "summary"  # {"text", "time", "boundary"}; the last is the key of the last message covered
@@ -84,8 +78,8 @@ class Fact(StrEnum):
     SCORE = "score"  # 1 to 5
     GRAPH_ELEMENTS = "graph_elements"  # {"node_ids", "edge_ids"}
     FLAGS = "flags"  # an object of processing flags
-    REVIEWED = "reviewed"  # `Marks` in domain/review.py
-    COMMENTS = "comments"  # a list of its `Comment`
+    REVIEWED = "reviewed"  # `Marks`
+    COMMENTS = "comments"  # a list of `Comment`
     EXTRA = "extra"  # an object: fields of a source's entry that we do not know
 
 

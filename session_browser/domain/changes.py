@@ -23,6 +23,9 @@ class Side(Struct, frozen=True, omit_defaults=True):
     def of(cls, data: bytes | None, mode: int | None = None) -> "Side":
         return ABSENT if data is None else cls(Content.BYTES, data, mode)
 
+    def without_mode(self) -> "Side":
+        return Side(self.content, self.data)
+
     @property
     def known(self) -> bool:
         return self.content is not Content.UNKNOWN
@@ -117,10 +120,9 @@ class Change(Struct, frozen=True, omit_defaults=True):
         return self.original_path or self.path
 
 
-# Files as they are, or are to be, on disk.
-
-
 class FileState(Struct, frozen=True):
+    """A file as it is, or is to be, on disk."""
+
     data: bytes
     mode: int | None = None  # None: whatever a new file gets
 

@@ -1,4 +1,4 @@
-"""Spells a command for a person to paste into a shell."""
+"""Writes a command line for a person to paste into a shell."""
 
 import re
 from collections.abc import Sequence
@@ -21,21 +21,25 @@ def command_line(command: Sequence[str], folder: str | None, *, powershell: bool
     if folder is not None and not paths.is_absolute(folder):
         raise Invalid("The session’s folder is not a full path. Attach it to its project’s folder first.")
     if powershell:
-        run = " ".join(map(_for_powershell, command))
+        run = " ".join(map(quote_for_powershell, command))
         run = f"& {run}" if run.startswith("'") else run
-        return f"Set-Location -LiteralPath {_for_powershell(folder)}; if ($?) {{ {run} }}" if folder else run
-    run = " ".join(map(_for_posix, command))
-    return f"cd {_for_posix(folder)} && {run}" if folder else run
+        return (
+            f"Set-Location -LiteralPath {quote_for_powershell(folder)}; if ($?) {{ {run} }}"
+            if folder
+            else run
+        )
+    run = " ".join(map(_quote_for_posix, command))
+    return f"cd {_quote_for_posix(folder)} && {run}" if folder else run
 
 
-def _for_posix(word: str) -> str:
+def _quote_for_posix(word: str) -> str:
     """Unlike `shlex.quote`, it keeps backslashes out of the quotes, where fish would act on them."""
     if _PLAIN_POSIX.fullmatch(word):
         return word
     return "'" + re.sub(r"['\\]", lambda found: f"'\\{found[0]}'", word) + "'"
 
 
-def _for_powershell(word: str) -> str:
+def quote_for_powershell(word: str) -> str:
     if _PLAIN_POWERSHELL.fullmatch(word):
         return word
     return "'" + _POWERSHELL_QUOTE.sub(lambda found: found[0] * 2, word) + "'"

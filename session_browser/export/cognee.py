@@ -13,8 +13,8 @@ from session_browser.domain import clock
 from session_browser.domain.annotations import Fact, TraceStep
 from session_browser.domain.errors import Busy, Invalid, Refused, SourceError, WriteFailed
 from session_browser.domain.messages import MessageKind, Text
-from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.text import count, moment
+from session_browser.domain.urls import Url, scheme_of
 from session_browser.readers.cognee import CogneeReader, layout
 from session_browser.readers.cognee.layout import Shelf
 from session_browser.readers.cognee.server import connected

@@ -179,9 +179,7 @@ class Format(NamedTuple):
 FORMATS: dict[str, Format] = {
     "md": Format("Markdown", ".md", "markdown", "For pull requests and notes.", frozenset(Detail)),
     "html": Format("HTML", ".html", "html", "One page to read or send, light or dark.", frozenset(Detail)),
-    "json": Format(
-        "JSON", ".json", "json", "For another archive, or a script.", always=frozenset(Detail)
-    ),
+    "json": Format("JSON", ".json", "json", "For another archive, or a script.", always=frozenset(Detail)),
     "patch": Format(
         "Patch",
         ".patch",

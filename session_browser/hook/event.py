@@ -39,13 +39,14 @@ def _split(arguments: list[str]) -> tuple[list[str], str | None]:
 
 
 def _record(words: list[str], archive: str | None) -> None:
+    from session_browser.domain.text import decode
     from session_browser.locations import archive_path
     from session_browser.recorder.agents import AGENTS
     from session_browser.recorder.spool import Spool
 
     if sys.stdin.isatty():
         return
-    payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+    payload = json.loads(decode(sys.stdin.buffer.read()))
     agent = AGENTS[words[2]]
     if event := agent.event(payload):
         # Neither is a project, and copying one would take in keys and other programs' data.

@@ -1,26 +1,16 @@
 """Cuts what readers yield into pieces that can each be committed. Nothing here touches the archive."""
 
-import gc
 import logging
-import os
-import pickle
-import signal
-import subprocess
-import sys
-import threading
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
-from queue import Queue
 from typing import NamedTuple
 
 from session_browser.diff.net import line_counts
-from session_browser.domain.errors import KeyNeeded, SessionBrowserError, SourceError
+from session_browser.domain.errors import KeyNeeded, SourceError
 from session_browser.domain.messages import Attachment, Part, ToolCall
-from session_browser.domain.paths import Url, display_path
+from session_browser.domain.paths import display_path
 from session_browser.domain.records import (
     Batch,
     Checkpoint,
@@ -30,8 +20,8 @@ from session_browser.domain.records import (
     SessionData,
     SessionRecord,
 )
+from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, unreadable
-from session_browser.locations import own_command
 from session_browser.readers.log import CHECKPOINT_BYTES
 
 log = logging.getLogger(__name__)
@@ -161,74 +151,3 @@ def _read(index: int, task: Task) -> Iterator[Piece]:
         piece.problems.append(Problem(display_path(path), None, "holds no session that could be read"))
     piece.last = True
     yield piece
-
-
-# Reads sources in a second process, a few commits ahead of the one that writes them.
-
-WORTHWHILE_BYTES = 16 * 2**20  # below this, starting a process costs more than it saves
-_GROUPS_AHEAD = 1  # besides the one being sent
-
-
-def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
-    """Close it when done."""
-    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or (os.cpu_count() or 1) < 2:
-        yield from groups(tasks)
-        return
-    with (
-        _collecting_rarely(),
-        subprocess.Popen(
-            own_command(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=2**20
-        ) as child,
-    ):
-        assert child.stdin is not None
-        assert child.stdout is not None
-        try:
-            with child.stdin:
-                pickle.dump(tasks, child.stdin)
-            while (group := pickle.load(child.stdout)) is not None:
-                yield group
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise SessionBrowserError(
-                f"Reading stopped unexpectedly (exit code {child.wait()}). What had been read is kept."
-            ) from None
-        finally:
-            child.kill()
-
-
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Records hold no cycles, so looking for them is wasted time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_collecting_rarely()
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        tasks = pickle.load(sys.stdin.buffer)
-    except (EOFError, pickle.UnpicklingError):
-        return
-    ready: Queue[bytes] = Queue(_GROUPS_AHEAD)
-    threading.Thread(target=_send, args=(ready,), daemon=True).start()
-    for group in chain(groups(tasks), [None]):
-        ready.put(pickle.dumps(group))
-    ready.join()
-
-
-def _send(ready: Queue[bytes]) -> None:
-    try:
-        while True:
-            sys.stdout.buffer.write(ready.get())
-            sys.stdout.buffer.flush()
-            ready.task_done()
-    except OSError:  # the writer has gone
-        os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from session_browser import settings
 from session_browser.domain.errors import Invalid
-from session_browser.domain.paths import Url, display_path, scheme_of
+from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count
+from session_browser.domain.urls import Url, scheme_of
 from session_browser.readers import documents, registry
 from session_browser.readers.contract import Home, Reader
 from session_browser.store import sources

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from session_browser.domain.errors import ArchiveError, Busy
-from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
-from session_browser.ingest.batches import Failure, Group, Task, failure, read_ahead
+from session_browser.domain.urls import Url, scheme_of
+from session_browser.ingest.batches import Failure, Group, Task, failure
 from session_browser.ingest.discovery import Discovery, Found, unreadable
+from session_browser.ingest.read_ahead import read_ahead
 from session_browser.ingest.source import SourceImport, Tally
 from session_browser.recorder.importer import import_recorded
 from session_browser.store import deletion, sources, sql, text_index

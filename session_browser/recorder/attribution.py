@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from session_browser.diff.merge import like, reverse
 from session_browser.diff.net import same
+from session_browser.diff.reverse import like, reverse
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Content, Side
 from session_browser.domain.messages import Action, Effects
-from session_browser.recorder.snapshots import Comparer, Delta, Entry, Version, with_renames
+from session_browser.recorder.compare import Comparer, Delta, Version, with_renames
+from session_browser.recorder.snapshots import Entry
 from session_browser.recorder.spool import AFTER, BEFORE, EDITS, PROMPT, RUNS, STOP, Event
 from session_browser.recorder.turn_matching import SAME_WORDS, Stretch
 from session_browser.store.recorded import Call, Prompt, Row

@@ -20,8 +20,9 @@ from session_browser.readers import registry
 from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.attribution import Attributed, Attribution, Timeline, may_write
-from session_browser.recorder.snapshots import Comparer
-from session_browser.recorder.spool import Event, Log, Spool, prune
+from session_browser.recorder.compare import Comparer
+from session_browser.recorder.pruning import prune
+from session_browser.recorder.spool import Event, Log, Spool
 from session_browser.store import bodies, deletion, recorded, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session

@@ -1,6 +1,5 @@
 """Adds our hook to an agent's settings, and takes it out again."""
 
-import codecs
 import json
 import os
 import re
@@ -11,26 +10,31 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from session_browser import files
 from session_browser.domain.errors import Invalid, NotFound, WriteFailed
+from session_browser.domain.shell import quote_for_powershell
+from session_browser.domain.text import decode, encoding_of
 from session_browser.locations import is_bundled, own_program
-from session_browser.recorder import files
-from session_browser.recorder.agents import AGENTS
-from session_browser.recorder.agents.contract import Agent
+from session_browser.recorder.agents import AGENTS, Agent
 from session_browser.recorder.spool import Spool
-
-# Changes an agent's JSON settings file, keeping everything else about it.
 
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Whatever becomes of this installation, the agent sees silence and success.
+_SILENCE = ">/dev/null 2>&1 || true"
 
 
-class Settings:
+class SettingsFile:
+    """An agent's JSON settings. Saving keeps their indentation, line ends, encoding and mode."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._original = self._read()
         try:
-            self._text = (self._original or b"").decode("utf-8-sig")
-            values = json.loads(self._text, object_pairs_hook=_unique) if self._text.strip() else {}
+            self._text = decode(self._original or b"", errors="strict")
+            values = (
+                json.loads(self._text, object_pairs_hook=_reject_duplicate_keys) if self._text.strip() else {}
+            )
             json.dumps(values, allow_nan=False)
         except (ValueError, RecursionError) as error:
             raise self.refusal(f"is not valid JSON ({error})") from error
@@ -39,7 +43,7 @@ class Settings:
         self.values: dict[str, Any] = values
 
     def refusal(self, reason: str) -> Invalid:
-        return Invalid(f"{self.path} {reason}. It was not changed; mend it and try again.")
+        return Invalid(f"{self.path} {reason}. It was not changed; fix it and try again.")
 
     def save(self) -> None:
         target = os.path.realpath(self.path)  # a link stays a link
@@ -49,7 +53,9 @@ class Settings:
             mode = 0o600 if self._original is None else stat.S_IMODE(os.stat(target).st_mode)
             if not mode & stat.S_IWUSR:
                 raise WriteFailed(f"{self.path} is read-only. It was not changed.")
-            files.write(target, self._encoded(), mode, durable=True)
+            files.make_private_folder(os.path.dirname(target))
+            with files.atomic_write(target, mode=mode) as file:
+                file.write(self._encoded())
         except OSError as error:
             raise WriteFailed(
                 f"{self.path} cannot be written: {error.strerror}. It was not changed."
@@ -69,17 +75,13 @@ class Settings:
         text = _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
         text += "" if self._text.endswith("}") else "\n"
         text = text.replace("\n", "\r\n") if "\r\n" in self._text else text
-        return text.encode("utf-8-sig" if (self._original or b"").startswith(codecs.BOM_UTF8) else "utf-8")
+        return text.encode(encoding_of(self._original or b""))
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(values := dict(pairs)) < len(pairs):
         raise ValueError("a key appears twice")  # writing it back would lose one
     return values
-
-
-# Whatever becomes of this installation, the agent sees silence and success.
-_HARMLESS = ">/dev/null 2>&1 || true"
 
 
 class Status(NamedTuple):
@@ -131,23 +133,26 @@ def command(agent: str, archive: Path, platform: str = sys.platform) -> str:
     module = [] if is_bundled() else ["-E", "-P", "-m", "session_browser"]
     program, database = (Path(os.path.abspath(path)).as_posix() for path in (own_program(), archive))
     if platform == "win32" and AGENTS[agent].uses_powershell:
-        words = [_for_powershell(program), *module, "hook", "event", agent, "--db", _for_powershell(database)]
+        words = [
+            quote_for_powershell(program),
+            *module,
+            "hook",
+            "event",
+            agent,
+            "--db",
+            quote_for_powershell(database),
+        ]
         return f"try {{ & {' '.join(words)} *> $null }} catch {{}}; exit 0"
-    return f"{shlex.join([program, *module, 'hook', 'event', agent, '--db', database])} {_HARMLESS}"
+    return f"{shlex.join([program, *module, 'hook', 'event', agent, '--db', database])} {_SILENCE}"
 
 
-def _for_powershell(word: str) -> str:
-    """It takes curly apostrophes for quotes too."""
-    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
-
-
-def _open(agent: str, home: Path, environment: Mapping[str, str]) -> tuple[Agent, Settings]:
+def _open(agent: str, home: Path, environment: Mapping[str, str]) -> tuple[Agent, SettingsFile]:
     if agent not in AGENTS:
         raise NotFound(f"There is no recorder for “{agent}”. There is one for: {', '.join(AGENTS)}.")
-    return AGENTS[agent], Settings(AGENTS[agent].settings_file(str(home), environment))
+    return AGENTS[agent], SettingsFile(AGENTS[agent].settings_file(str(home), environment))
 
 
-def _hooks(settings: Settings, agent: Agent) -> dict[str, Any]:
+def _hooks(settings: SettingsFile, agent: Agent) -> dict[str, Any]:
     hooks = settings.values.get("hooks", {})
     if not isinstance(hooks, dict) or not all(
         isinstance(groups, list) or name in agent.options for name, groups in hooks.items()
@@ -156,7 +161,7 @@ def _hooks(settings: Settings, agent: Agent) -> dict[str, Any]:
     return hooks
 
 
-def _replace(settings: Settings, hooks: dict[str, Any]) -> bool:
+def _replace(settings: SettingsFile, hooks: dict[str, Any]) -> bool:
     if hooks == settings.values.get("hooks", {}):
         return False
     settings.values["hooks"] = hooks
@@ -171,9 +176,10 @@ def _with_ours(hooks: dict[str, Any], agent: Agent, archive: Path) -> dict[str, 
     for event, group in agent.hooks(command(agent.name, archive)).items():
         present, others = hooks.get(event, []), result.get(event, [])
         in_place = group in present and len(present) == len(others) + 1
-        result[event] = (
-            present if in_place and [g for g in present if g != group] == others else [*others, group]
-        )
+        if in_place and [each for each in present if each != group] == others:
+            result[event] = present  # wherever the person has put it among the others
+        else:
+            result[event] = [*others, group]
     return {event: result[event] for event in (*hooks, *result) if event in result}
 
 

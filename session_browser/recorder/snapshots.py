@@ -1,33 +1,47 @@
-"""Takes snapshots of a folder, reading only the files that changed since the last one."""
+"""Takes snapshots of a folder, reading only the files that changed since the last one.
+
+A snapshot is a tree of folder listings, stored as objects, so that unchanged folders are shared.
+"""
 
 import hashlib
 import json
 import marshal
 import os
-import posixpath
 import stat
 import time
 import zlib
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Kind, Side
-from session_browser.recorder import files, ignore
+from session_browser import files
+from session_browser.recorder import ignore
 
-# Compressed copies, each stored once under the hash of its content.
+FILE = "file"
+FOLDER = "folder"
+LINK = "link"
+SKIPPED = "skipped"  # a file that was not copied: too big, unreadable, or over a limit
+IGNORED = "ignored"  # a file
+CLOSED = "closed"  # a folder that was not entered, so that nothing is known of what it holds
+_MAX_DEPTH = 100
+_JUNCTION = 0xA0000003  # Windows' tag for a link to a folder
+_FINE_CLOCK, _COARSE_CLOCK = 50 * 10**6, 2 * 10**9  # how far a file's times may lag, in nanoseconds
+_OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_STATUS_FIELDS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
+_HAS_MODES = os.name != "nt"  # Windows makes them up
 
 
 class Objects:
+    """Compressed copies, each stored once under the hash of its content."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
     def put(self, data: bytes) -> str:
         name = _name(data)
         if not self.has(name):
-            files.write(self._path(name), zlib.compress(data, 1))
+            files.write_private(self._path(name), zlib.compress(data, 1))
         return name
 
     def has(self, name: str) -> bool:
@@ -52,16 +66,6 @@ def _name(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:40]
 
 
-# A snapshot is a tree of folder listings, stored as objects, so that unchanged folders are shared.
-
-FILE = "file"
-FOLDER = "folder"
-LINK = "link"
-SKIPPED = "skipped"  # a file that was not copied: too big, unreadable, or over a limit
-IGNORED = "ignored"  # a file
-CLOSED = "closed"  # a folder that was not entered, so that nothing is known of what it holds
-
-
 class Entry(NamedTuple):
     kind: str
     content: str = ""  # the object that holds a file's bytes or a folder's listing; a link's target
@@ -80,120 +84,6 @@ def load(objects: Objects, name: str) -> Listing | None:
     """None if it is lost or damaged."""
     data = objects.get(name)
     return None if data is None else {key: Entry(*row) for key, row in json.loads(data).items()}
-
-
-# What changed between two snapshots. A file that was skipped is unknown, never absent.
-
-Version = Entry | Side  # of a file; an entry's bytes are read only when they are needed
-
-
-class Delta(NamedTuple):
-    path: str
-    before: Version
-    after: Version
-    original_path: str | None = None
-
-
-class Comparer:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self._listings: dict[str, Listing | None] = {}
-
-    def changes(self, before: str, after: str) -> list[Change]:
-        """The changes between two snapshots' trees, with paths relative to the project."""
-        return [self.change(delta) for delta in with_renames(self.deltas(before, after))]
-
-    def deltas(self, before: str, after: str) -> list[Delta]:
-        return list(self._compare("", Entry(FOLDER, before), Entry(FOLDER, after)))
-
-    def find(self, tree: str, path: str) -> Version:
-        entry = Entry(FOLDER, tree)
-        for name in path.split("/"):
-            if name in ("", "..", ".git") or entry.kind == LINK or (listing := self._inside(entry)) is None:
-                return UNKNOWN
-            if name not in listing:
-                return ABSENT
-            entry = listing[name]
-        return entry if entry.kind == FILE else UNKNOWN
-
-    def side(self, version: Version) -> Side:
-        if isinstance(version, Side):
-            return version
-        data = self._objects.get(version.content)
-        return UNKNOWN if data is None else Side.of(data, version.mode)
-
-    def change(self, delta: Delta, doubts: tuple[Doubt, ...] = ()) -> Change:
-        before, after = self.side(delta.before), self.side(delta.after)
-        kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
-        kind = Kind.RENAME if delta.original_path else kind
-        return Change(delta.path, kind, before, after, original_path=delta.original_path, doubts=doubts)
-
-    def _inside(self, entry: Entry | None) -> Listing | None:
-        """What lies under an entry, or None if that is not known."""
-        if entry is None or entry.kind != FOLDER:
-            return None if entry and entry.kind == CLOSED else {}
-        if entry.content not in self._listings:
-            self._listings[entry.content] = load(self._objects, entry.content)
-        return self._listings[entry.content]
-
-    def _compare(self, path: str, old: Entry | None, new: Entry | None) -> Iterator[Delta]:
-        if old == new:
-            return
-        if delta := _file_delta(path, old, new):
-            yield delta
-        before, after = self._inside(old), self._inside(new)
-        if before is None or after is None:
-            return
-        linked = any(entry is not None and entry.kind == LINK for entry in (old, new))
-        for name in sorted(before.keys() | after.keys()):
-            for inner in self._compare(posixpath.join(path, name), before.get(name), after.get(name)):
-                # The same path may still lead to a file, through the link.
-                yield Delta(inner.path, UNKNOWN, UNKNOWN) if linked else inner
-
-
-def _file_delta(path: str, *entries: Entry | None) -> Delta | None:
-    old, new = (None if entry is None or entry.kind in (FOLDER, CLOSED) else entry for entry in entries)
-    kinds = {entry.kind for entry in (old, new) if entry}
-    if kinds <= {IGNORED}:
-        return None
-    if old and new:
-        comparable = kinds in ({FILE}, {LINK})
-        if (old.content, old.mode) == (new.content, new.mode) if comparable else old.stamp == new.stamp:
-            return None
-    before, after = (ABSENT if e is None else e if e.kind == FILE else UNKNOWN for e in (old, new))
-    # The archive holds only valid Unicode, and a name that was mended is another file's.
-    spelled = path.encode(errors="surrogatepass").decode(errors="replace")
-    if spelled != path or (old and new and LINK in kinds):
-        return Delta(spelled, UNKNOWN, UNKNOWN)
-    return Delta(path, before, after)
-
-
-def with_renames(deltas: list[Delta]) -> list[Delta]:
-    """Joins each creation with a deletion of the same bytes, if possible one of the same name."""
-    gone: dict[tuple[str, str], list[Delta]] = defaultdict(list)
-    for delta in reversed(deltas):
-        if isinstance(delta.before, Entry) and delta.after == ABSENT:
-            for name in (posixpath.basename(delta.path), ""):
-                gone[delta.before.content, name].append(delta)
-    result = {delta.path: delta for delta in deltas}
-    for by_name in (True, False):
-        for delta in list(result.values()):
-            if delta.before == ABSENT and isinstance(delta.after, Entry):
-                sources = gone[delta.after.content, posixpath.basename(delta.path) if by_name else ""]
-                while sources and sources[-1].path not in result:
-                    sources.pop()
-                if sources:
-                    source = result.pop(sources.pop().path)
-                    result[delta.path] = Delta(delta.path, source.before, delta.after, source.path)
-    return list(result.values())
-
-
-_MAX_DEPTH = 100
-_JUNCTION = 0xA0000003  # Windows' tag for a link to a folder
-_FINE_CLOCK, _COARSE_CLOCK = 50 * 10**6, 2 * 10**9  # how far a file's times may lag, in nanoseconds
-_OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
-_FACTS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
-_HAS_MODES = os.name != "nt"  # Windows makes them up
 
 
 class Limits(NamedTuple):
@@ -227,7 +117,7 @@ class Snapshots:
         if tree is None:
             raise FileNotFoundError(f"{root} cannot be listed")
         if walk.changed or former.get("tree") != tree:
-            files.write(path, json.dumps({"tree": tree, "folders": walk.index}).encode())
+            files.write_private(path, json.dumps({"tree": tree, "folders": walk.index}).encode())
         else:
             os.utime(path)  # pruning goes by when it was last used
         return Snapshot(tree, walk.complete)
@@ -245,7 +135,7 @@ def _resolved(path: str) -> str:
     return os.path.realpath(path).replace(os.sep, "/")
 
 
-class _Seen(NamedTuple):
+class _CachedFolder(NamedTuple):
     """A folder in the index. While its files' statuses stay the same, its listing need not even be read."""
 
     rules: str = ""
@@ -259,7 +149,7 @@ class _Seen(NamedTuple):
 
 class _Walk:
     def __init__(self, snapshots: Snapshots, former: dict[str, Any], leave_out: set[str]) -> None:
-        self.index: dict[str, _Seen] = {}
+        self.index: dict[str, _CachedFolder] = {}
         self.changed, self.complete = False, True
         self._objects, self._limits, self._leave_out = snapshots.objects, snapshots.limits, leave_out
         self._former = former.get("folders", {})
@@ -275,16 +165,20 @@ class _Walk:
         rules = rules.within(path, gitignore=".gitignore" in found, repository=".git" in found)
         found.pop(".git", None)
         statuses = {name: status for name, status in found.items() if status is not None}
-        seen = old = _Seen(*self._former.get(path, ()))
+        seen = old = _CachedFolder(*self._former.get(path, ()))
         listing = None
         if (old.rules, old.statuses) == (rules.key, _digest(statuses)) and self._has_room(old):
             self._files, self._bytes = self._files + old.files, self._bytes + old.size
         else:
             listing, seen = self._own_files(path, statuses, rules, old)
-        judged = {row[0]: Entry(row[1], row[2]) for row in old.folders} if old.rules == rules.key else {}
+        known_folders = (
+            {row[0]: Entry(row[1], row[2]) for row in old.folders} if old.rules == rules.key else {}
+        )
         names = [name for name in found if name not in statuses]
-        inner = {name: self._subfolder(f"{path}/{name}", judged.get(name), rules, depth) for name in names}
-        if listing is not None or inner != judged:
+        inner = {
+            name: self._subfolder(f"{path}/{name}", known_folders.get(name), rules, depth) for name in names
+        }
+        if listing is not None or inner != known_folders:
             if listing is None and (stored := load(self._objects, old.tree)) is not None:
                 listing = {name: stored[name] for name in statuses}
             elif listing is None:
@@ -295,17 +189,17 @@ class _Walk:
         self.index[path] = seen
         return seen.tree
 
-    def _has_room(self, seen: _Seen) -> bool:
+    def _has_room(self, seen: _CachedFolder) -> bool:
         limits = self._limits
         return self._files + seen.files <= limits.files and self._bytes + seen.size <= limits.total_bytes
 
     def _own_files(
-        self, path: str, statuses: dict[str, os.stat_result], rules: ignore.Rules, old: _Seen
-    ) -> tuple[Listing, _Seen]:
+        self, path: str, statuses: dict[str, os.stat_result], rules: ignore.Rules, old: _CachedFolder
+    ) -> tuple[Listing, _CachedFolder]:
         stored = (load(self._objects, old.tree) if old.tree else None) or {}
         former = {name: entry for name, entry in stored.items() if entry.kind not in (FOLDER, CLOSED)}
         doubted, count, size = set(old.recent), self._files, self._bytes
-        listing, recent, settled = {}, [], True
+        listing, recent, cacheable = {}, [], True
         for name, status in statuses.items():
             inner, before = f"{path}/{name}", former.get(name)
             if before is not None and old.rules == rules.key:
@@ -314,11 +208,13 @@ class _Walk:
                 ignored = rules.ignores(inner, is_folder=False)
             trusted = None if name in doubted else before
             entry = listing[name] = self._file(inner, status, trusted, ignored or inner in self._leave_out)
-            settled &= entry.kind != SKIPPED or status.st_size > self._limits.file_bytes
+            cacheable &= entry.kind != SKIPPED or status.st_size > self._limits.file_bytes
             if entry.kind == FILE and entry is not trusted and self._is_recent(status):
                 recent.append(name)
-        digest = _digest(statuses) if settled and not recent else ""
-        return listing, _Seen(rules.key, "", digest, self._files - count, self._bytes - size, (), recent)
+        digest = _digest(statuses) if cacheable and not recent else ""
+        return listing, _CachedFolder(
+            rules.key, "", digest, self._files - count, self._bytes - size, (), recent
+        )
 
     def _list(self, path: str, depth: int) -> dict[str, os.stat_result | None] | None:
         """Each entry's status, with None for a folder."""
@@ -391,7 +287,7 @@ class _Walk:
 
 
 def _digest(statuses: dict[str, os.stat_result]) -> str:
-    facts = (list(statuses), list(map(_FACTS, statuses.values())))
+    facts = (list(statuses), list(map(_STATUS_FIELDS, statuses.values())))
     return hashlib.sha256(marshal.dumps(facts, 0)).hexdigest()[:24]
 
 

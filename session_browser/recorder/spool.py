@@ -3,28 +3,33 @@
 import json
 import os
 import re
-import shutil
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from session_browser.recorder import files, snapshots
+from session_browser import files
 from session_browser.recorder.snapshots import Limits, Snapshots
 
-# What an agent's hook reports, in words that hold for every agent.
-
+# Kinds of event
 PROMPT = "prompt"  # typed by a person
 WAKE = "wake"  # the agent goes on by itself, as after a task notification
 BEFORE = "before"  # a tool call
 AFTER = "after"  # a tool call, failed or not
 STOP = "stop"
 
+# Kinds of tool
 EDITS, RUNS, READS = "edits", "runs", "reads"
 PROMPT_LENGTH = 1000
 
+_WAIT_SECONDS = 10.0
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_SUFFIX = ".json"
+
 
 class Event(NamedTuple):
+    """What an agent's hook reported, in the same terms for every agent. The field names are stored."""
+
     kind: str
     session: str  # the agent's own id
     cwd: str
@@ -44,11 +49,6 @@ class Event(NamedTuple):
     complete: bool = False
 
 
-_WAIT_SECONDS = 10.0
-_PLAIN_NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-_SUFFIX = ".json"
-
-
 class Log(NamedTuple):
     """One session's events, a numbered file for each."""
 
@@ -57,7 +57,7 @@ class Log(NamedTuple):
     folder: str
 
     def paths(self) -> list[str]:
-        names = files.names_in(self.folder)
+        names = files.list_folder(self.folder)
         return [os.path.join(self.folder, name) for name in names if name.endswith(_SUFFIX)]
 
     def events(self) -> list[Event]:
@@ -81,13 +81,13 @@ class Spool:
     def logs(self) -> list[Log]:
         return [
             self._log(agent, session)
-            for agent in files.names_in(self.sessions)
-            for session in files.names_in(os.path.join(self.sessions, agent))
+            for agent in files.list_folder(self.sessions)
+            for session in files.list_folder(os.path.join(self.sessions, agent))
         ]
 
-    def held(self, deadline: float, *, shared: bool) -> AbstractContextManager[None]:
+    def locked(self, deadline: float, *, shared: bool) -> AbstractContextManager[None]:
         """Shared by hooks. Pruning holds it alone, so that no copy goes while a snapshot counts on it."""
-        return files.locked(os.path.join(self.folder, "lock"), deadline, shared=shared)
+        return _lock(self.folder, deadline, shared=shared)
 
     def record(self, agent: str, event: Event, never: tuple[str, ...] = ()) -> None:
         """Snapshot the session's project, unless it is one of the folders in `never`."""
@@ -95,7 +95,7 @@ class Spool:
             return
         log, deadline = self._log(agent, event.session), time.monotonic() + _WAIT_SECONDS
         # One event at a time in a session, so that their order is the order of their snapshots.
-        with self.held(deadline, shared=True), files.locked(os.path.join(log.folder, "lock"), deadline):
+        with self.locked(deadline, shared=True), _lock(log.folder, deadline):
             paths = log.paths()
             root = next((old.root for old in map(_load, paths) if old and old.root), event.cwd)
             if not os.path.isabs(root) or os.path.realpath(root) in map(os.path.realpath, never):
@@ -113,8 +113,13 @@ class Spool:
         return Log(agent, session, os.path.join(self.sessions, agent, session))
 
 
+def _lock(folder: str, deadline: float, *, shared: bool = False) -> AbstractContextManager[None]:
+    files.make_private_folder(folder)
+    return files.locked(os.path.join(folder, "lock"), deadline, shared=shared)
+
+
 def _save(path: str, event: Event) -> None:
-    files.write(path, json.dumps(event._asdict()).encode())
+    files.write_private(path, json.dumps(event._asdict()).encode())
 
 
 def _load(path: str) -> Event | None:
@@ -123,96 +128,3 @@ def _load(path: str) -> Event | None:
         return Event(**{name: fields[name] for name in Event._fields if name in fields})
     except (ValueError, TypeError):
         return None
-
-
-# Frees what nothing needs any more. Once an edit is imported, the archive holds its bytes.
-
-DAY = 24 * 60 * 60
-KEEP_EVENTS = 7 * DAY  # after a session's last event, if all of it is imported
-KEEP_INDEX = 30 * DAY  # after a project's last snapshot
-KEEP_LOOSE = DAY  # a copy that nothing names, as a snapshot taken outside a hook has
-EVERY = DAY
-
-
-def prune(spool: Spool, is_imported: Callable[[Log], bool], now: float | None = None) -> None:
-    """Does nothing if it ran lately, or while a hook is at work."""
-    now = time.time() if now is None else now
-    marker = os.path.join(spool.folder, "pruned")
-    if os.path.exists(marker) and 0 <= _age(marker, now) < EVERY:
-        return
-    needed = _Needed(spool)
-    # Most of the reading is done before hooks are kept waiting.
-    needed.gather()
-    stored = _stored(spool, now)
-    with suppress(TimeoutError), spool.held(0, shared=False):
-        expired = [log for log in spool.logs() if _has_expired(log, is_imported, now)]
-        for log in expired:
-            _discard(spool, log)
-        for name in files.names_in(spool.snapshots.indexes):
-            if _age(path := os.path.join(spool.snapshots.indexes, name), now) > KEEP_INDEX:
-                os.unlink(path)
-        kept = needed.gather()
-        for name, path in stored.items():
-            if name not in kept:
-                with suppress(FileNotFoundError):
-                    os.unlink(path)
-        files.write(marker, b"")
-
-
-def _age(path: str, now: float) -> float:
-    return now - os.stat(path).st_mtime
-
-
-def _has_expired(log: Log, is_imported: Callable[[Log], bool], now: float) -> bool:
-    if _age((log.paths() or [log.folder])[-1], now) <= KEEP_EVENTS:
-        return False
-    return is_imported(log) or len({event.tree for event in log.events()} - {None}) <= 1
-
-
-def _discard(spool: Spool, log: Log) -> None:
-    """In one step, since what a kill left of a log would be read as a different history."""
-    discarded = os.path.join(spool.folder, "discarded")
-    shutil.rmtree(discarded, ignore_errors=True)
-    os.rename(log.folder, discarded)
-    shutil.rmtree(discarded)
-
-
-def _stored(spool: Spool, now: float) -> dict[str, str]:
-    """The path of each object that is old enough to go, and of anything that a killed hook left there."""
-    folder, found = spool.snapshots.objects.folder, {}
-    for start in files.names_in(folder):
-        for rest in files.names_in(os.path.join(folder, start)):
-            with suppress(FileNotFoundError):
-                if _age(path := os.path.join(folder, start, rest), now) > KEEP_LOOSE:
-                    found[start + rest] = path
-    return found
-
-
-class _Needed:
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._members: dict[str, tuple[list[str], list[str]]] = {}  # a listing's folders and files
-
-    def gather(self) -> set[str]:
-        """Every object that an event or a project's latest snapshot leads to."""
-        snapshots = self._spool.snapshots
-        due = [event.tree for log in self._spool.logs() for event in log.events()]
-        for name in files.names_in(snapshots.indexes):
-            due.append(snapshots.index(os.path.join(snapshots.indexes, name)).get("tree"))
-        listings, copies = set(), set()
-        while due:
-            if (tree := due.pop()) is not None and tree not in listings:
-                listings.add(tree)
-                folders, contents = self._read(tree)
-                due += folders
-                copies.update(contents)
-        return listings | copies
-
-    def _read(self, tree: str) -> tuple[list[str], list[str]]:
-        if tree not in self._members:
-            entries = (snapshots.load(self._spool.snapshots.objects, tree) or {}).values()
-            self._members[tree] = (
-                [entry.content for entry in entries if entry.kind == snapshots.FOLDER],
-                [entry.content for entry in entries if entry.kind == snapshots.FILE],
-            )
-        return self._members[tree]

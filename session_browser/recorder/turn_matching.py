@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from session_browser.domain.text import one_line
-from session_browser.recorder.agents.contract import Agent
+from session_browser.recorder.agents import Agent
 from session_browser.recorder.spool import AFTER, BEFORE, PROMPT, STOP, WAKE, Event
 from session_browser.store.recorded import Call, Prompt
 

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from session_browser.diff import lines
 from session_browser.diff.locate import Finding
-from session_browser.diff.merge import Reversal, like, reverse
 from session_browser.diff.net import is_binary, same
+from session_browser.diff.reverse import Reversal, like, reverse
 from session_browser.domain.changes import Change, Content, Doubt, FileState, Kind, Side
 from session_browser.revert import warnings
 from session_browser.revert.plan import (

@@ -14,7 +14,8 @@ from session_browser.domain import clock, paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Effects, ToolCall
 from session_browser.domain.records import EditRecord
-from session_browser.recorder.snapshots import Comparer, Snapshot
+from session_browser.recorder.compare import Comparer
+from session_browser.recorder.snapshots import Snapshot
 from session_browser.recorder.spool import Spool
 from session_browser.store import messages, sessions
 from session_browser.store.writer import SessionWriter
@@ -64,7 +65,7 @@ class Watch:
         if not root or root in (os.path.realpath(Path.home()), os.path.dirname(root)):
             return None
         try:
-            with self._spool.held(time.monotonic() + _LOCK_SECONDS, shared=True):
+            with self._spool.locked(time.monotonic() + _LOCK_SECONDS, shared=True):
                 own = [f"{self._archive}{suffix}" for suffix in ("", "-wal", "-shm")]
                 return self._spool.snapshots.take(root, own)
         except OSError as error:

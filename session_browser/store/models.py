@@ -10,7 +10,7 @@ from session_browser.domain.annotations import NO_LABELS
 from session_browser.domain.messages import Part, Tokens
 from session_browser.domain.paths import project_name
 from session_browser.domain.records import Relation
-from session_browser.domain.text import DEFAULT_TITLE
+from session_browser.domain.titles import DEFAULT_TITLE
 from session_browser.store.binding import database
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from session_browser.domain.paths import Url, scheme_of
 from session_browser.domain.records import Problem
+from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, sessions, sql
 from session_browser.store.models import Source
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from session_browser import settings
+from session_browser.diff.anchor import find
 from session_browser.diff.lines import split
-from session_browser.diff.locate import find
 from session_browser.domain.annotations import Anchor
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.workspace.files import UnsafePath, Workspace, cause
@@ -32,12 +32,12 @@ PRESETS = {
 }
 # Inside a longer word the path could be read as a script, as in `xterm -e "vim {file}"`.
 _FILE_WORD = re.compile(r"(--[\w-]+=)?\{file\}(:\{line\}(:\d+)?)?")
-_RUNS_FILES = re.compile(
+_INTERPRETERS = re.compile(
     r"(ba|da|z|k|c|tc|fi|s)?sh|cmd|powershell|pwsh|wsl|(python|perl|ruby|node|php)[\d.]*w?|[wc]script"
     r"|(xdg|gnome|kde|exo)-open\d?|open|gio|start|explorer"
 )
-_MEANT_FOR_CMD = re.compile(r'[&|<>^%!"()\r\n]')
-_FAILS_WITHIN = 0.3
+_CMD_METACHARACTERS = re.compile(r'[&|<>^%!"()\r\n]')
+_STARTUP_SECONDS = 0.3
 
 
 class NoEditor(Invalid):
@@ -46,12 +46,12 @@ class NoEditor(Invalid):
 
 def parse(text: str) -> list[str]:
     try:
-        return checked(shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text))
+        return validate(shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text))
     except ValueError as error:
         raise NoEditor(f"The editor’s command cannot be read: {str(error).lower()}.") from error
 
 
-def checked(words: Sequence[str]) -> list[str]:
+def validate(words: Sequence[str]) -> list[str]:
     if not words or "{file}" in words[0] or "{line}" in words[0]:
         raise NoEditor("The editor’s command must start with a program.")
     if not (files := [word for word in words if "{file}" in word]):
@@ -59,15 +59,15 @@ def checked(words: Sequence[str]) -> list[str]:
     if not all(map(_FILE_WORD.fullmatch, files)):
         raise NoEditor("{file} must be an argument of its own, or stand in {file}:{line} or --name={file}.")
     for word in words:
-        if _RUNS_FILES.fullmatch(PureWindowsPath(word).name.lower().removesuffix(".exe")):
+        if _INTERPRETERS.fullmatch(PureWindowsPath(word).name.lower().removesuffix(".exe")):
             raise NoEditor(f"{word} could run the file instead of showing it. Name the editor itself.")
     return list(words)
 
 
 def command() -> list[str]:
-    """The user's own, else the first preset that is installed."""
-    if own := settings.texts(EDITOR):
-        return checked(own)
+    """The one in the settings, else the first preset that is installed."""
+    if configured := settings.texts(EDITOR):
+        return validate(configured)
     for words in map(shlex.split, PRESETS.values()):
         if _program(words[0]):
             return words
@@ -104,7 +104,7 @@ def _start(words: list[str], file: Path, line: int) -> None:
     """`file` is absolute, so no editor can take it for an option."""
     if (program := _program(words[0])) is None:
         raise NoEditor(f"The editor {words[0]} was not found. Choose one in the settings.")
-    if program.lower().endswith((".cmd", ".bat")) and _MEANT_FOR_CMD.search(str(file)):
+    if program.lower().endswith((".cmd", ".bat")) and _CMD_METACHARACTERS.search(str(file)):
         raise NoEditor(
             f"{words[0]} is a batch file, which could run part of this path. Name the editor’s .exe."
         )
@@ -119,7 +119,7 @@ def _start(words: list[str], file: Path, line: int) -> None:
             cwd=file.anchor,
             start_new_session=True,
         )
-        if status := process.wait(_FAILS_WITHIN):
+        if status := process.wait(_STARTUP_SECONDS):
             raise NoEditor(f"The editor {words[0]} ended with status {status}.")
     except subprocess.TimeoutExpired:
         threading.Thread(target=process.wait, name="editor", daemon=True).start()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.errors import Refused
+from session_browser.files import PRIVATE, create, discard, flush, refuse_read_only, remove, replace
 from session_browser.workspace.files import Workspace, cause
-from session_browser.workspace.replacing import discard, refuse_read_only, remove, replace
 
 TEMPORARY_PREFIX = ".session-browser-"
 
@@ -152,15 +152,14 @@ class Swap:
 
 
 def _write(path: Path, state: FileState, replaces: Path) -> None:
-    # Private until it has its mode, in case it holds secrets.
-    initial = 0o666 if state.mode is None else 0o600
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, initial)) as file:
+    # Private until it has its owner and mode, in case it holds secrets.
+    with create(path, None if state.mode is None else PRIVATE) as file:
         file.write(state.data)
         file.flush()
         _inherit(path, replaces)
         if state.mode is not None:
             os.chmod(path, state.mode)
-        os.fsync(file.fileno())
+        flush(file)
 
 
 def _inherit(path: Path, replaces: Path) -> None:

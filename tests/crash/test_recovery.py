@@ -120,7 +120,7 @@ def test_a_second_revert_cannot_start_while_one_is_at_work(scene, project, tmp_p
     running = scene.run(fault="SIGSTOP", at=HALF_WAY)
     during = project.snapshot()
     second = scene.run(db=other, patience=0.05)
-    assert (second.code, "Another revert is at work" in second.err) == (3, True)
+    assert (second.code, "Another revert is running" in second.err) == (3, True)
     assert project.snapshot() == during
     assert scene.driver(resume=running.paused).code == 0
     assert project.snapshot() == scene.after

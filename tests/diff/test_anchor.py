@@ -1,4 +1,4 @@
-from session_browser.diff.locate import anchor_at, find
+from session_browser.diff.anchor import anchor_at, find
 
 
 def lines(text):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from session_browser.diff.merge import reverse
+from session_browser.diff.reverse import reverse
 from tests.revert.builders import as_hunks, exact
 
 

@@ -98,7 +98,7 @@ def test_a_descriptor_redirected_to_a_file_is_appended_to(archive, tmp_path):
 
 def test_json_and_patches_load_no_markup_libraries():
     code = (
-        "import sys; from session_browser.export import formats, own_json, patch;"
+        "import sys; from session_browser.export import formats, json, patch;"
         "sys.exit(bool({'markdown_it', 'pygments'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=FIXTURES.parent.parent).returncode == 0

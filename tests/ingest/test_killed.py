@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from session_browser.ingest import batches
+from session_browser.ingest import read_ahead
 from session_browser.search.query import Query, search_words
 from session_browser.store import sql
 from session_browser.store.archive import Archive
@@ -15,12 +15,12 @@ from tests.ingest.support import ROOT, contents, long_log, take_in, turns, write
 KILLED = """
 import os, sys
 from pathlib import Path
-from session_browser.ingest import ahead
+from session_browser.ingest import read_ahead
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from tests.ingest.support import take_in
 
-ahead.WORTHWHILE_BYTES, left, write = 0, int(sys.argv[3]), sql.execute_many
+read_ahead.WORTHWHILE_BYTES, left, write = 0, int(sys.argv[3]), sql.execute_many
 
 def dying(statement, rows):
     global left
@@ -69,8 +69,8 @@ def test_an_import_killed_again_and_again_ends_as_an_unbroken_one(archive, histo
 def test_reading_in_a_second_process_stores_and_reports_the_same(archive, history, tmp_path, monkeypatch):
     write(history / "bad.jsonl", turns(1, session="bad") + b"{oops\n")
     expected = take_in(archive, history)
-    monkeypatch.setattr(batches, "WORTHWHILE_BYTES", 0)
-    monkeypatch.setattr(batches.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(read_ahead, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(read_ahead.os, "cpu_count", lambda: 2)
 
     with Archive(tmp_path / "ahead.db") as other:
         assert take_in(other, history) == expected

@@ -7,8 +7,7 @@ import pytest
 from session_browser.domain.changes import Kind
 from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
-from session_browser.recorder import importer
-from session_browser.recorder import spool as pruning
+from session_browser.recorder import importer, pruning
 from session_browser.recorder.spool import Spool
 from session_browser.store import deletion, edits, sessions
 from tests.recorder.acting import stored
@@ -168,7 +167,7 @@ def test_pruning_leaves_everything_while_a_hook_runs(agent, project):
     work(agent)
     agent.load()
     everything = prune_after(project, 0)
-    with Spool(project.archive.path).held(0, shared=True):
+    with Spool(project.archive.path).locked(0, shared=True):
         assert prune_after(project, 1000) == everything
 
 

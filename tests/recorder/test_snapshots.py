@@ -7,7 +7,8 @@ import pytest
 
 from session_browser.domain.changes import ABSENT, UNKNOWN, Fidelity, Kind, Side
 from session_browser.recorder import snapshots
-from session_browser.recorder.snapshots import Comparer, Limits, Snapshots
+from session_browser.recorder.compare import Comparer
+from session_browser.recorder.snapshots import Limits, Snapshots
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs modes and links")
 unprivileged = pytest.mark.skipif(os.name == "nt" or os.geteuid() == 0, reason="needs permissions to apply")
