@@ -32,7 +32,6 @@ from session_browser.domain.errors import Refused
 from session_browser.domain.messages import Action
 from session_browser.files import PRIVATE, atomic_write
 from session_browser.runs import RunContext, RunError
-from session_browser.runs.context import trail_of
 from session_browser.runs.supervisor import to_the_end
 from session_browser.workspace.files import Workspace, cause
 
@@ -220,7 +219,7 @@ class Client:
 
     async def _write(self, name: str, content: str) -> None:
         sides = await asyncio.to_thread(_write_text, self._workspace, self._workspace.root / name, content)
-        trail_of(self._context).wrote(name, *sides)
+        self._context.trail.wrote(name, *sides)
 
 
 def _request_error(what: str, error: Exception) -> RequestError:

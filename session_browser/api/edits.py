@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from session_browser.api import base, records
-from session_browser.api.base import Count, Facet, Id, reads_edits, writes_edits
+from session_browser.api.operations import Count, Id, OperationGroup, reads_edits, writes_edits
 from session_browser.api.turns import ensure_turn
 from session_browser.diff.net import line_counts
 from session_browser.domain import clock, paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Fidelity, Kind, Side
 from session_browser.domain.errors import Invalid
 from session_browser.domain.records import EditRecord
-from session_browser.store import bodies, edits, messages, sessions, sql
+from session_browser.store import bodies, edits, messages, sessions
+from session_browser.store.models import Edit
 from session_browser.store.writer import SessionWriter
 
 
@@ -20,7 +21,7 @@ def _side(data: bytes | None, absent: bool) -> Side:
     return ABSENT if absent else UNKNOWN if data is None else Side.of(data)
 
 
-class Edits(Facet):
+class Edits(OperationGroup):
     @writes_edits
     def put(
         self,
@@ -37,19 +38,17 @@ class Edits(Facet):
         removed: Count | None = None,
     ) -> None:
         """Creates the turn if need be. The same call and path again replaces the edit, and moves it last."""
-        session = base.changeable(base.existing(session_id))
+        session = base.writable(base.existing(session_id))
         sides = _side(before, kind is Kind.CREATE), _side(after, kind is Kind.DELETE)
         change = Change(paths.relative(path, session.workspace), kind, *sides, original_path=original_path)
         counted = line_counts(change)
         lines = (counted[0] if added is None else added, counted[1] if removed is None else removed)
-        replaced = "DELETE FROM edit WHERE session_id = ? AND call = ? AND path = ? RETURNING chunk_id, size"
-        for old in sql.execute(replaced, session.id, tool_call_id, change.path).fetchall():
-            bodies.drop_if_alone(*old)
+        edits.remove(session.id, tool_call_id, change.path)
         ensure_turn(session, turn_id)
         SessionWriter(session).put_content(
             [], [EditRecord("", turn_id, tool_call_id, change, clock.now(), lines)]
         )
-        base.commit(session)
+        base.save(session)
         sessions.refresh_totals(session.id)
 
     @reads_edits
@@ -87,15 +86,14 @@ class Edits(Facet):
         if (session := sessions.by_uid(session_id)) is None:
             return None
         path = paths.relative(path, session.workspace)
-        query = "SELECT chunk_id, start, size FROM edit WHERE session_id = ? AND call = ? AND path = ?"
-        place = sql.execute(query, session.id, tool_call_id, path).fetchone()
-        if place is None and sessions.subagents(session.id):
-            place = next(
-                (e[-3:] for e in edits.of_turns(session) if (e.call, e.path) == (tool_call_id, path)), None
+        found: Edit | edits.EditInfo | None = edits.find(session.id, tool_call_id, path)
+        if found is None and sessions.subagents(session.id):
+            found = next(
+                (e for e in edits.of_turns(session) if (e.call, e.path) == (tool_call_id, path)), None
             )
-        if place is None:
+        if found is None:
             return None
-        change = bodies.BodyReader().change(*place)
+        change = bodies.BodyReader().change(found.chunk_id, found.start, found.size)
         return records.EditContent(
             *(side.data if side.whole else None for side in (change.before, change.after))
         )

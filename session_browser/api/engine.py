@@ -16,12 +16,13 @@ from session_browser.domain.errors import Busy, Closed, SessionBrowserError
 from session_browser.store import feed, text_index
 from session_browser.store.archive import Archive
 
-# The one thread that writes. Writes that are waiting share a commit, and so the cost of flushing it.
-
 T = TypeVar("T")
 _SHARED_SECONDS = 0.05  # after this, other processes get their turn at the lock
 _PAUSE_SECONDS = 0.005  # they poll for it, so it has to stay free for a moment
+_RETRY_SECONDS = 300
 log = logging.getLogger("session_browser")
+_thread = threading.local()
+POLL_SECONDS = 0.25
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Job(Generic[T]):
 
 
 class Writer:
+    """The one thread that writes. Writes that are waiting share a commit, and so the cost of flushing it."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._jobs: deque[Job[Any]] = deque()
@@ -104,11 +107,6 @@ class Writer:
             log.warning("Deleted text may still be in the file: %s", error, exc_info=not expected)
 
 
-# The result of work that has already been started.
-
-_thread = threading.local()
-
-
 class Pending(Coroutine[Any, Any, T]):
     """Works wherever a coroutine does, but need not be awaited: a write that fails unseen is logged."""
 
@@ -153,7 +151,7 @@ class Pending(Coroutine[Any, Any, T]):
             self._future.add_done_callback(_report)
 
 
-class _Mailbox:
+class _LoopWaker:
     """Wakes a loop once for all the results of a commit, since each waking is a system call."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -178,10 +176,10 @@ class _Mailbox:
 
 def _when_done(future: Future[Any]) -> asyncio.Future[None]:
     loop = asyncio.get_running_loop()
-    mailbox: _Mailbox | None = getattr(_thread, "mailbox", None)
-    if mailbox is None or mailbox.loop is not loop:
-        mailbox = _thread.mailbox = _Mailbox(loop)
-    waiter, post = loop.create_future(), mailbox.post
+    waker: _LoopWaker | None = getattr(_thread, "waker", None)
+    if waker is None or waker.loop is not loop:
+        waker = _thread.waker = _LoopWaker(loop)
+    waiter, post = loop.create_future(), waker.post
     future.add_done_callback(lambda _: post(waiter))
     return waiter
 
@@ -223,6 +221,16 @@ class Engine:
         """One transaction. `change` may be run again if a write that shares its commit fails."""
         return self._queue(Job(change, shares=True, erases=erases), topic)
 
+    async def write_with_retry(self, change: Callable[[], T]) -> T:
+        """Waits out a locked archive, because what a run did cannot be asked for again."""
+        deadline = time.monotonic() + _RETRY_SECONDS
+        while True:
+            try:
+                return await self.write(change)
+            except Busy:  # raised only after SQLite's own wait, so this loop does not spin
+                if time.monotonic() >= deadline:
+                    raise
+
     def operate(self, operation: Callable[[Archive], T]) -> Pending[T]:
         """A writing operation that manages its own transactions."""
         return self._queue(Job(lambda: operation(self.archive), shares=False), "")
@@ -245,7 +253,7 @@ class Engine:
     def _queue(self, job: Job[T], topic: str) -> Pending[T]:
         with self._lock:
             if self._closed:
-                return _refused(is_write=True)
+                return _closed_error(is_write=True)
             self._latest[""] = self._latest[topic] = job.future
             self._writer.add(job)
         return Pending(job.future, is_write=True)
@@ -260,23 +268,18 @@ class Engine:
 
         with self._lock:
             return (
-                _refused()
+                _closed_error()
                 if self._closed
                 else Pending((self._workers if long or waits else self._readers).submit(job))
             )
 
 
-def _refused(is_write: bool = False) -> Pending[Any]:
+def _closed_error(is_write: bool = False) -> Pending[Any]:
     return Pending.failed(Closed("The store has been closed."), is_write=is_write)
 
 
-# Follows the change feed, so that a view sees what any process wrote.
-
-POLL_SECONDS = 0.25
-
-
 class Feed:
-    """For one follower."""
+    """Follows the change feed, so that one view sees what any process wrote."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

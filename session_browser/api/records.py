@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from session_browser.api.base import when
+from session_browser.api.base import to_datetime
 from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import Fidelity, Kind
 from session_browser.domain.messages import Part, plain_text
@@ -162,7 +162,7 @@ def session_record(session: models.Session) -> Session:
         origin=move.get("origin"),
         source=move.get("from"),
         target=move.get("to"),
-        time=when(move.get("time")),
+        time=to_datetime(move.get("time")),
         reason=move.get("reason"),
     )
     return Session(
@@ -181,12 +181,14 @@ def session_record(session: models.Session) -> Session:
         parent_id=sessions.uid_of(session.parent_id),
         archived=session.archived,
         message_count=session.messages,
-        created=when(session.created_at),
-        updated=when(session.updated_at),
+        created=to_datetime(session.created_at),
+        updated=to_datetime(session.updated_at),
         attached=attached,
     )
 
 
 def message_records(rows: Sequence[models.Message]) -> list[Message]:
     turns = messages.turn_keys(row.turn_id for row in rows)
-    return [Message(row.role, row.parts, row.key, when(row.time), turns.get(row.turn_id)) for row in rows]
+    return [
+        Message(row.role, row.parts, row.key, to_datetime(row.time), turns.get(row.turn_id)) for row in rows
+    ]

@@ -8,22 +8,17 @@ from typing import Any
 from msgspec import UNSET, UnsetType, structs
 
 from session_browser.api import base, records
-from session_browser.api.base import Count, Facet, Id, erases, reads, writes
+from session_browser.api.operations import Count, Id, OperationGroup, erases, reads, writes
 from session_browser.api.records import session_record
 from session_browser.domain import clock, paths
 from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.records import NATIVE, Relation
-from session_browser.store import conversation, deletion, facts, sessions, sql
+from session_browser.store import conversation, deletion, events, facts, runs, sessions
 from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 
 DEFAULT_USER, DEFAULT_NAME = "default", "default_session"
-_COPY_DENIALS = (
-    "INSERT INTO permission_rule (session_id, permission, pattern, action, literal)"
-    " SELECT ?, permission, pattern, action, literal FROM permission_rule"
-    " WHERE session_id = ? AND action = 'deny' ORDER BY id"
-)
 _FORKED_FACTS = (Fact.EVENT_ID, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)
 
 
@@ -45,11 +40,13 @@ def _insert(uid: str | None, **columns: Any) -> Session:
     session: Session = Session.create(
         uid=uid, source_id=uid, agent=NATIVE, native=True, created_at=time, updated_at=time, **columns
     )
-    base.commit(session, touch=False)
+    base.save(session, touch=False)
+    events.forget_old()
+    events.emit("session.created", uid, None, projectID=records.project_id(session))
     return session
 
 
-class Sessions(Facet):
+class Sessions(OperationGroup):
     @writes
     def create(
         self,
@@ -86,9 +83,9 @@ class Sessions(Facet):
     def ensure(self, user: str | None = None, name: str | None = None) -> records.Session:
         """Find or create the session that has the caller's own key, such as a chat id."""
         user, name = user or DEFAULT_USER, name or DEFAULT_NAME
-        found = sql.models(Session, "WHERE user = ? AND name = ?", user, name)
+        found = sessions.by_name(user, name)
         folder = _folder(self._settings.default_workspace)
-        return session_record(found[0] if found else _insert(None, user=user, name=name, workspace=folder))
+        return session_record(found or _insert(None, user=user, name=name, workspace=folder))
 
     @reads
     def get(self, session_id: str) -> records.Session | None:
@@ -136,19 +133,19 @@ class Sessions(Facet):
         if not session.native and any(value is not UNSET for value in described.values()):
             raise ReadOnly("An imported session's agent and model are its source's. Fork it first.")
         given = {
-            n: v
-            for n, v in (described | {"custom_title": title, "archived": archived}).items()
-            if v is not UNSET
+            name: value
+            for name, value in (described | {"custom_title": title, "archived": archived}).items()
+            if value is not UNSET
         }
         for name, value in given.items():
             setattr(session, name, value)
         if given:
-            base.commit(session)
+            base.save(session)
         return True
 
     @erases
     def delete(self, session_id: str) -> bool:
-        """With all that hangs on it, subagents too. Forks live on, and a deleted import stays deleted."""
+        """With all that belongs to it, subagents too. Forks live on, and a deleted import stays deleted."""
         if session := sessions.by_uid(session_id):
             deletion.delete_session(session)
         return session is not None
@@ -157,8 +154,8 @@ class Sessions(Facet):
     def clear(self, session_id: str) -> bool:
         """Remove turns, messages, edits, restore points and summary. Title and metadata stay."""
         if session := base.native_or_none(session_id):
-            deletion.clear(base.at_rest(session))
-            base.commit(session)
+            deletion.clear(base.not_running(session))
+            base.save(session)
         return session is not None
 
     @erases
@@ -180,7 +177,7 @@ class Sessions(Facet):
         session = base.existing(session_id)
         if (share_id := facts.get(session.id, Fact.SHARE_ID)) is None:
             facts.put(session.id, Fact.SHARE_ID, share_id := str(uuid.uuid4()))
-            base.commit(session, touch=False)
+            base.save(session, touch=False)
         return str(share_id)
 
     @writes
@@ -188,7 +185,7 @@ class Sessions(Facet):
         """Forget the share id, so that the next one differs."""
         if session := sessions.by_uid(session_id):
             facts.put(session.id, Fact.SHARE_ID, None)
-            base.commit(session, touch=False)
+            base.save(session, touch=False)
         return session is not None
 
     @reads
@@ -213,10 +210,19 @@ class Sessions(Facet):
         )
         if session.native:
             session.workspace, session.directory, session.location = target, target, None
-            conversation.adopt_edits(session)
+            conversation.make_edit_paths_relative(session)
         else:
             session.location = target  # which a later import leaves alone
-        base.commit(session)
+        base.save(session)
+        events.emit(
+            "session.attached",
+            session.uid,
+            None,
+            workspaceRoot=target,
+            attachedFromWorkspace=move["from"],
+            attachedToWorkspace=target,
+            attachReason=move["reason"],
+        )
         return True
 
     @writes
@@ -236,10 +242,11 @@ class Sessions(Facet):
             if name is not None and name not in keys:
                 raise NotFound(f"That session has no turn “{name}”.")
             keys = keys if name is None else keys[: keys.index(name) + included]
-        state = state.remapped(conversation.renaming(keys, turn_ids or {key: key for key in keys}))
+        state = state.remapped(conversation.checked_renames(keys, turn_ids or {key: key for key in keys}))
         state.turns = [structs.replace(turn, copied=True) for turn in state.turns]
         state.facts = {
-            k: {n: v for n, v in each.items() if n in _FORKED_FACTS} for k, each in state.facts.items()
+            turn: {name: value for name, value in values.items() if name in _FORKED_FACTS}
+            for turn, values in state.facts.items()
         }
         fork = _insert(
             None,
@@ -256,10 +263,10 @@ class Sessions(Facet):
         for name, value in facts.of(parent.id).items():
             if name.startswith(METADATA):
                 facts.put(fork.id, name, value)
-        sql.execute(_COPY_DENIALS, fork.id, parent.id)
-        conversation.keep(fork)
-        base.commit(fork, touch=False)
-        base.commit(parent, touch=False)
+        runs.copy_denials(parent, fork)
+        conversation.add_restore_point(fork)
+        base.save(fork, touch=False)
+        base.save(parent, touch=False)
         return session_record(fork)
 
     @reads
@@ -284,6 +291,6 @@ def status_of(session: Session) -> records.Status:
         shared=share_id is not None,
         share_id=share_id,
         parent_id=sessions.uid_of(session.parent_id),
-        restore_points=len(conversation.kept(session)),
-        can_unrewind=bool(conversation.kept(session, set_aside=True)),
+        restore_points=len(conversation.restore_points(session)),
+        can_unrewind=bool(conversation.restore_points(session, set_aside=True)),
     )

@@ -7,16 +7,20 @@ from typing import Annotated, Any, Self
 
 from msgspec import Meta
 
-from session_browser.api.base import Count, Settings, checked
 from session_browser.api.edits import Edits
 from session_browser.api.engine import Engine
-from session_browser.api.messages import Messages, Summaries
-from session_browser.api.metadata import GraphContext, MemoryArchive, Metadata, Todos, Traces
+from session_browser.api.memory import MemoryArchive
+from session_browser.api.messages import Messages
+from session_browser.api.metadata import GraphContext, Metadata, Todos, Traces
+from session_browser.api.operations import Count, Settings, checked
+from session_browser.api.qa import Qa
 from session_browser.api.sessions import Sessions
-from session_browser.api.turns import Qa, RestorePoints, Turns
+from session_browser.api.summaries import Summaries
+from session_browser.api.turns import RestorePoints, Turns
 from session_browser.domain.errors import Invalid
 from session_browser.locations import archive_path
-from session_browser.store.archive import LOCK_SECONDS, Archive, back_up
+from session_browser.store.archive import LOCK_SECONDS, Archive
+from session_browser.store.maintenance import back_up
 
 StrPath = str | os.PathLike[str]
 _Seconds = Annotated[float, Meta(ge=0, le=2_000_000)]  # SQLite counts milliseconds in 32 bits
@@ -41,9 +45,9 @@ class Store:
         if path is not None and not os.fspath(path):  # or an unset variable would open the user's own archive
             raise Invalid("The path is empty. Leave it out to use the default archive.")
         archive = Archive(archive_path(None if path is None else os.fspath(path)), lock_seconds=lock_seconds)
-        self._engine = Engine(archive)
+        self.engine = Engine(archive)  # not public: the server, runs and the window share its threads
         workspace = None if default_workspace is None else os.fspath(default_workspace)
-        shared = (self._engine, Settings(workspace, history_limit))
+        shared = (self.engine, Settings(workspace, history_limit))
         self.sessions = Sessions(*shared)
         self.messages = Messages(*shared)
         self.summaries = Summaries(*shared)
@@ -65,17 +69,12 @@ class Store:
 
     def backup(self, path: StrPath) -> Coroutine[Any, Any, None]:
         """Write a consistent, compact copy with every write issued so far. Refuses an existing file."""
-        return self._engine.work(lambda archive: back_up(archive, Path(path)), after="")
+        return self.engine.work(lambda archive: back_up(archive, Path(path)), after="")
 
     async def when_idle(self) -> None:
         """Returns once no write is left, even one issued meanwhile. A failed write does not raise here."""
-        await self._engine.when_idle()
+        await self.engine.when_idle()
 
     async def close(self) -> None:
         """Finishes pending writes first. Later calls raise `Closed`."""
-        await self._engine.close()
-
-
-def engine_of(store: Store) -> Engine:
-    """For our own front ends, which share the store's threads."""
-    return store._engine
+        await self.engine.close()

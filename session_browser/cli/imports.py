@@ -134,11 +134,11 @@ def _ask_for_key(archive: Archive, found: Found, report: Report) -> None:
 
 
 def _count_deleted(archive: Archive, found: Found) -> int:
-    from session_browser.store import deletion, sources
+    from session_browser.store import sources, tombstones
 
     with archive.reading():
         source = sources.by_name().get(str(found.path))
-        return len(deletion.held_by([source.id])) if source else 0
+        return len(tombstones.in_sources([source.id])) if source else 0
 
 
 def _import(archive: Archive, discovery: Discovery, restore_deleted: bool = False) -> Report:

@@ -35,7 +35,7 @@ def doctor(options: Namespace) -> int:
 )
 @with_archive
 def backup(archive: Archive, options: Namespace) -> int:
-    from session_browser.store.archive import back_up
+    from session_browser.store.maintenance import back_up
 
     back_up(archive, Path(options.file))
     output.say(f"Copied the archive to {options.file}. Open that with --db.")
@@ -47,15 +47,14 @@ def _diagnose(archive: Archive, as_json: bool) -> int:
 
     from session_browser import system
     from session_browser.ingest.discovery import discover_own
-    from session_browser.store import archive as health
-    from session_browser.store import sessions, sources
+    from session_browser.store import maintenance, sessions, sources
 
     discovery = discover_own(archive.path)
     problems = list(discovery.problems)
     session_count = None
     try:
         with archive.reading():
-            faults = health.faults()
+            faults = maintenance.find_damage()
             session_count = len(sessions.listing(everything=True))
             problems += sources.problems()
     except SessionBrowserError as error:

@@ -23,7 +23,8 @@ from session_browser.cli.command import (
 from session_browser.domain.text import iso_time, one_line, valid
 
 if TYPE_CHECKING:
-    from session_browser.search.query import Hit, Query
+    from session_browser.search.hits import Hit
+    from session_browser.search.query import Query
     from session_browser.store.archive import Archive
     from session_browser.store.models import Session
 
@@ -89,11 +90,12 @@ def _query(options: Namespace) -> Query:
 
 
 def _find(archive: Archive, query: Query) -> Iterator[tuple[Session, Hit]]:
-    from session_browser.search.query import Mode, regex_fault, search_words
+    from session_browser.search.hits import search_words
+    from session_browser.search.query import Mode, regex_error
     from session_browser.search.scan import scan
     from session_browser.store import sessions
 
-    if query.mode is Mode.REGEX and (fault := regex_fault(query.text)):
+    if query.mode is Mode.REGEX and (fault := regex_error(query.text)):
         output.warn(f"not a regular expression ({fault}), so it is searched for as plain text")
     with archive.reading():
         hits: Iterable[Hit] = scan(archive, query) if query.scans else search_words(query)

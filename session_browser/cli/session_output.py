@@ -10,10 +10,11 @@ from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCa
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.job import Repeats
 from session_browser.readers.registry import label
-from session_browser.store import edits, facts, messages, sessions
+from session_browser.store import facts, messages, sessions, turn_summaries
 from session_browser.store.bodies import BodyReader
-from session_browser.store.edits import EditInfo, Reverted, TurnSummary
+from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Session, Turn
+from session_browser.store.turn_summaries import Reverted, TurnSummary
 from session_browser.usage.totals import session_usage
 
 _EDIT_FIELDS = ("path", "kind", "original_path", "added", "removed", "fidelity")
@@ -127,7 +128,7 @@ def _common_fields(session: Session) -> dict[str, object]:
 
 
 def _turns(session: Session) -> Iterator[tuple[Turn, list[Message], TurnSummary]]:
-    reader, by_turn, repeats = BodyReader(), edits.by_turn(session), Repeats()
+    reader, by_turn, repeats = BodyReader(), turn_summaries.by_turn(session), Repeats()
     for turn in messages.turns(session):
         yield turn, repeats.dropped_from(messages.of_turn(session, turn.id, reader)), by_turn[turn.id]
 

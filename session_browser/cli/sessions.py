@@ -37,11 +37,11 @@ _DEFAULT_LIMIT = 30
 def list_sessions(archive: Archive, options: Namespace) -> int:
     from session_browser.cli import session_output
     from session_browser.cli.options import session_filter
-    from session_browser.store import facts, sessions
+    from session_browser.store import labels, sessions
 
     with archive.reading():
         found = sessions.listing(session_filter(options), everything=options.all)
-        found = [session for session in facts.attach(found) if _has_labels(session, options)]
+        found = [session for session in labels.attach(found) if _has_labels(session, options)]
         if options.json:
             output.emit_json([session_output.summary_as_json(session) for session in found[: options.limit]])
             return output.DONE
@@ -62,10 +62,10 @@ def list_sessions(archive: Archive, options: Namespace) -> int:
 @with_archive
 def show(archive: Archive, options: Namespace) -> int:
     from session_browser.cli import session_output
-    from session_browser.store import facts, sessions
+    from session_browser.store import labels, sessions
 
     with archive.reading():
-        (session,) = facts.attach([sessions.resolve(options.session)])
+        (session,) = labels.attach([sessions.resolve(options.session)])
         if options.json:
             output.emit_json(session_output.session_as_json(session))
         else:

@@ -131,19 +131,13 @@ SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRec
 Record = SessionData | Problem | Checkpoint | Restart
 
 
-# Gathers a session's records for one write.
-
-_SESSION_FIELDS = {
+# Text fields that have the same name in `SessionRecord`, the session table and the JSON export.
+SESSION_ATTRIBUTES = ("workspace", "model", "branch", "user", "agent_type", "provider")
+_SESSION_COLUMNS = {name: name for name in SESSION_ATTRIBUTES} | {
     "title": "source_title",
-    "workspace": "workspace",
-    "model": "model",
-    "branch": "branch",
     "commit": "head",
     "parent": "parent_source_id",
     "relation": "relation",
-    "user": "user",
-    "agent_type": "agent_type",
-    "provider": "provider",
 }
 
 
@@ -186,7 +180,7 @@ class Batch:
             case SessionRecord():
                 self.times += [time for time in (record.created, record.updated) if time is not None]
                 self.created, self.updated = record.created or self.created, record.updated or self.updated
-                given = ((column, getattr(record, name)) for name, column in _SESSION_FIELDS.items())
+                given = ((column, getattr(record, name)) for name, column in _SESSION_COLUMNS.items())
                 self.columns |= {column: str(value) for column, value in given if value is not None}
                 self.custom_title = record.custom_title or self.custom_title
                 self.archived = self.archived if record.archived is None else record.archived

@@ -23,9 +23,9 @@ from session_browser.domain.text import count, moment, one_line, printable, visi
 from session_browser.export.job import Detail, Job
 from session_browser.export.masking.mask import Mask
 from session_browser.readers import registry
-from session_browser.store import edits, facts, messages, sessions
-from session_browser.store.edits import Reverted
+from session_browser.store import edits, facts, messages, sessions, turn_summaries
 from session_browser.store.models import Message, Session, Turn
+from session_browser.store.turn_summaries import Reverted
 
 # Reduces every kind of message to the few blocks that a document lays out.
 
@@ -156,7 +156,7 @@ class Story:
     def __init__(self, job: Job) -> None:
         self._job, self._mask = job, job.mask
         self._session = session = job.session
-        self._summaries = edits.by_turn(session)
+        self._summaries = turn_summaries.by_turn(session)
         self._subagents = self._subagents_by_turn()
         self._feedback = facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT))
 

@@ -12,12 +12,12 @@ from session_browser.domain import export_schema
 from session_browser.domain.annotations import TraceStep
 from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
-from session_browser.domain.records import Relation
+from session_browser.domain.records import SESSION_ATTRIBUTES, Relation
 from session_browser.domain.text import moment
 from session_browser.export.job import Job
 from session_browser.export.masking.mask import Mask
-from session_browser.store import exports, facts, messages, sql
-from session_browser.store.models import Edit, Message, Session, Turn, Usage
+from session_browser.store import facts, messages, reimport, sessions
+from session_browser.store.models import Edit, FactValue, Message, Session, Turn, Usage
 
 
 def write(job: Job, out: BinaryIO) -> list[str]:
@@ -28,7 +28,7 @@ def write(job: Job, out: BinaryIO) -> list[str]:
     for index, member in enumerate(members := job.members()):
         out.write(b"," * bool(index) + b"\n")
         _write_session(out, _Contents(job, member))
-    partial = bool(job.mask.findings()) or not job.whole or any(map(exports.is_partial, members))
+    partial = bool(job.mask.findings()) or not job.whole or any(map(reimport.is_partial, members))
     out.write(b"\n  ]" + b',\n  "partial": true' * partial + b"\n}\n")
     return []
 
@@ -84,17 +84,9 @@ class _Contents:
             source_title=session.source_title and mask.title(session.source_title),
             custom_title=session.custom_title and mask.title(session.custom_title),
             archived=session.archived,
-            workspace=mask.value(session.workspace),
-            model=mask.value(session.model),
-            branch=mask.value(session.branch),
             commit=session.head,
-            parent_source_id=None
-            if alone
-            else self._id(session.parent_source_id or self._parent_made_here()),
+            parent_source_id=None if alone else self._id(session.parent_source_id or self._native_parent()),
             relation=Relation(session.relation) if session.relation and not alone else None,
-            user=mask.value(session.user),
-            agent_type=mask.value(session.agent_type),
-            provider=mask.value(session.provider),
             created=_time(session.created_at),
             updated=_time(session.updated_at),
             facts=self._facts_of(facts.SESSION) if whole else [],
@@ -105,6 +97,7 @@ class _Contents:
             usage=list(self._usage()),
             preamble=self._messages(None),
             turns=[],
+            **{name: mask.value(getattr(session, name)) for name in SESSION_ATTRIBUTES},
         )
 
     def _id(self, text: str | None) -> str | None:
@@ -121,10 +114,9 @@ class _Contents:
             for fact in self._facts[turn_id]
         ]
 
-    def _parent_made_here(self) -> str | None:
-        query = "SELECT source_id FROM session WHERE id = ? AND native"
-        source_id: str | None = sql.scalar(query, self._session.parent_id)
-        return source_id
+    def _native_parent(self) -> str | None:
+        parent = sessions.by_id(self._session.parent_id) if self._session.parent_id else None
+        return parent.source_id if parent and parent.native else None
 
     def turns(self) -> Iterator[export_schema.Turn]:
         return map(self._turn, self._job.walk(self._session))
@@ -201,7 +193,7 @@ def _masked(change: Change, mask: Mask) -> Change:
     return Change(paths[0], change.kind, UNKNOWN, UNKNOWN, original_path=paths[1])
 
 
-def _facts(layers: facts.Layers, *, native: bool) -> Iterator[export_schema.Fact]:
+def _facts(layers: FactValue, *, native: bool) -> Iterator[export_schema.Fact]:
     """A native session is its own source, so that a later export can bring its copy up to date."""
     texts = {False: layers.own or layers.source} if native else {False: layers.source, True: layers.own}
     for is_own, text in texts.items():

@@ -18,8 +18,8 @@ from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.read_ahead import read_ahead
 from session_browser.ingest.source import SourceImport, Tally
 from session_browser.recorder.importer import import_recorded
-from session_browser.store import deletion, sources, sql, text_index
-from session_browser.store.archive import Archive
+from session_browser.store import sources, text_index, tombstones
+from session_browser.store.archive import Archive, data_version
 
 # Commits the sources that are due, several pieces at a time, with one source's failure sparing the rest.
 
@@ -35,7 +35,7 @@ class Due(NamedTuple):
 
 class Writing:
     def __init__(
-        self, archive: Archive, due: list[Due], known: dict[str, sources.Known], tally: Tally
+        self, archive: Archive, due: list[Due], known: dict[str, sources.SourceState], tally: Tally
     ) -> None:
         self._archive, self._due, self._tally = archive, due, tally
         self._known = [known.get(str(each.found.path)) for each in due]
@@ -79,14 +79,14 @@ class Writing:
 
     def _others_wrote(self) -> bool:
         with self._archive.writing():  # so as to wait for a transaction that is under way
-            before, self._version = self._version, sql.scalar("PRAGMA data_version")
+            before, self._version = self._version, data_version()
         return before not in (None, self._version)
 
     def _commit(self, group: Group) -> None:
         tally = Tally()
         group = [each for each in group if each.task not in self.failures]
         try:
-            with self._archive.writing(), text_index.in_one_go():
+            with self._archive.writing(), text_index.deferred_indexing():
                 for each in group:
                     if isinstance(each, Failure):
                         self._note(each, tally)
@@ -119,7 +119,7 @@ class Writing:
             sources.note_failure(path, reader.agent, reader.version, failed.problem)
 
 
-def _cursor(found: Found, known: sources.Known | None) -> bytes | None:
+def _cursor(found: Found, known: sources.SourceState | None) -> bytes | None:
     if known is None or (known.agent, known.version) != (found.reader.agent, found.reader.version):
         return None
     return sources.cursor(known.id)
@@ -159,7 +159,7 @@ def run_import(
     present = {str(found.path) for found in discovery.found}
     if restore_deleted:
         with archive.writing():
-            tally.restored = deletion.restore(_source_ids(present))
+            tally.restored = tombstones.restore(_source_ids(present))
     with archive.reading():
         known = sources.by_name(present if partial else None)
     _mark_missing(archive, known, present)
@@ -176,7 +176,7 @@ def run_import(
     tally.add(Tally(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
-        passed_over = len(deletion.held_by(_source_ids(present)))
+        passed_over = len(tombstones.in_sources(_source_ids(present)))
     updated = tally.changed - tally.added
     unchanged = held.keys() - tally.added - updated
     counts = len(tally.added), len(updated), len(unchanged)
@@ -187,7 +187,7 @@ def _source_ids(names: set[str]) -> list[int]:
     return [source.id for source in sources.by_name(names).values()]
 
 
-def _changed_files(files: list[Found], known: dict[str, sources.Known], tally: Tally) -> list[Due]:
+def _changed_files(files: list[Found], known: dict[str, sources.SourceState], tally: Tally) -> list[Due]:
     due = []
     for found in files:
         path, reader = found
@@ -216,7 +216,7 @@ def _is_gone(name: str) -> bool:
     return False
 
 
-def _mark_missing(archive: Archive, known: dict[str, sources.Known], present: set[str]) -> None:
+def _mark_missing(archive: Archive, known: dict[str, sources.SourceState], present: set[str]) -> None:
     flipped = [
         source
         for name, source in known.items()

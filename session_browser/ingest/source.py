@@ -8,7 +8,7 @@ from session_browser.domain.records import Batch, Problem
 from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import deletion, exports, mirror, sessions, sources
+from session_browser.store import deletion, links, mirror, reimport, sessions, sources, tombstones
 
 
 @dataclass
@@ -70,16 +70,16 @@ class SourceImport:
         file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
         for name, batch in piece.batches.items():
             tally.forget(self._write(name, batch, file_id, tally))
-        if deletion.held_by([file_id]):
+        if tombstones.in_sources([file_id]):
             sources.forget_cursor(file_id)  # a reader's saved state can quote the transcript
         if piece.first and self._rereading:
             sources.forget_problems(file_id)
         elif piece.first:
-            sources.forget_passing_problems(file_id, CUT_SHORT)
+            sources.forget_temporary_problems(file_id, CUT_SHORT)
         sources.add_problems(file_id, piece.problems)
         tally.problems += piece.problems
         for session_id in sources.sessions_of(file_id) if reader.hides_forks and piece.last else ():
-            sessions.link(session_id)
+            links.link_unnamed_forks(session_id)
         for session_id in sources.sessions_of(file_id) if self._rereading and piece.last else ():
             if session_id in self._outranked:
                 continue
@@ -90,19 +90,19 @@ class SourceImport:
     def _write(self, name: str, batch: Batch, file_id: int, tally: Tally) -> set[int]:
         """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
         agent, exported = self._agents.get(name, self._reader.agent), self._reader.agent == FORMAT
-        if exported and (original := exports.original_of(agent, name, batch)):
+        if exported and (original := reimport.original_of(agent, name, batch)):
             tally.seen.add(original.id)
             sources.forget_fingerprint(file_id)  # it is worth reading again once that is deleted
             return set()
         restored = self._tally.restored
         parent = None if sessions.imported_uid(agent, name) in restored else batch.subagent_of
-        if deletion.passes_over(agent, name, parent, file_id):
+        if tombstones.should_skip(agent, name, parent, file_id):
             return (
                 set() if restored else deletion.remove_orphans(agent, name, self._tally.added | tally.added)
             )
-        write = exports.write if exported else mirror.write
+        write = reimport.write if exported else mirror.write
         session, added, changed = write(agent, name, batch, file_id)
-        if exported and not exports.leads(session, batch, file_id):
+        if exported and not reimport.is_authoritative(session, batch, file_id):
             self._outranked.add(session.id)
         tally.seen.add(session.id)
         tally.added.update([session.id] * added)

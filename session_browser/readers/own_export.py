@@ -16,6 +16,7 @@ from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import (
+    SESSION_ATTRIBUTES,
     Checkpoint,
     EditRecord,
     FactRecord,
@@ -140,19 +141,14 @@ def _records(session: export_schema.Session) -> Iterator[SessionData]:
         name,
         agent=session.agent,
         title=session.source_title,
-        workspace=session.workspace,
-        model=session.model,
-        branch=session.branch,
         commit=session.commit,
         parent=session.parent_source_id,
         relation=session.relation,
         custom_title=session.custom_title,
         archived=session.archived,
-        user=session.user,
-        agent_type=session.agent_type,
-        provider=session.provider,
         created=_time(session.created),
         updated=_time(session.updated),
+        **{field: getattr(session, field) for field in SESSION_ATTRIBUTES},
     )
     yield from (_fact(name, None, fact) for fact in session.facts)
     for step in session.trace_steps:

@@ -23,7 +23,7 @@ from session_browser.recorder.attribution import Attributed, Attribution, Timeli
 from session_browser.recorder.compare import Comparer
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Event, Log, Spool
-from session_browser.store import bodies, deletion, recorded, sessions
+from session_browser.store import bodies, recorded, sessions, tombstones
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
 from session_browser.store.recorded import Call, Placement, Row
@@ -93,7 +93,7 @@ def _is_imported(archive: Archive, log: Log) -> bool:
     with archive.reading():
         uid = sessions.imported_uid(log.agent, log.session)
         if (session := sessions.by_uid(uid)) is None:
-            return deletion.is_deleted(uid)  # or its snapshots would be kept for ever
+            return tombstones.is_deleted(uid)  # or its snapshots would be kept for ever
         return recorded.progress(session) == (_stamp(log, session), True)
 
 

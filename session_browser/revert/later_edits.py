@@ -13,10 +13,10 @@ from session_browser.domain.changes import Change, Doubt, Kind
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import one_line
 from session_browser.revert.plan import Culprit, Step
-from session_browser.store import edits, journal
+from session_browser.store import edits, file_edits, journal
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
-from session_browser.store.edits import Touch
+from session_browser.store.file_edits import FileEdit
 from session_browser.store.models import Session
 from session_browser.workspace.files import Workspace
 
@@ -26,13 +26,13 @@ from session_browser.workspace.files import Workspace
 @dataclass
 class Blame:
     data: bytes
-    authors: list[Touch | None]  # one per line; None where no recorded turn wrote it
-    touches: list[Touch]  # every edit of the file under any of its names, newest first
+    authors: list[FileEdit | None]  # one per line; None where no recorded turn wrote it
+    touches: list[FileEdit]  # every edit of the file under any of its names, newest first
 
     @property
-    def sessions(self) -> list[tuple[Session, list[Touch]]]:
+    def sessions(self) -> list[tuple[Session, list[FileEdit]]]:
         """The sessions that touched the file, latest first, each with its edits."""
-        grouped: dict[int, list[Touch]] = {}
+        grouped: dict[int, list[FileEdit]] = {}
         for touch in self.touches:
             grouped.setdefault(touch.session.id, []).append(touch)
         return [(touches[0].session, touches) for touches in grouped.values()]
@@ -48,7 +48,7 @@ def blame(archive: Archive, file: Path) -> Blame:
         raise NotFound(f"{file} cannot be read: {error.strerror}.") from error
     if is_binary(data):
         raise Invalid(f"{file} is binary, so it has no lines to trace.")
-    authors: list[Touch | None] = [None] * len(split(data))
+    authors: list[FileEdit | None] = [None] * len(split(data))
     with archive.reading():
         touches = _lineage(file)
         gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
@@ -66,17 +66,17 @@ def blame(archive: Archive, file: Path) -> Blame:
     return Blame(data, authors, touches)
 
 
-def _lineage(file: Path) -> list[Touch]:
+def _lineage(file: Path) -> list[FileEdit]:
     """The file's edits, newest first, followed back through renames."""
-    found: list[Touch] = []
-    pending = edits.touches(Path(os.path.realpath(file)), paths.absolute(str(file), None))
+    found: list[FileEdit] = []
+    pending = file_edits.of_file(Path(os.path.realpath(file)), paths.absolute(str(file), None))
     while pending:
         found.append(touch := pending.pop())
         info, folder = touch.info, touch.session.folder
         arrived = Path(paths.absolute(info.path, folder)).parts[-2:] == file.parts[-2:]
         if info.kind == Kind.RENAME and info.original_path and arrived:
             file = Path(paths.absolute(info.original_path, folder))
-            older = edits.touches(file)
+            older = file_edits.of_file(file)
             seen = {each.info.id for each in found}
             cut = next((at for at, each in enumerate(older) if each.info.id == info.id), 0)
             pending = [each for each in older[:cut] if each.info.id not in seen]
@@ -88,7 +88,7 @@ class LaterWork:
 
     def __init__(self, workspace: Workspace, session: Session | None, planned: Collection[int]) -> None:
         self._workspace, self._session, self._planned = workspace, session, set(planned)
-        self._touches: dict[str, list[Touch]] = {}
+        self._touches: dict[str, list[FileEdit]] = {}
 
     def changes(self, step: Step) -> Sequence[Change]:
         return edits.changes(touch.info for touch in self._lineage(step))
@@ -109,9 +109,9 @@ class LaterWork:
         renames = [touch.info.path for touch in self._lineage(step) if touch.info.kind == Kind.RENAME]
         return renames[-1] if renames else step.change.path
 
-    def _lineage(self, step: Step) -> list[Touch]:
+    def _lineage(self, step: Step) -> list[FileEdit]:
         """The later edits of the step's own file, and not those of another that has since taken its name."""
-        name, found = step.change.path, list[Touch]()
+        name, found = step.change.path, list[FileEdit]()
         pending = [] if "\0" in name else self._after(step, name)
         while pending:
             found.append(touch := pending.pop(0))
@@ -124,7 +124,7 @@ class LaterWork:
                 pending = [each for each in self._after(since, name) if each.info.id not in seen]
         return found
 
-    def _our_name(self, touch: Touch) -> str:
+    def _our_name(self, touch: FileEdit) -> str:
         ours = self._session.workspace if self._session else None
         name = paths.relative(paths.absolute(touch.info.path, touch.session.workspace), ours)
         return paths.relative(name, str(self._workspace.root))
@@ -132,10 +132,10 @@ class LaterWork:
     def _names(self, step: Step) -> list[str]:
         return list(dict.fromkeys((step.change.path, step.change.old_path, self.present_name(step))))
 
-    def _after(self, step: Step, name: str) -> list[Touch]:
+    def _after(self, step: Step, name: str) -> list[FileEdit]:
         if name not in self._touches:
             recorded = paths.absolute(name, self._session.workspace) if self._session else None
-            self._touches[name] = edits.touches(self._workspace.root / name, recorded)
+            self._touches[name] = file_edits.of_file(self._workspace.root / name, recorded)
         touches = self._touches[name]
         own = [index for index, touch in enumerate(touches) if touch.info.id in step.edit_ids]
         later = (
@@ -146,7 +146,7 @@ class LaterWork:
         }
         return [touch for touch in later if touch.info.id not in gone | self._planned]
 
-    def _culprit(self, touch: Touch) -> Culprit:
+    def _culprit(self, touch: FileEdit) -> Culprit:
         name = f"turn {touch.turn.number}"
         if self._session is None or touch.session.id != self._session.id:
             name += f" of “{one_line(touch.session.title, 40)}”"

@@ -6,28 +6,26 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import structs, to_builtins
 
-from session_browser.api import Message, Session, Store, base, messages
-from session_browser.api.base import as_json
+from session_browser.api import Message, Session, Store, base, message_writing
 from session_browser.api.engine import Engine
-from session_browser.api.store import engine_of
+from session_browser.api.operations import as_json
 from session_browser.domain import clock
 from session_browser.domain.messages import Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.domain.text import valid
-from session_browser.runs import events, permissions, state
-from session_browser.runs.records import Run, RunError, Timing
-from session_browser.runs.retry import write_patiently
+from session_browser.runs import permissions, state
+from session_browser.runs.records import RunError, Timing
 from session_browser.runs.snapshots import Trail
-from session_browser.store import sessions, sql
-
-# Carries what a runner says into the store, a few times a second however fast it comes.
+from session_browser.store import events, links, runs
+from session_browser.store.runs import Run
 
 _FLUSH_SECONDS = 0.03
 Told = tuple[str, dict[str, Any]]
+_ANSWER_POLL_SECONDS = 0.05
 
 
 class Stream:
@@ -81,9 +79,9 @@ class Stream:
             await asyncio.shield(self._flusher)
 
     def _record(self, part: Part, earlier: MessageRecord | None) -> MessageRecord:
-        key, time = (earlier.key, earlier.time) if earlier else (messages.new_id(), clock.now())
+        key, time = (earlier.key, earlier.time) if earlier else (message_writing.new_id(), clock.now())
         return MessageRecord(
-            "", key, self._turn, "assistant", messages.kind_of("assistant", [part]), [part], time
+            "", key, self._turn, "assistant", message_writing.kind_of("assistant", [part]), [part], time
         )
 
     def _queue(self, record: MessageRecord, part: dict[str, Any], **properties: object) -> None:
@@ -94,7 +92,7 @@ class Stream:
     async def _flush(self) -> None:
         while self._told:
             due, told, self._due, self._told = list(self._due.values()), self._told, {}, []
-            await write_patiently(self._engine, partial(_write, self._run, due, told))
+            await self._engine.write_with_retry(partial(_write, self._run, due, told))
             self._on_write()
             if self._told:
                 await asyncio.sleep(_FLUSH_SECONDS)
@@ -102,13 +100,10 @@ class Stream:
 
 def _write(run: Run, records: list[MessageRecord], told: list[Told]) -> None:
     if (session := state.session_of(run)) is not None:
-        messages.store(session, records)
+        message_writing.put_messages(session, records)
         for kind, properties in told:
             events.emit(kind, run.session_id, run.id, **properties)
-        base.commit(session)
-
-
-_ANSWER_POLL_SECONDS = 0.05
+        base.save(session)
 
 
 class RunContext:
@@ -124,9 +119,9 @@ class RunContext:
         timing: Timing,
     ) -> None:
         self.run, self.session, self.prompt, self.options = run, session, prompt, options
-        self._store, self._engine = store, engine_of(store)
+        self._store, self._engine = store, store.engine
         self._turn, self._stream, self._timing = turn, stream, timing
-        self._trail = Trail()
+        self.trail = Trail()
 
     async def history(self) -> list[Message]:
         """The conversation before this prompt. A summary stands in for the messages that it covers."""
@@ -146,17 +141,17 @@ class RunContext:
 
         `state` is pending, running, completed, failed or denied. Changes to `paths` count as this call's.
         """
-        call_id = call.id or messages.new_id()
+        call_id = call.id or message_writing.new_id()
         call = as_json(structs.replace(call, id=call_id), ToolCall)
         self._stream.call(
             call, state or ("failed" if call.failed else "completed" if call.finished else "running")
         )
-        self._trail.makers |= dict.fromkeys(paths, call_id)
+        self.trail.makers |= dict.fromkeys(paths, call_id)
         return call_id
 
     async def plan(self, items: Iterable[object]) -> None:
         """Replace the session's todos."""
-        if await self._engine.read(partial(state.holds, self.run)):
+        if await self._engine.read(partial(runs.exists, self.run)):
             todos = await self._store.todos.replace(self.session.id, list(items))
             self._stream.tell("todo.updated", todos=to_builtins(todos))
 
@@ -170,7 +165,7 @@ class RunContext:
         await self._stream.drain()
         question = (self.run, permission, pattern, tool or permission, as_json(arguments))
         request = await self._engine.write(
-            lambda: permissions.ask(*question) if state.is_wanted(self.run) else ""
+            lambda: permissions.ask(*question) if runs.should_continue(self.run) else ""
         )
         limit = self._timing.permission
         deadline = None if limit is None else time.monotonic() + limit
@@ -194,7 +189,7 @@ class RunContext:
         real, root = await asyncio.to_thread(
             lambda: [Path(os.path.realpath(os.path.join(workspace, p))) for p in (path, "")]
         )
-        override = await self._engine.read(partial(permissions.override_expiry, self.session.id))
+        override = await self._engine.read(partial(runs.override_expiry, self.session.id))
         if real.is_relative_to(root) or override is not None:
             return real
         raise RunError(f"{path} lies outside the session’s workspace.")
@@ -204,11 +199,14 @@ class RunContext:
 
         def write() -> None:
             if (session := state.session_of(self.run)) is not None:
-                sql.execute("REPLACE INTO transcript_link VALUES (?, ?)", agent_session_id, session.id)
-                sessions.link_transcript(agent_session_id)
+                links.claim_transcript(agent_session_id, session.id)
 
         await self._engine.write(write)
 
 
-def trail_of(context: RunContext) -> Trail:
-    return context._trail
+class Runner(Protocol):
+    async def run(self, context: RunContext) -> None:
+        """Answer `context.prompt`. Returning completes the run and raising fails it.
+
+        When the run is cancelled or times out this coroutine is cancelled, and must leave nothing running.
+        """

@@ -1,16 +1,13 @@
-"""What a session's runner may do: rules, questions, and leave to work outside the workspace."""
+"""What a session's runner may do: rules, questions, and permission to work outside the workspace."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-import msgspec
-
-from session_browser.api import base, messages
-from session_browser.api.base import Facet, reads, writes
+from session_browser.api import base, message_writing
+from session_browser.api.operations import OperationGroup, reads, writes
 from session_browser.domain import clock
-from session_browser.runs import events
-from session_browser.runs.records import PermissionRequest, Rule, Run
-from session_browser.store import feed, sessions, sql
+from session_browser.store import events, feed, runs, sessions
+from session_browser.store.runs import PermissionRequest, Rule, Run
 
 Reply = Literal["once", "always", "allow", "reject", "deny", "no"]
 OVERRIDE_SECONDS, _SHORTEST, _LONGEST = 900, 30, 86_400
@@ -25,7 +22,7 @@ _ACTIONS = {
 _TODO_NAMES = ("todowrite", "update_todos", "update_todo_list")
 
 
-def _name(text: str) -> str:
+def _normalised(text: str) -> str:
     name = text.strip().lower().replace("-", "_")
     return "todo_write" if name in _TODO_NAMES else name
 
@@ -46,74 +43,55 @@ def _matches(pattern: str, text: str) -> bool:
     return True
 
 
-def _add(session_id: int, permission: str, pattern: str, action: str, *, literal: bool = False) -> None:
-    columns = "session_id, permission, pattern, action, literal"
-    insert = f"INSERT INTO permission_rule ({columns}) VALUES (?, ?, ?, ?, ?)"
-    sql.execute(insert, session_id, permission, pattern, action, literal)
-
-
 def verdict(session_id: str, permission: str, pattern: str) -> str:
-    query = (
-        "SELECT permission, pattern, action, literal FROM permission_rule"
-        " JOIN session ON session.id = session_id WHERE uid = ? ORDER BY permission_rule.id DESC"
-    )
-    for its_permission, its_pattern, action, literal in sql.execute(query, session_id):
+    for rule in runs.newest_rules(session_id):
         # A rule made by answering a question covers that very thing: the star in `rm *.log` is the shell's.
-        fits = its_pattern == pattern if literal else _matches(_name(its_pattern), _name(pattern))
-        if fits and _matches(_name(its_permission), _name(permission)):
-            return str(action)
+        fits = (
+            rule.pattern == pattern
+            if rule.literal
+            else _matches(_normalised(rule.pattern), _normalised(pattern))
+        )
+        if fits and _matches(_normalised(rule.permission), _normalised(permission)):
+            return rule.action
     return "ask"
 
 
 def ask(run: Run, permission: str, pattern: str, tool: str, arguments: object) -> str:
-    request_id = messages.new_id()
-    sql.execute(
-        "INSERT INTO permission_request"
-        " (uid, session_id, run, permission, pattern, tool, arguments, status, time)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, 'pending', ?)",
-        *(request_id, base.existing(run.session_id).id, run.id, permission, pattern, tool),
-        *(msgspec.json.encode(arguments), clock.now()),
+    request = PermissionRequest(
+        message_writing.new_id(), run.session_id, permission, pattern, tool, arguments, "pending"
     )
-    events.emit("permission.asked", run.session_id, run.id, requestID=request_id, tool=tool, args=arguments)
+    runs.add_request(request, run, base.existing(run.session_id))
+    events.emit("permission.asked", run.session_id, run.id, requestID=request.id, tool=tool, args=arguments)
     feed.announce(run.session_id)
-    return request_id
+    return request.id
 
 
 def status(request_id: str) -> str:
-    return str(sql.scalar("SELECT status FROM permission_request WHERE uid = ?", request_id) or "rejected")
+    request = runs.request(request_id)
+    return request.status if request else "rejected"
 
 
 def answer(request_id: str, reply: Reply) -> bool:
-    granted = reply in ("once", "always", "allow")
-    update = (
-        "UPDATE permission_request SET status = ? WHERE uid = ? AND status = 'pending'"
-        " RETURNING session_id, run, permission, pattern"
+    request = runs.request(request_id)
+    if request is None or request.status != "pending":
+        return False
+    request.status = "approved" if reply in ("once", "always", "allow") else "rejected"
+    request.save()
+    if reply not in ("once", "no"):
+        runs.add_rule(request.session_id, request.permission, request.pattern, _ACTIONS[reply], literal=True)
+    uid = sessions.uid_of(request.session_id) or ""
+    events.emit(
+        "permission.replied",
+        uid,
+        request.run,
+        requestID=request_id,
+        reply="reject" if reply == "no" else reply,
     )
-    rows = sql.execute(update, "approved" if granted else "rejected", request_id).fetchall()
-    for session_id, run_id, permission, pattern in rows:
-        if reply not in ("once", "no"):
-            _add(session_id, permission, pattern, _ACTIONS[reply], literal=True)
-        uid = sessions.uid_of(session_id) or ""
-        events.emit(
-            "permission.replied",
-            uid,
-            run_id,
-            requestID=request_id,
-            reply="reject" if reply == "no" else reply,
-        )
-        feed.announce(uid)
-    return bool(rows)
+    feed.announce(uid)
+    return True
 
 
-def override_expiry(session_id: str) -> int | None:
-    query = (
-        "SELECT expires FROM workspace_override JOIN session ON id = session_id WHERE uid = ? AND expires > ?"
-    )
-    expires: int | None = sql.scalar(query, session_id, clock.now())
-    return expires
-
-
-class Permissions(Facet):
+class Permissions(OperationGroup):
     @writes
     def add_rules(self, session_id: str, rules: Sequence[Any]) -> int:
         """Append `{permission, pattern?, action}` objects, skipping malformed ones. Gives how many."""
@@ -127,19 +105,14 @@ class Permissions(Facet):
             if fields and all(field is None or isinstance(field, str) for field in fields):
                 permission, pattern, action = ((field or "").strip() for field in fields)
                 if permission and action.lower() in _ACTIONS:
-                    _add(session.id, permission, pattern or permission, _ACTIONS[action.lower()])
+                    runs.add_rule(session.id, permission, pattern or permission, _ACTIONS[action.lower()])
                     added += 1
         return added
 
     @reads
     def rules(self, session_id: str | None = None) -> list[Rule]:
         """Oldest first; with no id, those of every session."""
-        query = (
-            "SELECT 'rule-' || permission_rule.id, uid, permission, pattern, action FROM permission_rule"
-            " JOIN session ON session.id = session_id WHERE ?1 IS NULL OR uid = ?1"
-            " ORDER BY permission_rule.id"
-        )
-        return [Rule(*row) for row in sql.execute(query, session_id)]
+        return runs.rules(session_id)
 
     @reads
     def evaluate(self, session_id: str, permission: str, pattern: str) -> str:
@@ -149,15 +122,7 @@ class Permissions(Facet):
     @reads
     def requests(self, session_id: str | None = None) -> list[PermissionRequest]:
         """Open questions and recent answered ones, oldest first."""
-        query = (
-            "SELECT request.uid, session.uid, permission, pattern, tool, arguments, status"
-            " FROM permission_request request JOIN session ON session.id = session_id"
-            " WHERE ?1 IS NULL OR session.uid = ?1 ORDER BY request.id"
-        )
-        return [
-            PermissionRequest(uid, session, permission, pattern, tool, msgspec.json.decode(arguments), state)
-            for uid, session, permission, pattern, tool, arguments, state in sql.execute(query, session_id)
-        ]
+        return runs.requests(session_id)
 
     @writes
     def reply(self, request_id: str, reply: Reply) -> bool:
@@ -169,7 +134,7 @@ class Permissions(Facet):
         """Let file access leave the workspace for a time. Gives the seconds granted and the expiry."""
         seconds = max(_SHORTEST, min(_LONGEST, OVERRIDE_SECONDS if seconds is None else seconds))
         expires = clock.now() + 1000 * seconds
-        sql.execute("REPLACE INTO workspace_override VALUES (?, ?)", base.existing(session_id).id, expires)
+        runs.set_override(base.existing(session_id), expires)
         events.emit(
             "session.workspace_override.granted", session_id, None, ttlSeconds=seconds, expiresAtMs=expires
         )
@@ -177,5 +142,5 @@ class Permissions(Facet):
 
     @reads
     def override_expiry(self, session_id: str) -> int | None:
-        """In milliseconds since 1970; None if there is none, or it has lapsed."""
-        return override_expiry(session_id)
+        """In milliseconds since 1970; None if there is none, or it has expired."""
+        return runs.override_expiry(session_id)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from session_browser.api import base
-from session_browser.api import messages as composing
+from session_browser.api import base, message_writing
 from session_browser.domain import clock, paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind, Side
 from session_browser.domain.messages import Effects, ToolCall
@@ -93,13 +92,13 @@ def store_changes(
                 command = part.id
             marked = structs.replace(part, effects=Effects.WATCHED if complete else Effects.UNRECORDED)
             if marked != part:
-                composing.rewrite(session, message, [marked if p is part else p for p in message.parts])
+                message_writing.rewrite(session, message, [marked if p is part else p for p in message.parts])
     edits = []
     for change in changes:
         call = named.get(change.path) or named.get(change.old_path) or command
         if call is None:
             change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
-        edits.append(EditRecord("", turn_key, call or composing.new_id(), change, clock.now()))
+        edits.append(EditRecord("", turn_key, call or message_writing.new_id(), change, clock.now()))
     SessionWriter(session).put_content([], edits)
-    base.commit(session, touch=bool(edits))
+    base.save(session, touch=bool(edits))
     sessions.refresh_totals(session.id)

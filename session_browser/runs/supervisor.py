@@ -8,17 +8,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from session_browser.api import Store, messages
-from session_browser.api.base import Settings, as_json
-from session_browser.api.store import engine_of
+from session_browser.api import Store, message_writing
+from session_browser.api.operations import Settings, as_json
 from session_browser.domain import clock
 from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
 from session_browser.runs import snapshots, state
-from session_browser.runs.context import RunContext, Stream, trail_of
+from session_browser.runs.context import RunContext, Runner, Stream
 from session_browser.runs.events import Events
 from session_browser.runs.permissions import Permissions
-from session_browser.runs.records import Run, RunConflict, RunError, Runner, Timing
-from session_browser.runs.retry import write_patiently
+from session_browser.runs.records import RunConflict, RunError, Timing
+from session_browser.store import runs
+from session_browser.store.runs import Run
 
 log = logging.getLogger(__name__)
 NO_RUNNER = (
@@ -50,7 +50,7 @@ class Runs:
         on_write: Callable[[], None] = lambda: None,
     ) -> None:
         self.runner, self.timing = runner, timing or Timing()
-        self._store, self._engine, self._on_write = store, engine_of(store), on_write
+        self._store, self._engine, self._on_write = store, store.engine, on_write
         self.permissions = Permissions(self._engine, Settings(None, 0))
         self.events = Events(self._engine, Settings(None, 0))
         self._ours: dict[asyncio.Task[str], Run] = {}
@@ -73,7 +73,7 @@ class Runs:
         if not isinstance(prompt, str) or not prompt.strip():
             raise Invalid("A prompt needs some text.")
         run = as_json(
-            Run(messages.new_id(), session_id, clock.now(), clock.now(), client, agent, profile), Run
+            Run(message_writing.new_id(), session_id, clock.now(), clock.now(), client, agent, profile), Run
         )
         # A caller who gives up half way must not leave a claim that nobody looks after.
         starting = asyncio.create_task(self._start(run, as_json(prompt), dict(options or {})))
@@ -83,18 +83,18 @@ class Runs:
 
     async def active(self, session_id: str | None = None) -> list[Run]:
         """The session's run, if any; with no id, every session's."""
-        runs = await self._engine.read(partial(state.active, session_id))
-        if any(state.is_silent(run, self.timing.silence) for run in runs):
+        found = await self._engine.read(partial(runs.active, session_id))
+        if any(state.is_silent(run, self.timing.silence) for run in found):
             await self._engine.write(partial(state.end_silent, self.timing.silence))
-            return await self._engine.read(partial(state.active, session_id))
-        return runs
+            return await self._engine.read(partial(runs.active, session_id))
+        return found
 
     async def cancel(self, session_id: str, run_id: str | None = None) -> bool:
         """End the active run, in whichever process; with `run_id`, only that one. True if it did.
 
         Returns once the run has stored its edits and freed the session, or has used up its grace.
         """
-        for run in await self._engine.read(partial(state.active, session_id)):
+        for run in await self._engine.read(partial(runs.active, session_id)):
             if run_id in (None, run.id):
                 asked = await self._engine.write(partial(state.ask_to_stop, run))
                 self._on_write()
@@ -104,7 +104,7 @@ class Runs:
 
     async def _see_out(self, run: Run) -> None:
         deadline = time.monotonic() + (0 if state.is_silent(run, self.timing.grace) else self.timing.grace)
-        while await self._engine.read(partial(state.holds, run)):
+        while await self._engine.read(partial(runs.exists, run)):
             if time.monotonic() >= deadline:
                 await self._engine.write(partial(state.end, run, "cancelled"))
             else:
@@ -137,12 +137,12 @@ class Runs:
             ending = await self._watch(run, work)
             work.cancel()
             await asyncio.wait([work], timeout=self.timing.grace)  # its edits first, then the session is free
-            await write_patiently(self._engine, partial(state.end, run, *ending))
+            await self._engine.write_with_retry(partial(state.end, run, *ending))
         finally:
             if not work.cancelling():
                 work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-        status = await write_patiently(self._engine, partial(state.outcome, run))
+        status = await self._engine.write_with_retry(partial(state.outcome, run))
         self._on_write()
         return status
 
@@ -151,14 +151,14 @@ class Runs:
         began = beaten = time.monotonic()
         limit = self.timing.run
         while not (await asyncio.wait([work], timeout=min(_POLL_SECONDS, self.timing.heartbeat)))[0]:
-            if not await self._engine.read(partial(state.is_wanted, run)):
+            if not await self._engine.read(partial(runs.should_continue, run)):
                 return "cancelled", None
             if limit is not None and time.monotonic() - began >= limit:
                 return "timeout", f"The run took longer than {limit:g} s."
             if time.monotonic() - beaten >= self.timing.heartbeat:
                 beaten = time.monotonic()
-                with suppress(SessionBrowserError):  # a missed beat is no reason to stop the agent
-                    await self._engine.write(partial(state.beat, run))
+                with suppress(SessionBrowserError):  # a missed heartbeat is no reason to stop the agent
+                    await self._engine.write(partial(runs.heartbeat, run))
         if work.cancelled():
             return "cancelled", None
         if (error := work.exception()) is None:
@@ -192,10 +192,10 @@ class Runs:
         try:
             await stream.drain()
         finally:
-            trail = trail_of(context)
+            trail = context.trail
             changes, complete = await asyncio.to_thread(watch.finish, trail.written)
             facts = (context.session.id, turn, changes, complete, trail.makers)
-            await write_patiently(self._engine, partial(snapshots.store_changes, *facts))
+            await self._engine.write_with_retry(partial(snapshots.store_changes, *facts))
 
 
 async def to_the_end(task: asyncio.Task[None]) -> None:

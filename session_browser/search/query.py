@@ -1,20 +1,17 @@
 """What to look for. Any text is a valid query."""
 
-import json
 import re
 import unicodedata
 import warnings
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from session_browser.domain.text import printable, valid
-from session_browser.store import edit_index, sql, text_index
-from session_browser.store.bodies import BodyReader
+from session_browser.domain.text import valid
 from session_browser.store.filters import ANY_SESSION, SessionFilter
-from session_browser.store.text_index import ID_MASK, UNSPACED, key_of, spaced
+from session_browser.store.search import RowFilter
+from session_browser.store.text_index import UNSPACED, spaced
 
 KINDS = ("prompt", "text", "thinking", "tool", "edit")
 _TERM = re.compile(r'"([^"]*)"|“([^”]*)”|(\S+)')
@@ -42,6 +39,10 @@ class Query(Struct, frozen=True):
     def scans(self) -> bool:
         """Punctuation alone is not in the index, so it is looked for exactly."""
         return bool(self.text.strip()) and (self.mode is not Mode.WORDS or not _terms(self.text))
+
+    @property
+    def row_filter(self) -> RowFilter:
+        return RowFilter(self.since, self.until, self.kind, self.file)
 
 
 def _terms(text: str) -> list[tuple[list[str], bool]]:
@@ -97,7 +98,7 @@ def literal(text: str) -> Matcher:
     return Matcher(re.compile(re.escape(text), _case(text)))
 
 
-def regex_fault(text: str) -> str | None:
+def regex_error(text: str) -> str | None:
     """Why a text is no regular expression. It is then looked for as it stands."""
     try:
         _regex(text)
@@ -113,7 +114,7 @@ def _regex(text: str) -> re.Pattern[str]:
 
 @lru_cache(8)
 def matcher(query: Query) -> Matcher:
-    if query.mode is Mode.REGEX and regex_fault(query.text) is None:
+    if query.mode is Mode.REGEX and regex_error(query.text) is None:
         return Matcher(_regex(query.text))
     if query.scans or not query.text.strip():
         return literal(query.text if query.scans else (query.file or "").lower())
@@ -123,137 +124,3 @@ def matcher(query: Query) -> Matcher:
         end = "" if prefix or UNSPACED.match(words[-1]) else r"(?![a-z0-9])"
         alternatives.append(start + r"[\W_]*".join(word.translate(_UNACCENTED) for word in words) + end)
     return Matcher(re.compile("|".join(alternatives), re.IGNORECASE), ignores_accents=True)
-
-
-# A hit, the filters that admit it, and its snippet.
-
-MARKED = 8  # matches in one snippet
-_BEFORE, _AFTER = 32, 200
-_SPACE = re.compile(r"\s+")
-_MADE_AN_EDIT = "EXISTS (SELECT 1 FROM edit WHERE session_id = r.session_id AND call = r.key)"
-
-
-class Hit(Struct, frozen=True):
-    session: str  # our id
-    turn: int | None
-    kind: str
-    time: int | None
-    snippet: str
-    marks: list[tuple[int, int]]  # in the snippet
-    message_id: int | None = None
-    edit_id: int | None = None
-
-
-class Row(NamedTuple):
-    """A message or an edit that may be a hit."""
-
-    is_edit: bool
-    id: int
-    session: str
-    turn: int | None
-    kind: str
-    time: int | None
-    call: str
-    chunk_id: int
-    start: int
-    size: int
-
-    def text(self, reader: BodyReader) -> str:
-        if self.is_edit:
-            return edit_index.text_of(reader.change(*self[-3:]))
-        return "\n".join(map(text_index.text_of, reader.parts(*self[-3:])))
-
-
-class Rows:
-    """The messages or edits that a query's filters admit. In SQL, a row is `r` and its session `s`."""
-
-    def __init__(self, query: Query, *, edits: bool, session_ids: str | None = None) -> None:
-        self._edits = edits
-        self._kind = "'edit'" if edits else f"iif(r.kind = 'tool' AND {_MADE_AN_EDIT}, 'edit', r.kind)"
-        changed = "instr(lower(path || ' ' || coalesce(original_path, '')), lower(?))"
-        asked = (
-            ("s.id IN (SELECT value FROM json_each(?))", session_ids),
-            ("r.time >= ?", query.since),
-            ("r.time < ?", query.until),
-            (f"{self._kind} = ?", query.kind),
-            (
-                changed if edits else f"r.turn_id IN (SELECT turn_id FROM edit WHERE {changed})",
-                query.file and query.file.replace("\\", "/"),
-            ),
-        )
-        given = [(text, value) for text, value in asked if value is not None and value != ""]
-        self._values = [valid(value) if isinstance(value, str) else value for _, value in given]
-        # A linked transcript repeats its parent, and a result its call.
-        always = ["(s.relation IS NOT 'transcript' OR s.parent_id IS NULL)", "r.kind != 'result'"]
-        self._conditions = " AND ".join(always + [text for text, _ in given])
-
-    def select(self, source: str, condition: str, *values: object, order: str = "") -> list[Row]:
-        """`source` names `r`, and `values` are those of `condition` and `order`."""
-        statement = (
-            f"SELECT {int(self._edits)}, r.id, s.uid, (SELECT number FROM turn WHERE id = r.turn_id),"
-            f" {self._kind}, r.time, r.{'call' if self._edits else 'key'}, r.chunk_id, r.start, r.size"
-            f" FROM {source} CROSS JOIN session AS s ON s.id = r.session_id"
-            f" WHERE {self._conditions} AND {condition} {order}"
-        )
-        rows: list[Any] = sql.execute(statement, *self._values, *values).fetchall()
-        return [Row(*row) for row in rows]
-
-
-def newest_first(rows: list[Row]) -> list[Row]:
-    """An edit is left out where its call is there too."""
-    calls = {(row.session, row.call) for row in rows if not row.is_edit}
-    kept = (row for row in rows if not (row.is_edit and (row.session, row.call) in calls))
-    return sorted(kept, key=lambda row: (row.time or 0, row.id), reverse=True)
-
-
-def hit(row: Row, text: str, spans: list[tuple[int, int]]) -> Hit:
-    """The snippet is one printable line around the first of `spans`."""
-    first = spans[0][0] if spans else 0
-    at, end = max(0, first - _BEFORE), min(len(text), first + _AFTER)
-    if at and (gap := _SPACE.search(text, at, first)):
-        at = max(gap.end(), text.rfind("\n", at, first) + 1)
-    snippet, marks = "…" * (at > 0), []
-    for start, stop in spans:
-        if start < end:
-            snippet += _flat(text[at:start])
-            marked = _flat(text[start : (at := min(stop, end))])
-            marks.append((len(snippet), len(snippet) + len(marked)))
-            snippet += marked
-    snippet += _flat(text[at:end]) + "…" * (end < len(text))
-    ids = (None, row.id) if row.is_edit else (row.id, None)
-    return Hit(row.session, row.turn, row.kind, row.time, snippet, marks, *ids)
-
-
-def _flat(text: str) -> str:
-    return printable(_SPACE.sub(" ", text))
-
-
-# Searches the word index.
-
-
-def search_words(query: Query) -> list[Hit]:
-    """Newest first. With no text but a file, that file's edits."""
-    rows = newest_first(_rows(query))[: query.limit]
-    reader, marker = BodyReader(), matcher(query)
-    texts = (row.text(reader) for row in rows)
-    return [hit(row, text, marker.spans(text, MARKED)) for row, text in zip(rows, texts, strict=True)]
-
-
-def _rows(query: Query) -> list[Row]:
-    ids = None if query.sessions == ANY_SESSION else json.dumps(query.sessions.session_ids())
-    messages, edits = Rows(query, edits=False, session_ids=ids), Rows(query, edits=True, session_ids=ids)
-    by_time = "ORDER BY r.time DESC LIMIT ?"
-    if not (expression := index_expression(query.text)):
-        return edits.select("edit AS r", "1", query.limit, order=by_time) if query.file else []
-    span = key_of(0, query.since), key_of(ID_MASK, query.until or 2**62)
-    return messages.select(
-        f"message_text AS found CROSS JOIN message AS r ON r.id = found.rowid & {ID_MASK}",
-        "found.text MATCH ? AND found.rowid BETWEEN ? AND ?",
-        *(expression, *span, query.limit),
-        order="ORDER BY found.rowid DESC LIMIT ?",
-    ) + edits.select(
-        "edit_text AS found CROSS JOIN edit AS r ON r.id = found.rowid",
-        "found.text MATCH ?",
-        *(expression, query.limit),
-        order=by_time,
-    )

@@ -16,8 +16,9 @@ import msgspec
 from msgspec import Struct
 
 from session_browser.domain.errors import SessionBrowserError
-from session_browser.search.query import MARKED, Hit, Mode, Query, Rows, hit, matcher
-from session_browser.store import sql
+from session_browser.search.hits import MARKED, Hit, hit
+from session_browser.search.query import Mode, Query, matcher
+from session_browser.store import search
 from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
 from session_browser.store.text_index import text_of
@@ -45,12 +46,10 @@ def _scan(archive: Archive, query: Query) -> Iterator[Hit]:
 def in_session(session_id: int, query: Query) -> Iterator[Hit]:
     """Newest first."""
     reader, marker = BodyReader(), matcher(query)
-    may_hold = _sieve(query, reader)
-    rows = Rows(query, edits=False).select("message AS r", "r.session_id = ?", session_id)
-    indexed = "r.session_id = ? AND EXISTS (SELECT 1 FROM edit_text WHERE rowid = r.id)"
-    edits = Rows(query, edits=True).select("edit AS r", indexed, session_id)
+    may_hold = _prefilter(query, reader)
+    rows = search.of_session(session_id, query.row_filter)
     found = set()
-    for row in sorted(rows + edits, key=lambda row: (row.time or 0, not row.is_edit, row.id), reverse=True):
+    for row in sorted(rows, key=lambda row: (row.time or 0, not row.is_edit, row.id), reverse=True):
         if may_hold(row.chunk_id, row.start, row.size) and not (row.is_edit and row.call in found):
             text = row.text(reader)
             if spans := marker.spans(text, MARKED):
@@ -60,10 +59,8 @@ def in_session(session_id: int, query: Query) -> Iterator[Hit]:
 
 def messages_with(session_id: int, text: str) -> set[int]:
     query, reader = Query(text, Mode.EXACT), BodyReader()
-    may_hold, marker = _sieve(query, reader), matcher(query)
-    rows = sql.execute(
-        "SELECT id, chunk_id, start, size FROM message WHERE session_id = ? ORDER BY position", session_id
-    )
+    may_hold, marker = _prefilter(query, reader), matcher(query)
+    rows = search.message_bodies(session_id)
     return {
         message_id
         for message_id, *body in rows
@@ -71,7 +68,7 @@ def messages_with(session_id: int, text: str) -> set[int]:
     }
 
 
-def _sieve(query: Query, reader: BodyReader) -> Callable[[int, int, int], bool]:
+def _prefilter(query: Query, reader: BodyReader) -> Callable[[int, int, int], bool]:
     """Rules most bodies out without decoding them. Their strings are stored as plain UTF-8."""
     text = query.text
     if query.mode is Mode.REGEX or not (text.isascii() and text.isprintable()) or {*text} & {'"', "\\"}:
@@ -90,7 +87,7 @@ def _sieve(query: Query, reader: BodyReader) -> Callable[[int, int, int], bool]:
     return may_hold
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """Should the window crash, nobody is left to kill us. A signal reaches into a match; a thread cannot."""
     if sys.platform != "win32":
         signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(1))
@@ -100,7 +97,7 @@ def _end_with(parent: int) -> None:
 
 def main() -> None:
     """Reads a `Job`, and writes a JSON line for each hit, or the text of a failure."""
-    _end_with(os.getppid())
+    _exit_with_parent(os.getppid())
     if not (line := sys.stdin.buffer.readline()):
         return
     job = msgspec.json.decode(line, type=Job)

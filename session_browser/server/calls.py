@@ -8,7 +8,6 @@ from typing import TypeVar
 from aiohttp import web
 
 from session_browser.api import Store
-from session_browser.api.store import engine_of
 from session_browser.runs import Runs
 from session_browser.server.failures import Failure
 from session_browser.server.hub import Hub
@@ -76,11 +75,11 @@ class Call:
 
     async def read(self, query: Callable[[], T], *, long: bool = False) -> T:
         """One consistent view, on a store thread."""
-        return await engine_of(self.store).read(query, long=long)
+        return await self.store.engine.read(query, long=long)
 
     async def write(self, change: Callable[[], T]) -> T:
         """One transaction, on the store's writing thread."""
-        return await engine_of(self.store).write(change)
+        return await self.store.engine.write(change)
 
 
 async def off_loop(issue: Callable[[], Awaitable[T]]) -> T:

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from session_browser.runs.records import Event
 from session_browser.server.shapes import TOOL_PARTS
-from session_browser.store import sql
+from session_browser.store.events import Event, first_of_run
 
 KEEP_ALIVE = b": keep-alive\n\n"
 _FINISHED = "session.run.finished"
@@ -66,9 +65,8 @@ def encoded(events: Sequence[Event]) -> list[Frame]:
 
 
 def _agent(run_id: str) -> str | None:
-    query = "SELECT properties FROM event WHERE run = ? AND type = 'session.run.started' LIMIT 1"
-    agent: str | None = msgspec.json.decode(sql.scalar(query, run_id) or b"{}").get("agentID")
-    return agent
+    started = first_of_run(run_id, "session.run.started")
+    return started.properties.get("agentID") if started else None
 
 
 def _shape(event: Event, run_id: str | None, agent: str | None) -> dict[str, Any]:

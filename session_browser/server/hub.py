@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from session_browser.api import Store
-from session_browser.api.store import engine_of
 from session_browser.domain.errors import Closed, SessionBrowserError
 from session_browser.runs import Runs
 from session_browser.server.frames import KEEP_ALIVE, Batch, Frame, Selection
@@ -62,7 +61,7 @@ class Hub:
     """Reads the archive only while there are streams."""
 
     def __init__(self, store: Store, runs: Runs) -> None:
-        self._engine, self._runs = engine_of(store), runs
+        self._engine, self._runs = store.engine, runs
         self._followers: set[Follower] = set()
         self._task: asyncio.Task[None] | None = None
         self._joining = asyncio.Lock()

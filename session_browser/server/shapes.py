@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from session_browser.api import Message, Part, Session, ToolCall
-from session_browser.api.base import milliseconds
+from session_browser.api.base import to_milliseconds
 from session_browser.runs import Run, state
 
 Json = dict[str, Any]
@@ -21,7 +21,7 @@ def present(**fields: object) -> Json:
 
 def _seconds(time: datetime | None) -> int:
     """Clients need a number, so an unknown time is 0."""
-    return (milliseconds(time) or 0) // 1000
+    return (to_milliseconds(time) or 0) // 1000
 
 
 def session(record: Session, said: Iterable[Message] = ()) -> Json:
@@ -41,7 +41,7 @@ def session(record: Session, said: Iterable[Message] = ()) -> Json:
         provider=record.provider,
         environment=None if record.imported else state.environment(),
         archived=record.archived,
-        createdAtMs=milliseconds(record.created),
+        createdAtMs=to_milliseconds(record.created),
         parentID=record.parent_id,
         user=record.user,
         name=record.name,
@@ -53,7 +53,7 @@ def session(record: Session, said: Iterable[Message] = ()) -> Json:
             originWorkspaceRoot=move.origin,
             attachedFromWorkspace=move.source,
             attachedToWorkspace=move.target,
-            attachTimestampMs=milliseconds(move.time),
+            attachTimestampMs=to_milliseconds(move.time),
             attachReason=move.reason,
         )
     return shape
@@ -69,7 +69,7 @@ def message(session_id: str, record: Message) -> Json:
         sessionID=session_id,
         role=record.role,
         time={"created": _seconds(record.time)},
-        createdAtMs=milliseconds(record.time),
+        createdAtMs=to_milliseconds(record.time),
         turnID=record.turn_id,
     )
     return {"info": info, "parts": [_part(part) for part in record.parts]}

@@ -6,7 +6,6 @@ from aiohttp import web
 
 from session_browser.server import frames
 from session_browser.server.calls import Call
-from session_browser.server.steps import step
 
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
 
@@ -31,7 +30,7 @@ async def _past(call: Call, selection: frames.Selection, position: int) -> frame
         return frames.Batch(b"", 0)
 
     def read() -> frames.Batch:
-        events = step(call.runs.events.of_run)(run_id)
+        events = call.runs.events.of_run.sync(run_id)
         return selection.batch(frames.encoded([event for event in events if event.position <= position]))
 
     return await call.read(read, long=True)

@@ -2,11 +2,11 @@
 
 import time
 
-from session_browser.runs import Runs, state
-from session_browser.runs.records import Event
+from session_browser.runs import Runs
 from session_browser.server import frames
-from session_browser.server.steps import step
 from session_browser.store import feed, sessions
+from session_browser.store.events import Event
+from session_browser.store.runs import active
 
 _HOLD_SECONDS = 1  # a run writes many times a second, and its own events say what
 
@@ -16,14 +16,14 @@ class Tail:
 
     def __init__(self, runs: Runs) -> None:
         self._events = runs.events
-        self.position, self._feed_position = step(runs.events.latest)(), feed.latest()
+        self.position, self._feed_position = runs.events.latest.sync(), feed.latest()
         self._held: dict[str, float] = {}  # changed sessions not yet told of, and since when
         self.behind = False
 
     def advance(self) -> list[frames.Frame]:
-        events = step(self._events.after)(self.position)
+        events = self._events.after.sync(self.position)
         self.position = events[-1].position if events else self.position
-        self.behind = bool(events) and self.position < step(self._events.latest)()
+        self.behind = bool(events) and self.position < self._events.latest.sync()
         # A change is told only after the events that were written with it.
         return frames.encoded(events if self.behind else events + self._changes())
 
@@ -33,7 +33,7 @@ class Tail:
         self._held = dict.fromkeys(sorted(changed), now) | self._held
         if not self._held:
             return []
-        running = {run.session_id for run in state.active()}
+        running = {run.session_id for run in active()}
         due = [uid for uid, since in self._held.items() if uid not in running or now - since >= _HOLD_SECONDS]
         for uid in due:
             del self._held[uid]

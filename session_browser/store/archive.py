@@ -1,38 +1,21 @@
 """Opens the archive and hands out transactions."""
 
 import os
-import secrets
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 import peewee
 
-from session_browser.domain.errors import ArchiveError, Busy, Conflict, SessionBrowserError, WriteFailed
-from session_browser.store import bodies, sql
+from session_browser import files
+from session_browser.domain.errors import ArchiveError, Busy, SessionBrowserError
+from session_browser.store import sql
 from session_browser.store.binding import bound
-from session_browser.store.schema import MIGRATIONS, Migration, migrate, schema_version
-
-# Checks the archive for damage.
-
-
-def faults() -> list[str]:
-    found = [row[0] for row in sql.execute("PRAGMA integrity_check(20)") if row[0] != "ok"]
-    found += sorted(
-        {f"{row[0]} has rows whose {row[2]} is gone" for row in sql.execute("PRAGMA foreign_key_check")}
-    )
-    query = "SELECT uid, data FROM chunk JOIN session ON session.id = session_id"
-    for uid, packed in sql.execute(query):
-        try:
-            bodies.decompress(packed)
-        except ArchiveError:
-            found.append(f"stored text of session {uid} is damaged")
-    return found
-
+from session_browser.store.schema import MIGRATIONS, Migration, latest_version, stored_version, upgrade
 
 LOCK_SECONDS = 10.0
 _PRAGMAS = {
@@ -181,13 +164,13 @@ class Archive:
             ) from error
 
     def _prepare(self, db: peewee.SqliteDatabase) -> None:
-        version = schema_version(db, self._migrations)
+        version = stored_version(db, self._migrations)
         self._use_wal(db.connection())
-        if version == len(self._migrations):
+        if version == latest_version(self._migrations):
             return
         if version:
             self._keep_copy(db, version)
-        migrate(db, self._migrations)
+        upgrade(db, self._migrations)
 
     def _use_wal(self, connection: sqlite3.Connection) -> None:
         # Switching mode does not wait for other connections as other statements do.
@@ -204,20 +187,14 @@ class Archive:
     def _keep_copy(self, db: peewee.SqliteDatabase, version: int) -> None:
         copy = self.path.with_name(f"{self.path.name}.schema-{version}")
         if not copy.exists():
-            partial = copy.with_name(f"{copy.name}.{os.getpid()}")
             try:
-                partial.unlink(missing_ok=True)
-                partial.touch(mode=0o600)
-                db.execute_sql("VACUUM INTO ?", (str(partial),))
-                partial.replace(copy)
+                with files.atomic_write(copy) as file:
+                    db.execute_sql("VACUUM INTO ?", (file.name,))
             except OSError as error:
                 raise ArchiveError(
                     f"The archive {self.path} needs an upgrade, but no copy of it could be kept first: "
                     f"{error.strerror}. It was not changed."
                 ) from error
-            finally:
-                with suppress(OSError):
-                    partial.unlink()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -257,38 +234,6 @@ def _close(db: _Database) -> None:
         connection.close()
 
 
-# Copies the archive while it is in use.
-
-
-def _publish(partial: Path, target: Path) -> None:
-    """A rename alone would replace a file that appeared meanwhile."""
-    try:
-        os.link(partial, target)
-    except OSError:  # the name is taken, or this file system has no links
-        target.touch(mode=0o600, exist_ok=False)
-        partial.replace(target)
-
-
-def back_up(archive: Archive, target: Path) -> None:
-    """The copy appears whole or not at all, and never replaces a file."""
-    target = Path(os.path.expanduser(target)).absolute()
-    taken = Conflict(f"{target} already exists. Choose a new name for the backup.")
-    if os.path.lexists(target):
-        raise taken
-    with archive.reading():  # so that a fault of the archive is not blamed on the copy
-        pass
-    partial = target.with_name(f".backup-{secrets.token_hex(6)}")
-    try:
-        partial.touch(mode=0o600, exist_ok=False)
-        try:
-            archive.copy_to(partial)
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-            _publish(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except FileExistsError:
-        raise taken from None
-    except (OSError, ArchiveError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error.__cause__
-        raise WriteFailed(f"The backup {target} could not be written: {cause}.") from error
+def data_version() -> int:
+    """Changes when another connection commits."""
+    return int(sql.scalar("PRAGMA data_version"))

@@ -12,7 +12,7 @@ from session_browser.domain.messages import MessageKind, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, deletion, edits, facts, messages, sessions, sql
-from session_browser.store.models import Message, Session
+from session_browser.store.models import Edit, Message, RestorePoint, Session, Turn
 from session_browser.store.writer import SessionWriter
 
 KEPT_RESTORE_POINTS = 5
@@ -38,7 +38,7 @@ class Conversation(Struct):
         )
 
 
-def renaming(existing: list[str], wanted: Mapping[str, str]) -> dict[str, str]:
+def checked_renames(existing: list[str], wanted: Mapping[str, str]) -> dict[str, str]:
     """The part of a mapping that names real turns. All of it applies at once, so swaps and chains work."""
     keys = {old: wanted[old] for old in existing if old in wanted}
     if len(set(keys.values())) < len(keys):
@@ -56,7 +56,7 @@ def capture(session: Session) -> Conversation:
     """Subagents' edits are included, as edits of the turns that they count in."""
     turns = messages.turns(session)
     keys: dict[int | None, str] = {turn.id: turn.key for turn in turns}
-    rows = messages.with_parts(sql.models(Message, "WHERE session_id = ? ORDER BY position", session.id))
+    rows = messages.with_parts(messages.of_session(session))
     return Conversation(
         [TurnRecord("", turn.key, turn.time, None, turn.copied, turn.abandoned) for turn in turns],
         [as_record(row, keys.get(row.turn_id)) for row in rows],
@@ -73,35 +73,36 @@ def restore(session: Session, state: Conversation) -> None:
     """Make the conversation equal `state`. Turns that stay keep their present feedback."""
     wanted = {turn.key for turn in state.turns}
     present = {turn.key: turn.id for turn in messages.turns(session)}
-    writer, staying = SessionWriter(session), present.keys() - _namesakes(session, state)
+    writer, staying = SessionWriter(session), present.keys() - _reused_keys(session, state)
     for turn in state.turns:
         turn_id = writer.put_turn(turn)
         if turn.key not in staying:
-            sql.execute("DELETE FROM fact WHERE session_id = ? AND turn_id = ?", session.id, turn_id)
+            facts.delete_of_turns(session.id, [turn_id])
             for name, value in state.facts.get(turn.key, {}).items():
                 facts.put(session.id, name, value, turn_id)
     keep_only_messages(session, {message.key for message in state.messages})
     edit_keys = dict.fromkeys(
         (edit.call, paths.relative(edit.change.path, session.workspace)) for edit in state.edits
     )
-    stored = sql.execute("SELECT id, call, path FROM edit WHERE session_id = ?", session.id).fetchall()
-    sql.execute_many("DELETE FROM edit WHERE id = ?", [row[:1] for row in stored if row[1:] not in edit_keys])
+    stored = Edit.select(Edit.id, Edit.call, Edit.path).where(Edit.session_id == session.id)
+    unwanted = [edit.id for edit in stored if (edit.call, edit.path) not in edit_keys]
+    Edit.delete().where(sql.is_in(Edit.id, unwanted)).execute()
     writer.put_content(state.messages, state.edits)
     deletion.remove_turns(session, [turn_id for key, turn_id in present.items() if key not in wanted])
-    sql.reorder("turn", "number", "key", session.id, [(turn.key,) for turn in state.turns])
-    sql.reorder("message", "position", "key", session.id, [(message.key,) for message in state.messages])
-    sql.reorder("edit", "position", "call, path", session.id, list(edit_keys))
+    messages.set_order(
+        session.id,
+        turns=[turn.key for turn in state.turns],
+        messages=[message.key for message in state.messages],
+        edits=edit_keys,
+    )
     retitle_turns(session, state.messages)
     deletion.recount(session)
 
 
-def _namesakes(session: Session, state: Conversation) -> set[str]:
+def _reused_keys(session: Session, state: Conversation) -> set[str]:
     """Keys that name another turn now than in `state`, after a remap or a delete: no message is shared."""
-    query = (
-        "SELECT turn.key, message.key FROM message JOIN turn ON turn.id = turn_id"
-        " WHERE message.session_id = ?"
-    )
-    now = set(sql.execute(query, session.id))
+    pairs = Message.select(Turn.key, Message.key).join(Turn, on=Turn.id == Message.turn_id)
+    now = set(sql.tuples(pairs.where(Message.session_id == session.id)))
     then = {(message.turn, message.key) for message in state.messages}
     return ({turn for turn, _ in now} & {turn for turn, _ in then}) - {turn for turn, _ in now & then}
 
@@ -113,48 +114,52 @@ def retitle_turns(session: Session, records: list[MessageRecord]) -> None:
         for record in reversed(records)
         if record.kind is MessageKind.PROMPT and (title := one_line(plain_text(record.parts)))
     }
-    stale = [(titles.get(t.key), t.id) for t in messages.turns(session) if t.title != titles.get(t.key)]
-    sql.execute_many("UPDATE turn SET title = ? WHERE id = ?", stale)
+    for turn in messages.turns(session):
+        if turn.title != titles.get(turn.key):
+            turn.title = titles.get(turn.key)
+            turn.save()
 
 
-def adopt_edits(session: Session) -> None:
+def make_edit_paths_relative(session: Session) -> None:
     """After a change of workspace, make the edits inside the new one relative, as every lookup expects."""
-    stored = sql.execute("SELECT id, path, original_path FROM edit WHERE session_id = ?", session.id)
-    moved = [
-        (*new, edit_id)
-        for edit_id, *old in stored
-        if (new := [path and paths.relative(path, session.workspace) for path in old]) != old
-    ]
-    sql.execute_many("UPDATE OR REPLACE edit SET path = ?, original_path = ? WHERE id = ?", moved)
+    for edit in list(Edit.select().where(Edit.session_id == session.id)):
+        path = paths.relative(edit.path, session.workspace)
+        original = edit.original_path and paths.relative(edit.original_path, session.workspace)
+        if (path, original) != (edit.path, edit.original_path):
+            if path != edit.path:
+                edits.remove(session.id, edit.call, path)
+            edit.path, edit.original_path = path, original
+            edit.save()
     sessions.refresh_totals(session.id)
 
 
 def keep_only_messages(session: Session, keys: set[str]) -> None:
-    stored = sql.execute("SELECT id, key FROM message WHERE session_id = ?", session.id)
-    deletion.remove_messages([message_id for message_id, key in stored if key not in keys])
+    deletion.remove_messages([each.id for each in messages.of_session(session) if each.key not in keys])
 
 
-def keep(session: Session, *, set_aside: bool = False) -> None:
+def add_restore_point(session: Session, *, set_aside: bool = False) -> None:
     """Store the present state: as the newest restore point, or as the one state that is set aside."""
     state = bodies.compress(msgspec.json.encode(capture(session)))
-    insert = "INSERT INTO restore_point (session_id, set_aside, messages, state) VALUES (?, ?, ?, ?)"
-    sql.execute(insert, session.id, set_aside, session.messages, state)
-    stale = kept(session, set_aside=set_aside)[1 if set_aside else KEPT_RESTORE_POINTS :]
-    sql.execute_many("DELETE FROM restore_point WHERE id = ?", [row[:1] for row in stale])
+    RestorePoint.create(session_id=session.id, set_aside=set_aside, messages=session.messages, state=state)
+    for stale in restore_points(session, set_aside=set_aside)[1 if set_aside else KEPT_RESTORE_POINTS :]:
+        stale.delete_instance()
 
 
-def kept(session: Session, *, set_aside: bool = False) -> list[tuple[int, int]]:
-    """The row id and message count of each stored state, newest first."""
-    query = "SELECT id, messages FROM restore_point WHERE session_id = ? AND set_aside = ? ORDER BY id DESC"
-    return sql.execute(query, session.id, set_aside).fetchall()
+def restore_points(session: Session, *, set_aside: bool = False) -> list[RestorePoint]:
+    """Newest first, without their states."""
+    return list(
+        RestorePoint.select(RestorePoint.id, RestorePoint.messages)
+        .where(RestorePoint.session_id == session.id, RestorePoint.set_aside == set_aside)
+        .order_by(RestorePoint.id.desc())
+    )
 
 
 def go_back(session: Session, *, to_set_aside: bool) -> bool:
     """Use up the newest stored state of one kind, keeping the present as one of the other kind."""
-    if not (states := kept(session, set_aside=to_set_aside)):
+    if not (points := restore_points(session, set_aside=to_set_aside)):
         return False
-    packed = sql.scalar("SELECT state FROM restore_point WHERE id = ?", states[0][0])
-    sql.execute("DELETE FROM restore_point WHERE id = ?", states[0][0])
-    keep(session, set_aside=not to_set_aside)
-    restore(session, msgspec.json.decode(bodies.decompress(packed), type=Conversation))
+    point = RestorePoint.get_by_id(points[0].id)
+    point.delete_instance()
+    add_restore_point(session, set_aside=not to_set_aside)
+    restore(session, msgspec.json.decode(bodies.decompress(point.state), type=Conversation))
     return True

@@ -9,7 +9,7 @@ from session_browser.diff import lines
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, ToolCall
 from session_browser.domain.records import MessageRecord
-from session_browser.store import bodies, sql
+from session_browser.store import sql
 from session_browser.store.text_index import spaced
 
 
@@ -35,10 +35,12 @@ def put(session_id: int, edits: Iterable[tuple[str, Change]]) -> None:
     )
 
 
-def put_untold(session_id: int, edits: list[tuple[str, Change]], messages: Collection[MessageRecord]) -> None:
+def put_unless_in_call(
+    session_id: int, edits: list[tuple[str, Change]], messages: Collection[MessageRecord]
+) -> None:
     """As `put`, but without the edits that a call among `messages` spells out."""
     calls = _edit_calls(messages) if edits else {}
-    put(session_id, [each for each in edits if not _is_told(*each, calls)])
+    put(session_id, [each for each in edits if not _is_in_call(*each, calls)])
 
 
 def _edit_calls(records: Collection[MessageRecord]) -> dict[str, bool | None]:
@@ -51,7 +53,7 @@ def _edit_calls(records: Collection[MessageRecord]) -> dict[str, bool | None]:
     }
 
 
-def _is_told(call: str, change: Change, edit_calls: dict[str, bool | None]) -> bool:
+def _is_in_call(call: str, change: Change, edit_calls: dict[str, bool | None]) -> bool:
     """Whether a search finds the edit through its call. A path and a content do not say what was replaced."""
     if call not in edit_calls or change.after.absent:
         return False
@@ -59,7 +61,8 @@ def _is_told(call: str, change: Change, edit_calls: dict[str, bool | None]) -> b
     return change.before.absent or (not change.whole if has_old is None else has_old)
 
 
-def rebuild() -> None:
-    reader = bodies.BodyReader()
-    for session_id, call, *where in sql.execute("SELECT session_id, call, chunk_id, start, size FROM edit"):
-        put(session_id, [(call, reader.change(*where))])
+def create() -> None:
+    sql.execute("CREATE VIRTUAL TABLE edit_text USING fts5 (text, columnsize = 0)")
+    unindex = "BEGIN DELETE FROM edit_text WHERE rowid = old.id; END"
+    sql.execute(f"CREATE TRIGGER edit_deleted AFTER DELETE ON edit {unindex}")
+    sql.execute(f"CREATE TRIGGER edit_changed AFTER UPDATE OF digest ON edit {unindex}")

@@ -1,12 +1,8 @@
 """Reads edits. A turn's edits include those of the subagents it started."""
 
 import heapq
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from enum import StrEnum
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
@@ -14,15 +10,16 @@ from msgspec import Struct, structs
 from session_browser.domain import paths
 from session_browser.domain.changes import Change
 from session_browser.domain.records import EditRecord
-from session_browser.store import bodies, journal, sessions, sql
+from session_browser.store import bodies, sessions, sql
 from session_browser.store.bodies import BodyReader
-from session_browser.store.models import Session, Turn
-
-# Edits are stored relative to their session's workspace, so they have to follow when that changes.
+from session_browser.store.models import Edit, Session, Turn
 
 
 def rebase(session_id: int, old: str | None, new: str, incoming: Iterable[EditRecord]) -> None:
-    """Each path goes on naming the same file, unless `incoming` shows that the file moved along."""
+    """Follow a change of workspace, to which the paths of edits are relative.
+
+    Each path goes on naming the same file, unless `incoming` shows that the file moved along.
+    """
     moved_along = {(record.call, paths.relative(record.change.path, new)) for record in incoming}
 
     def rebased(call: str, path: str) -> str:
@@ -96,7 +93,7 @@ def of_turns(session: Session, turn_ids: Collection[int] | None = None) -> list[
         source = "edit WHERE session_id = ? ORDER BY position"
         return sql.decoded(EditInfo, ", ".join(EditInfo._fields), source, session.id)
     if turn_ids is None:
-        turn_ids = [row[0] for row in sql.execute("SELECT id FROM turn WHERE session_id = ?", session.id)]
+        turn_ids = list(Turn.select(Turn.id).where(Turn.session_id == session.id).scalars())
     owners = with_subagent_turns(turn_ids)
     return _seen_from(session, owners, sql.select_in(f"{_SELECT} turn_id IN ()", among=owners))
 
@@ -114,7 +111,7 @@ def _seen_from(session: Session, owners: dict[int, int], rows: Iterable[Any]) ->
         owner = owners[info.turn_id]
         by_maker[info.session_id].append(info if owner == info.turn_id else info._replace(turn_id=owner))
     for maker in by_maker.keys() - {session.id}:
-        theirs = sql.scalar("SELECT workspace FROM session WHERE id = ?", maker)
+        theirs = sessions.by_id(maker).workspace
         if theirs != session.workspace:
             by_maker[maker] = [_rebased(info, theirs, session.workspace) for info in by_maker[maker]]
     # Each session keeps its own order; only the clock can interleave a subagent with its parent.
@@ -145,136 +142,11 @@ def changes(infos: Iterable[EditInfo], reader: BodyReader | None = None) -> list
     return [edit.change for edit in load(infos, reader)]
 
 
-# Finds the edits of one file across every session.
+def find(session_id: int, call: str, path: str) -> Edit | None:
+    return Edit.get_or_none(Edit.session_id == session_id, Edit.call == call, Edit.path == path)
 
 
-class Touch(NamedTuple):
-    """An edit, with the session and turn that it counts in."""
-
-    info: EditInfo
-    session: Session
-    turn: Turn
-
-
-def touches(file: Path, moved_from: str | None = None) -> list[Touch]:
-    """Edits that wrote, deleted or renamed the file, oldest first; those copied into a fork count once.
-
-    `moved_from` is where the file was in the sessions' own terms, if its project has moved since.
-    """
-    places = {paths.absolute(str(file), None), *filter(None, [moved_from])}
-    names = places | {
-        place.split("/", depth)[-1] for place in places for depth in range(place.count("/") + 1)
-    }
-    rows: set[tuple[int, int, int, str]] = set()
-    for column in ("path", "original_path"):
-        rows.update(
-            sql.select_in(
-                f"SELECT id, session_id, turn_id, {column} FROM edit WHERE {column} IN ()", among=names
-            )
-        )
-    folders = {session_id: _folders(session_id) for session_id in {row[1] for row in rows}}
-    wanted: dict[int, set[int]] = {}
-    for edit_id, session_id, turn_id, name in rows:
-        if any(paths.absolute(name, folder) in places for folder in folders[session_id]):
-            wanted.setdefault(_owning_turn(turn_id), set()).add(edit_id)
-    found: list[Touch] = []
-    owners: dict[int, Session] = {}
-    for turn in (sql.models(Turn, "WHERE id = ?", turn_id)[0] for turn_id in wanted):
-        if turn.session_id not in owners:
-            (owners[turn.session_id],) = sql.models(Session, "WHERE id = ?", turn.session_id)
-        session = owners[turn.session_id]
-        if not session.is_transcript:  # its parent holds the same edits
-            found += [Touch(i, session, turn) for i in by_ids(session, turn.id, wanted[turn.id])]
-    originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
-    found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]
-    return _oldest_first(found)
-
-
-def _oldest_first(found: list[Touch]) -> list[Touch]:
-    """An edit with no time takes that of its session's next edit, else the session's own."""
-    times: dict[int, int] = {}
-    following: dict[int, int] = {}
-    in_turn_order = sorted(found, key=lambda touch: touch.turn.number)
-    for info, session, turn in reversed(in_turn_order):
-        time = info.time or turn.time or following.get(session.id) or session.updated_at or 0
-        times[info.id] = following[session.id] = time
-    return sorted(found, key=lambda t: (times[t.info.id], t.session.id, t.turn.number))
-
-
-def _folders(session_id: int) -> set[str | None]:
-    """Every spelling of the session's project, links resolved too."""
-    given = sql.execute("SELECT workspace, location FROM session WHERE id = ?", session_id).fetchone()
-    return {*given} | {os.path.realpath(folder) for folder in given if folder and "\0" not in folder}
-
-
-def _owning_turn(turn_id: int) -> int:
-    while (parent := sql.scalar("SELECT parent_turn_id FROM turn WHERE id = ?", turn_id)) is not None:
-        turn_id = parent
-    return turn_id
-
-
-# What each turn did to the files, in brief, and how much of it has been taken back.
-
-_ANCESTORS = """
-    WITH RECURSIVE above (id) AS (
-        SELECT parent_id FROM session WHERE id = ?
-        UNION SELECT parent_id FROM session JOIN above USING (id))
-    SELECT id FROM above"""
-_COPIES = """
-    SELECT original.id, copy.id FROM turn copy JOIN turn original USING (key)
-    WHERE original.session_id = ? AND copy.session_id = ? AND copy.copied"""
-
-
-class Reverted(StrEnum):
-    NO = "no"
-    PARTLY = "partly"
-    WHOLLY = "wholly"
-
-
-@dataclass
-class TurnSummary:
-    edits: list[EditInfo] = field(default_factory=list)
-    reverted: Reverted = Reverted.NO
-    original_reverted: Reverted = Reverted.NO  # of the turn that a fork copied this one from
-
-    @property
-    def files(self) -> int:
-        return len({edit.path for edit in self.edits})
-
-    @property
-    def added(self) -> int:
-        return sum(edit.added or 0 for edit in self.edits)
-
-    @property
-    def removed(self) -> int:
-        return sum(edit.removed or 0 for edit in self.edits)
-
-
-def by_turn(session: Session) -> dict[int, TurnSummary]:
-    """Keyed by turn id; a turn without edits gives an empty summary."""
-    summaries = _summaries(of_turns(session))
-    if session.parent_id is not None and sql.scalar("SELECT 1 FROM revert_mark LIMIT 1"):
-        _mark_copies(session, summaries)
-    return summaries
-
-
-def _mark_copies(fork: Session, summaries: dict[int, TurnSummary]) -> None:
-    for ancestor in sql.models(Session, f"WHERE id IN ({_ANCESTORS})", fork.id):
-        copies = dict(sql.execute(_COPIES, ancestor.id, fork.id).fetchall())
-        for turn_id, original in _summaries(of_turns(ancestor, copies)).items():
-            copy = summaries[copies[turn_id]]
-            if original.reverted is not Reverted.NO and copy.original_reverted is not Reverted.WHOLLY:
-                copy.original_reverted = original.reverted
-
-
-def _summaries(infos: list[EditInfo]) -> dict[int, TurnSummary]:
-    summaries: dict[int, TurnSummary] = defaultdict(TurnSummary)
-    for info in infos:
-        summaries[info.turn_id].edits.append(info)
-    marks = journal.marks([info.id for info in infos])
-    touched, whole = {mark.edit_id for mark in marks}, {mark.edit_id for mark in marks if not mark.partial}
-    for summary in summaries.values() if marks else ():
-        ids = {edit.id for edit in summary.edits}
-        if ids & touched:
-            summary.reverted = Reverted.WHOLLY if ids <= whole else Reverted.PARTLY
-    return summaries
+def remove(session_id: int, call: str, path: str) -> None:
+    if edit := find(session_id, call, path):
+        edit.delete_instance()
+        bodies.drop_if_alone(edit.chunk_id, edit.size)

@@ -1,6 +1,9 @@
 """The change feed, through which every process learns what the others wrote."""
 
+from peewee import fn
+
 from session_browser.store import sql
+from session_browser.store.models import SessionChange
 
 
 def announce(session_uid: str) -> None:
@@ -8,10 +11,12 @@ def announce(session_uid: str) -> None:
 
 
 def latest() -> int:
-    return int(sql.scalar("SELECT max(id) FROM notice") or 0)
+    return int(SessionChange.select(fn.max(SessionChange.id)).scalar() or 0)
 
 
 def since(position: int) -> tuple[int, set[str]]:
     """The new position, and the sessions that changed after the given one."""
-    rows = sql.execute("SELECT id, session_uid FROM notice WHERE id > ?", position).fetchall()
-    return max((row[0] for row in rows), default=position), {row[1] for row in rows}
+    changes = list(SessionChange.select().where(SessionChange.id > position).namedtuples())
+    return max((change.id for change in changes), default=position), {
+        change.session_uid for change in changes
+    }

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from session_browser.domain.changes import FileState, Replacement
-from session_browser.store import bodies, feed, sessions, sql
-from session_browser.store.models import Operation, OperationFile, RevertMark
+from peewee import fn
 
-_FORKS = "SELECT id FROM session WHERE parent_id = ? AND relation = 'fork'"
+from session_browser.domain.changes import FileState, Replacement
+from session_browser.domain.records import Relation
+from session_browser.store import bodies, feed, sessions, sql
+from session_browser.store.models import Edit, Operation, OperationFile, RevertMark, Turn
 
 
 class OperationState(StrEnum):
@@ -16,6 +17,9 @@ class OperationState(StrEnum):
     DONE = "done"
     ROLLED_BACK = "rolled back"
     ABANDONED = "abandoned"  # found pending in a copy of the archive, so not ours to finish
+
+
+_IN_FORCE = (Operation.state == OperationState.DONE) & ~Operation.undone
 
 
 class Mark(NamedTuple):
@@ -49,17 +53,15 @@ def finish(operation: Operation, state: OperationState) -> None:
     # Undoing an undo puts the first operation back in force, and so on down the chain.
     while first.undoes_id is not None:
         first = Operation.get_by_id(first.undoes_id)
-        query = "SELECT count(*) FROM operation WHERE undoes_id = ? AND state = ? AND NOT undone"
-        first.undone = bool(sql.scalar(query, first.id, OperationState.DONE.value))
+        first.undone = Operation.select().where(Operation.undoes_id == first.id, _IN_FORCE).exists()
         first.save()
-    query = (
-        "SELECT DISTINCT session_id FROM edit JOIN revert_mark ON edit.id = edit_id WHERE operation_id = ?"
-    )
-    for (session_id,) in sql.execute(query, first.id).fetchall():
-        for member in sessions.with_parents(session_id):
-            sessions.announce(member)
-            for (fork_id,) in sql.execute(_FORKS, member).fetchall():  # their copied turns show it too
-                sessions.announce(fork_id)
+    reverted = Edit.select(Edit.session_id).join(RevertMark, on=RevertMark.edit_id == Edit.id)
+    for session_id in list(reverted.where(RevertMark.operation_id == first.id).distinct().scalars()):
+        for member in map(sessions.by_id, sessions.with_parents(session_id)):
+            feed.announce(member.uid)
+            for child in sessions.children(member):
+                if child.relation == Relation.FORK:  # its copied turns show the revert too
+                    feed.announce(child.uid)
     feed.announce(operation.session_uid or "")
 
 
@@ -77,14 +79,14 @@ def pending() -> list[Operation]:
 
 def latest_revert() -> Operation | None:
     """The newest revert that is still in force."""
-    wanted = (Operation.kind == "revert") & (Operation.state == OperationState.DONE) & ~Operation.undone
-    found: Operation | None = Operation.select().where(wanted).order_by(Operation.id.desc()).first()
+    reverts = Operation.select().where(Operation.kind == "revert", _IN_FORCE)
+    found: Operation | None = reverts.order_by(Operation.id.desc()).first()
     return found
 
 
 def paths(operation_id: int) -> list[str]:
-    query = "SELECT path FROM operation_file WHERE operation_id = ? ORDER BY id"
-    return [row[0] for row in sql.execute(query, operation_id)]
+    query = OperationFile.select(OperationFile.path).where(OperationFile.operation_id == operation_id)
+    return list(query.order_by(OperationFile.id).scalars())
 
 
 def files(operation_id: int) -> list[Replacement]:
@@ -98,21 +100,31 @@ def files(operation_id: int) -> list[Replacement]:
 def marks(edit_ids: Collection[int]) -> list[Mark]:
     """The reverts in force on these edits."""
     # A revert that completed an edit covers only a part again once an earlier part has been undone.
-    query = """
-        SELECT edit_id, operation_id, workspace, partial OR EXISTS (
-            SELECT 1 FROM revert_mark part JOIN operation undo ON undo.undoes_id = part.operation_id
-            WHERE part.edit_id = mark.edit_id AND part.partial
-            AND undo.id > operation.id AND undo.state = operation.state AND NOT undo.undone)
-        FROM revert_mark mark JOIN operation ON operation.id = operation_id
-        WHERE state = ? AND NOT undone AND edit_id IN ()"""
-    return [Mark(*row) for row in sql.select_in(query, OperationState.DONE.value, among=edit_ids)]
+    part, undo = RevertMark.alias(), Operation.alias()
+    undone_part = (
+        part.select()
+        .join(undo, on=undo.undoes_id == part.operation_id)
+        .where(part.edit_id == RevertMark.edit_id, part.partial)
+        .where(undo.id > Operation.id, undo.state == OperationState.DONE, ~undo.undone)
+    )
+    partial = RevertMark.partial | fn.EXISTS(undone_part)
+    rows = (
+        RevertMark.select(RevertMark.edit_id, RevertMark.operation_id, Operation.workspace, partial)
+        .join(Operation, on=Operation.id == RevertMark.operation_id)
+        .where(_IN_FORCE, sql.is_in(RevertMark.edit_id, edit_ids))
+    )
+    return [Mark(*row) for row in sql.tuples(rows)]
 
 
 def prompts(operation_id: int) -> list[str]:
     """The start of each prompt whose edits an operation took back, in order."""
-    query = """
-        SELECT DISTINCT owner.id, owner.title FROM revert_mark JOIN edit ON edit.id = edit_id
-        JOIN turn ON turn.id = edit.turn_id
-        JOIN turn owner ON owner.id = coalesce(turn.parent_turn_id, turn.id)
-        WHERE operation_id = ? AND owner.title IS NOT NULL ORDER BY owner.time, owner.number"""
-    return [row[1] for row in sql.execute(query, operation_id)]
+    owner = Turn.alias()
+    rows = (
+        RevertMark.select(owner.id, owner.title)
+        .join(Edit, on=Edit.id == RevertMark.edit_id)
+        .join(Turn, on=Turn.id == Edit.turn_id)
+        .join(owner, on=owner.id == fn.coalesce(Turn.parent_turn_id, Turn.id))
+        .where(RevertMark.operation_id == operation_id, owner.title.is_null(False))
+        .order_by(owner.time, owner.number)
+    )
+    return [title for _, title in sql.tuples(rows.distinct())]

@@ -1,9 +1,11 @@
 """Reads a session's turns and messages."""
 
+import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from peewee import Expression
 
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, plain_text
@@ -12,8 +14,6 @@ from session_browser.store import sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.writer import Uncertainty
-
-IS_SPOKEN = f"kind IN ({', '.join(repr(kind.value) for kind in SPOKEN)})"
 
 
 class Entry(Struct, gc=False, array_like=True):
@@ -26,15 +26,14 @@ class Entry(Struct, gc=False, array_like=True):
     digest: int
 
 
-def turns(session: Session) -> list[Turn]:
-    return sql.models(Turn, "WHERE session_id = ? ORDER BY number", session.id)
+def turns(session: Session, last: int | None = None) -> list[Turn]:
+    """In order; with `last`, only that many from the end."""
+    newest_first = Turn.select().where(Turn.session_id == session.id).order_by(Turn.number.desc())
+    return list(newest_first.limit(last))[::-1]
 
 
 def turn(session: Session, number: int) -> Turn:
-    found = None
-    if 1 <= number <= session.turns:
-        found = Turn.get_or_none((Turn.session_id == session.id) & (Turn.number == number))
-    if found is None:
+    if (found := turn_by_number(session, number)) is None:
         raise NotFound(f"There is no turn {number}: this session has {count(session.turns, 'turn')}.")
     return found
 
@@ -55,44 +54,43 @@ def with_parts(messages: Iterable[Message], reader: BodyReader | None = None) ->
 
 
 def by_ids(ids: Collection[int]) -> list[Message]:
-    return with_parts(
-        row for batch in sql.batches(ids) for row in Message.select().where(Message.id.in_(batch))
-    )
+    return with_parts(Message.select().where(sql.is_in(Message.id, ids)))
 
 
 def of_turn(session: Session, turn_id: int | None, reader: BodyReader | None = None) -> list[Message]:
     """A turn's messages, oldest first; with None, those before the first turn."""
-    clause = "INDEXED BY message_turn WHERE turn_id IS ? AND session_id = ? ORDER BY position"
-    return with_parts(sql.models(Message, clause, turn_id, session.id), reader)
+    # Left to itself, SQLite walks the whole session in order of position.
+    query = "SELECT * FROM message INDEXED BY message_turn WHERE turn_id IS ? AND session_id = ?"
+    return with_parts(Message.raw(f"{query} ORDER BY position", turn_id, session.id), reader)
 
 
-def spoken(session: Session, condition: str = "", *values: object, last: int = -1) -> list[Message]:
-    """The conversation's messages that meet an SQL condition, oldest first; or only the `last` few."""
-    clause = f"WHERE session_id = ? AND {IS_SPOKEN} {condition} ORDER BY position DESC LIMIT ?"
-    return with_parts(reversed(sql.models(Message, clause, session.id, *values, last)))
+def spoken(session: Session, *, after: int = 0, last: int | None = None) -> list[Message]:
+    """The conversation's messages after a position, oldest first; or only the `last` few."""
+    wanted = Message.select().where(_is_spoken(session), Message.position > after)
+    return with_parts(reversed(list(wanted.order_by(Message.position.desc()).limit(last))))
 
 
 def by_key(session: Session, key: str) -> Message | None:
-    return next(
-        iter(with_parts(sql.models(Message, "WHERE session_id = ? AND key = ?", session.id, key))), None
-    )
+    found = Message.get_or_none(Message.session_id == session.id, Message.key == key)
+    return found and with_parts([found])[0]
 
 
 def from_user(session: Session, *, latest: bool = False) -> Iterator[Message]:
     """The user's messages, loaded only as far as they are asked for."""
+    # The partial index applies only where the role is a literal.
     query = (
-        "SELECT key FROM message WHERE session_id = ? AND role = 'user' AND kind = 'prompt' ORDER BY position"
+        "SELECT * FROM message WHERE session_id = ? AND role = 'user' AND kind = 'prompt' ORDER BY position"
     )
-    for (key,) in sql.execute(query + " DESC" * latest, session.id):
-        yield from filter(None, [by_key(session, key)])
+    for message in Message.raw(query + (" DESC" if latest else ""), session.id).iterator():
+        yield from with_parts([message])
 
 
 def turn_by_key(session: Session, key: str) -> Turn | None:
-    return next(iter(sql.models(Turn, "WHERE session_id = ? AND key = ?", session.id, key)), None)
+    return Turn.get_or_none(Turn.session_id == session.id, Turn.key == key)
 
 
 def turn_keys(turn_ids: Iterable[int | None]) -> dict[int | None, str]:
-    return dict(sql.select_in("SELECT id, key FROM turn WHERE id IN ()", among=set(turn_ids)))
+    return dict(sql.tuples(Turn.select(Turn.id, Turn.key).where(sql.is_in(Turn.id, set(turn_ids)))))
 
 
 def reply_of(messages: Sequence[Message]) -> Message | None:
@@ -106,5 +104,60 @@ def prompt_of(messages: Iterable[Message]) -> str | None:
 
 
 def uncertainties(turn_ids: Collection[int]) -> Counter[Uncertainty]:
-    query = "SELECT uncertain FROM message WHERE uncertain AND turn_id IN ()"
-    return Counter(Uncertainty(row[0]) for row in sql.select_in(query, among=turn_ids))
+    found = Message.select(Message.uncertain).where(
+        Message.uncertain > 0, sql.is_in(Message.turn_id, turn_ids)
+    )
+    return Counter(map(Uncertainty, found.scalars()))
+
+
+def turn_by_number(session: Session, number: int) -> Turn | None:
+    if not 1 <= number <= session.turns:
+        return None
+    return Turn.get_or_none(Turn.session_id == session.id, Turn.number == number)
+
+
+def of_session(session: Session) -> list[Message]:
+    """In order, without their parts."""
+    return list(Message.select().where(Message.session_id == session.id).order_by(Message.position))
+
+
+def position_of(session: Session, key: str | None) -> int | None:
+    query = Message.select(Message.position).where(Message.session_id == session.id, Message.key == key)
+    position: int | None = None if key is None else query.scalar()
+    return position
+
+
+def count_spoken(session: Session, through: int | None = None) -> int:
+    """With `through`, only up to that position."""
+    query = Message.select().where(_is_spoken(session))
+    return int((query if through is None else query.where(Message.position <= through)).count())
+
+
+def _is_spoken(session: Session) -> Expression:
+    condition: Expression = (Message.session_id == session.id) & Message.kind.in_(list(SPOKEN))
+    return condition
+
+
+def set_order(
+    session_id: int,
+    *,
+    turns: Iterable[str] = (),
+    messages: Iterable[str] = (),
+    edits: Iterable[tuple[str, str]] = (),
+) -> bool:
+    """Reorder rows by key. One that is not named stays behind the one it followed. True if any moved."""
+    orders = (
+        ("turn", "number", "key", [(key,) for key in turns]),
+        ("message", "position", "key", [(key,) for key in messages]),
+        ("edit", "position", "call, path", list(edits)),
+    )
+    moved = [sql.reorder(table, column, key, session_id, keys) for table, column, key, keys in orders if keys]
+    return any(moved)
+
+
+def rename_turns(session: Session, keys: Mapping[int, str]) -> None:
+    """Give each of the session's turns, by id, a new key."""
+    # By way of keys that nobody has, since a swap would otherwise collide half way.
+    Turn.update(key=Turn.id.concat(uuid.uuid4().hex)).where(Turn.session_id == session.id).execute()
+    for turn_id, key in keys.items():
+        Turn.set_by_id(turn_id, {Turn.key: key})

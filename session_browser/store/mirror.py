@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from session_browser.domain import paths
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import Batch, TurnRecord
-from session_browser.store import edits, facts, sessions, sql
+from session_browser.store import edits, facts, links, sessions, sql
+from session_browser.store.messages import set_order
 from session_browser.store.models import Session
 from session_browser.store.writer import SessionWriter
 
 
-def hold(session: Session, file_id: int) -> None:
+def link_source(session: Session, file_id: int) -> None:
     sql.execute("INSERT OR IGNORE INTO holding (source_id, session_id) VALUES (?, ?)", file_id, session.id)
 
 
@@ -31,7 +32,7 @@ def write(
         archived=archived,
         source_archived=None if exported else archived,
     )
-    hold(session, file_id)
+    link_source(session, file_id)
     writer = SessionWriter(session, file_id if leads else None)
     if batch.custom_title and not session.custom_title:
         session.custom_title, writer.changed = batch.custom_title, True
@@ -49,7 +50,7 @@ def write(
         _put_turn(writer, turn, vanished=turn.vanished and leads)
     spoken = session.messages
     writer.put_content(batch.messages.values(), batch.edits.values())
-    session.unread |= session.messages > spoken and not exported and _is_news(session)
+    session.unread |= session.messages > spoken and not exported and _counts_as_unread(session)
     if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
         session.created_at, session.updated_at = batch.created, batch.updated
     writer.put_usage(batch.usage.values())
@@ -65,12 +66,12 @@ def write(
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:
-        sql.save(session)
-        sessions.settle(session)
+        session.save()
+        links.update_links(session)
     return session, existing is None, writer.changed
 
 
-def _is_news(session: Session) -> bool:
+def _counts_as_unread(session: Session) -> bool:
     return not session.is_subagent and (session.updated_at or 0) >= sql.scalar("SELECT time FROM beginning")
 
 
@@ -93,7 +94,7 @@ def _follow_archived(session: Session, archived: bool) -> bool:
     session.source_archived = archived
     if changes:
         session.archived = archived
-    sql.save(session)
+    session.save()
     return changes
 
 
@@ -117,9 +118,7 @@ def reconcile(
             changed = True
     workspace = sql.scalar("SELECT workspace FROM session WHERE id = ?", session_id)
     edit_keys = dict.fromkeys((call, paths.relative(path, workspace)) for call, path in edits)
-    changed |= sql.reorder("turn", "number", "key", session_id, [(key,) for key in turns])
-    changed |= sql.reorder("message", "position", "key", session_id, [(key,) for key in messages])
-    changed |= sql.reorder("edit", "position", "call, path", session_id, list(edit_keys))
+    changed |= set_order(session_id, turns=turns, messages=messages, edits=edit_keys)
     if changed:
         sessions.announce(session_id)
     return changed

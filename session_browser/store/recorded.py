@@ -11,7 +11,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import MessageKind, ToolCall, plain_text
 from session_browser.domain.records import MessageRecord
 from session_browser.store import bodies, edit_index, edits, messages, sessions, sql
-from session_browser.store.models import Message, Session
+from session_browser.store.models import Edit, Message, Recording, RevertMark, Session, Source, UnfinishedTurn
 from session_browser.store.writer import SessionWriter, Uncertainty
 
 
@@ -85,8 +85,8 @@ def rows(session_ids: Collection[int]) -> list[Row]:
 
 def transcript(session: Session) -> tuple[Path | None, str | None]:
     """Its file, and the fingerprint that this had when it was last read to its end."""
-    row = sql.execute("SELECT path, fingerprint FROM source WHERE id = ?", session.file_id).fetchone()
-    return (Path(os.fsdecode(row[0])), row[1]) if row else (None, None)
+    source = Source.select(Source.path, Source.fingerprint).where(Source.id == session.file_id).first()
+    return (Path(os.fsdecode(source.path)), source.fingerprint) if source else (None, None)
 
 
 def transcript_stamp(session: Session) -> str:
@@ -97,12 +97,12 @@ def transcript_stamp(session: Session) -> str:
 
 def progress(session: Session) -> tuple[str, bool]:
     """The stamp of the last import of its events, and whether that left nothing waiting."""
-    row = sql.execute("SELECT stamp, complete FROM recording WHERE session_id = ?", session.id).fetchone()
-    return (row[0], bool(row[1])) if row else ("", False)
+    recording = Recording.get_or_none(Recording.session_id == session.id)
+    return (recording.stamp, recording.complete) if recording else ("", False)
 
 
 def save_progress(session: Session, stamp: str, complete: bool) -> None:
-    sql.execute("REPLACE INTO recording VALUES (?, ?, ?)", session.id, stamp, complete)
+    Recording.replace(session_id=session.id, stamp=stamp, complete=complete).execute()
 
 
 def put(placed: Iterable[tuple[Placement, Change]]) -> None:
@@ -110,10 +110,10 @@ def put(placed: Iterable[tuple[Placement, Change]]) -> None:
     by_session: dict[int, list[tuple[Placement, Change]]] = defaultdict(list)
     for place, change in placed:
         by_session[place.session_id].append((place, change))
-    nature = "original_path, kind, fidelity, added, removed"
-    columns = f"turn_id, time, recorded, digest, {nature}, chunk_id, start, size"
+    attributes = "original_path, kind, fidelity, added, removed"
+    columns = f"turn_id, time, recorded, digest, {attributes}, chunk_id, start, size"
     for session_id, members in by_session.items():
-        packer = bodies.BodyWriter(session_id)
+        body_writer = bodies.BodyWriter(session_id)
         last = sql.scalar("SELECT max(position) FROM edit WHERE session_id = ?", session_id) or 0
         for position, (place, change) in enumerate(members, start=last + 1):
             key = (session_id, place.call, change.path)
@@ -125,9 +125,9 @@ def put(placed: Iterable[tuple[Placement, Change]]) -> None:
                 f" = ({', '.join('excluded.' + name for name in columns.split(', '))})",
                 *(*key, position, place.turn_id, place.time, place.rank, place.digest),
                 *(change.original_path, change.kind.value, change.fidelity.value, *line_counts(change)),
-                *packer.add(bodies.encode(change)),
+                *body_writer.add(bodies.encode(change)),
             )
-        packer.flush()
+        body_writer.flush()
         edit_index.put(session_id, [(place.call, change) for place, change in members])
 
 
@@ -136,14 +136,13 @@ def rerank(ranks: Iterable[tuple[int, int]]) -> None:
     sql.execute_many("UPDATE edit SET recorded = ? WHERE id = ?", ranks)
 
 
-def remove(row: Row, heir: tuple[int, str, str] | None) -> None:
-    """`heir` is the session, call and path of the edit that now covers it, and gets its revert marks."""
-    query = "SELECT id FROM edit WHERE (session_id, call, path) = (?, ?, ?)"
-    if heir and (heir_id := sql.scalar(query, *heir)):
-        update = "UPDATE revert_mark SET edit_id = ?, partial = partial OR ? WHERE edit_id = ?"
-        sql.execute(update, heir_id, heir[1] != row.call, row.id)
+def remove(row: Row, successor: tuple[int, str, str] | None) -> None:
+    """`successor` is the session, call and path of the edit that now covers it, and gets its revert marks."""
+    if successor and (covering := edits.find(*successor)):
+        partial = RevertMark.partial | (covering.call != row.call)
+        RevertMark.update(edit_id=covering.id, partial=partial).where(RevertMark.edit_id == row.id).execute()
     _note_replaced("id = ?", row.id)
-    sql.execute("DELETE FROM edit WHERE id = ?", row.id)
+    Edit.delete_by_id(row.id)
 
 
 def _note_replaced(condition: str, *values: object) -> None:
@@ -167,10 +166,10 @@ def watch(session_id: int, calls: Collection[str]) -> bool:
 
 
 def _as_record(session: Session, message: Message) -> MessageRecord:
-    turn = sql.scalar("SELECT key FROM turn WHERE id = ?", message.turn_id)
-    nature = (message.role, MessageKind(message.kind))
+    turn = messages.turn_keys([message.turn_id]).get(message.turn_id)
+    attributes = (message.role, MessageKind(message.kind))
     return MessageRecord(
-        session.source_id, message.key, turn, *nature, message.parts, message.time, message.child
+        session.source_id, message.key, turn, *attributes, message.parts, message.time, message.child
     )
 
 
@@ -181,12 +180,14 @@ def set_ends(known: dict[int, bool]) -> bool:
 
 
 def unknown_ends(turn_ids: Collection[int]) -> int:
-    return len(list(sql.select_in("SELECT 1 FROM unknown_end WHERE turn_id IN ()", among=turn_ids)))
+    return int(UnfinishedTurn.select().where(sql.is_in(UnfinishedTurn.turn_id, turn_ids)).count())
 
 
 def with_recorded_edits(session_ids: Collection[int]) -> list[int]:
-    query = "SELECT DISTINCT session_id FROM edit WHERE recorded IS NOT NULL AND session_id IN ()"
-    return [row[0] for row in sql.select_in(query, among=session_ids)]
+    query = Edit.select(Edit.session_id).where(
+        Edit.recorded.is_null(False), sql.is_in(Edit.session_id, session_ids)
+    )
+    return list(query.distinct().scalars())
 
 
 def restore_order(session_id: int) -> None:

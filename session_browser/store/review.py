@@ -11,7 +11,9 @@ from session_browser.domain.annotations import Comment, Fact, Marks
 from session_browser.domain.errors import NotFound
 from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
-from session_browser.store.edits import EditInfo, TurnSummary, changes
+from session_browser.store.edits import EditInfo, changes
+from session_browser.store.models import Edit, Turn
+from session_browser.store.turn_summaries import TurnSummary
 
 TurnFile = tuple[int, str]  # a turn's id and a path
 
@@ -19,7 +21,7 @@ TurnFile = tuple[int, str]  # a turn's id and a path
 @dataclass
 class Review:
     marked: set[TurnFile] = field(default_factory=set)
-    lapsed: set[TurnFile] = field(default_factory=set)  # marked, and changed since
+    outdated: set[TurnFile] = field(default_factory=set)  # marked, and changed since
     turns: set[int] = field(default_factory=set)  # in which every file is marked
     comments: list[tuple[int, Comment]] = field(default_factory=list)  # with their turns' ids
 
@@ -52,7 +54,7 @@ def of(session_id: int, summaries: Mapping[int, TurnSummary]) -> Review:
     for key, file in _by_file(noted).items():
         quick, content = marks[key]
         holds = quick == file.quick() or content == file.content(reader)
-        (review.marked if holds else review.lapsed).add(key)
+        (review.marked if holds else review.outdated).add(key)
     review.turns = {turn_id for turn_id, own in edits.items() if own and all(map(review.covers, own))}
     for turn_id, known in stored.items():
         review.comments += [(turn_id, comment) for comment in _comments(known.get(Fact.COMMENTS))]
@@ -60,7 +62,7 @@ def of(session_id: int, summaries: Mapping[int, TurnSummary]) -> Review:
 
 
 def mark(session_id: int, edits: Collection[EditInfo], reviewed: bool) -> None:
-    """`edits` are those that the person saw: if there are others by now, the mark has lapsed already."""
+    """`edits` are those that the person saw: if there are others by now, the mark is outdated already."""
     by_turn: dict[int, Marks] = defaultdict(dict)
     reader = BodyReader()
     for (turn_id, path), file in _by_file(edits).items():
@@ -89,14 +91,16 @@ def _comments(value: object) -> list[Comment]:
 
 
 def _put(session_id: int, turn_id: int, name: Fact, value: object) -> None:
-    if not sql.scalar("SELECT 1 FROM turn WHERE id = ? AND session_id = ?", turn_id, session_id):
+    if not Turn.select().where(Turn.id == turn_id, Turn.session_id == session_id).exists():
         raise NotFound("That turn has been deleted.")
     facts.put(session_id, name, value or None, turn_id)
 
 
 def _by_file(edits: Collection[EditInfo]) -> dict[TurnFile, _FileEdits]:
-    query = "SELECT id, chunk_id, start, size, digest FROM edit WHERE id IN ()"
-    digests = {tuple(row[:4]): row[4] for row in sql.select_in(query, among=[edit.id for edit in edits])}
+    rows = Edit.select(Edit.id, Edit.chunk_id, Edit.start, Edit.size, Edit.digest)
+    digests = {
+        row[:4]: row[4] for row in sql.tuples(rows.where(sql.is_in(Edit.id, [edit.id for edit in edits])))
+    }
     files: dict[TurnFile, _FileEdits] = defaultdict(_FileEdits)
     for edit in edits:
         file = files[edit.turn_id, edit.path]

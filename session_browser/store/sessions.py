@@ -11,41 +11,10 @@ from session_browser.domain.records import Relation
 from session_browser.domain.text import valid
 from session_browser.store import feed, sql
 from session_browser.store.filters import ANY_SESSION, SessionFilter
-from session_browser.store.models import Session
+from session_browser.store.models import Message, Run, Session, SessionChange, SourceProblem, Usage
 
-# Joins subagents, forks and transcripts of runs to their parents, in whatever order they arrive.
-
-
-def settle(session: Session) -> None:
-    """Bring links and totals up to date after a session was written, and announce it."""
-    linked = not session.native and link_transcript(session.source_id)
-    if session.parent_source_id and session.parent_id is None and not linked:
-        query = "SELECT id FROM session WHERE source_id = ? AND agent = ?"
-        if (parent_id := sql.scalar(query, session.parent_source_id, session.agent)) is not None:
-            _adopt(parent_id, session.id)
-    orphans = "SELECT id FROM session WHERE parent_source_id = ? AND agent = ? AND parent_id IS NULL"
-    for (child_id,) in sql.execute(orphans, session.source_id, session.agent).fetchall():
-        _adopt(session.id, child_id)
-    for child_id in subagents(session.id):
-        _link_turns(child_id)
-    if session.is_subagent:
-        _link_turns(session.id)
-    refresh_totals(session.id)
-
-
-def link_transcript(source_id: str) -> bool:
-    """Put an agent's own transcript of a run under the session that ran it. False if no run claims it."""
-    parent_id = sql.scalar("SELECT session_id FROM transcript_link WHERE source_id = ?", source_id)
-    if parent_id is None:
-        return False
-    update = (
-        "UPDATE session SET parent_id = ?1, relation = ?2 WHERE source_id = ?3 AND NOT native"
-        " AND (parent_id IS NOT ?1 OR relation IS NOT ?2) RETURNING id"
-    )
-    for (child_id,) in sql.execute(update, parent_id, Relation.TRANSCRIPT.value, source_id).fetchall():
-        announce(child_id)
-        announce(parent_id)
-    return True
+SILENT_RUN_SECONDS = 120  # after which a run counts as dead, whichever process it was in
+_MID_TURN = (MessageKind.PROMPT, MessageKind.THINKING, MessageKind.TOOL)
 
 
 def subagents(session_id: int) -> list[int]:
@@ -88,112 +57,47 @@ def announce(session_id: int) -> None:
     feed.announce(sql.scalar("SELECT uid FROM session WHERE id = ?", session_id))
 
 
-def _adopt(parent_id: int, child_id: int) -> None:
-    ancestor = parent_id
-    while ancestor is not None:
-        if ancestor == child_id:  # a damaged file can name its own descendant as its parent
-            return
-        ancestor = sql.scalar("SELECT parent_id FROM session WHERE id = ?", ancestor)
-    sql.execute("UPDATE session SET parent_id = ? WHERE id = ?", parent_id, child_id)
-    announce(child_id)
-
-
-def _link_turns(child_id: int) -> None:
-    """Point each of a subagent's turns at the parent's turn that started it, by the best evidence."""
-    parent_id, source_id = sql.execute(
-        "SELECT parent_id, source_id FROM session WHERE id = ?", child_id
-    ).fetchone()
-    sql.execute(
-        """UPDATE turn AS mine SET parent_turn_id = coalesce(
-               (SELECT id FROM turn WHERE session_id = ?1 AND key = mine.started_by),
-               (SELECT turn_id FROM message WHERE session_id = ?1 AND key = mine.started_by),
-               (SELECT turn_id FROM message WHERE session_id = ?1 AND child = ?3 AND mine.number = 1
-                ORDER BY position LIMIT 1),
-               (SELECT id FROM turn WHERE session_id = ?1 AND time <= mine.time ORDER BY number DESC LIMIT 1))
-           WHERE session_id = ?2""",
-        *(parent_id, child_id, source_id),
-    )
-
-
-# What the archive may not have seen: work in progress, and records that are missing.
-
-SILENT_RUN_SECONDS = 120  # after which a run counts as dead, whichever process it was in
-_MID_TURN = (MessageKind.PROMPT, MessageKind.THINKING, MessageKind.TOOL)
-
-
 def running(since: int) -> set[int]:
     """Ids of the sessions whose run has given a sign of life since then."""
-    return {id_ for (id_,) in sql.execute("SELECT session_id FROM run WHERE active_at >= ?", since)}
+    return set(Run.select(Run.session_id).where(Run.active_at >= since).scalars())
 
 
 def working_in(session: Session, since: int) -> list[Session]:
     """Sessions in the same project that were in a run, or stopped in the middle of a turn, after `since`."""
-    in_run = running(since)
-    active = (Session.updated_at >= since) | Session.id.in_(in_run)
-    nearby = Session.select().where((Session.workspace == session.workspace) & active)
-    last_kind = "SELECT kind FROM message WHERE session_id = ? ORDER BY position DESC LIMIT 1"
-    return [other for other in nearby if other.id in in_run or sql.scalar(last_kind, other.id) in _MID_TURN]
+    last_kind = (
+        Message.select(Message.kind)
+        .where(Message.session_id == Session.id)
+        .order_by(Message.position.desc())
+        .limit(1)
+    )
+    mid_turn = (Session.updated_at >= since) & fn.coalesce(last_kind, "").in_(_MID_TURN)
+    return list(
+        Session.select().where(
+            Session.workspace == session.workspace, mid_turn | Session.id.in_(running(since))
+        )
+    )
 
 
 def missing_subagents(turn_ids: Collection[int]) -> int:
-    query = (
-        "SELECT child FROM message WHERE child IS NOT NULL"
-        " AND NOT EXISTS (SELECT 1 FROM session WHERE source_id = child) AND turn_id IN ()"
+    """How many subagents of these turns have not been imported."""
+    imported = Session.select().where(Session.source_id == Message.child)
+    missing = Message.select(Message.child).where(
+        Message.child.is_null(False), sql.is_in(Message.turn_id, turn_ids), ~fn.EXISTS(imported)
     )
-    return len(set(sql.select_in(query, among=turn_ids)))
+    return int(missing.distinct().count())
 
 
 def unreadable_lines(session: Session) -> int:
-    query = (
-        "SELECT DISTINCT problem.id FROM source_problem problem JOIN session ON file_id = problem.source_id"
-        " WHERE line IS NOT NULL AND coalesce(problem.session = session.source_id, 1)"
-        " AND session.id IN ()"
+    problems = (
+        SourceProblem.select(SourceProblem.id)
+        .join(Session, on=Session.file_id == SourceProblem.source_id)
+        .where(
+            SourceProblem.line.is_null(False),
+            SourceProblem.session.is_null() | (SourceProblem.session == Session.source_id),
+            sql.is_in(Session.id, with_subagents(session.id)),
+        )
     )
-    return len(list(sql.select_in(query, among=with_subagents(session.id))))
-
-
-# Links sessions that open with the same turns though neither names the other, so that those count once.
-
-_UNIQUE_KEY_LENGTH = 32  # shorter keys may be counters, which unrelated sessions share
-_SHARED = "session_id = ?1 AND key IN (SELECT key FROM {} WHERE session_id = ?2)"
-
-
-def link(session_id: int) -> None:
-    (session,) = sql.models(Session, "WHERE id = ?", session_id)
-    if session.parent_source_id or session.is_transcript:
-        return
-    twins = sql.execute(
-        """SELECT other.id, other.parent_id FROM turn AS mine
-           JOIN turn AS its ON its.number = 1 AND its.key = mine.key AND its.time = mine.time
-           JOIN session AS other ON other.id = its.session_id
-           WHERE mine.session_id = ?1 AND mine.number = 1 AND length(mine.key) >= ?2
-           AND other.id != ?1 AND other.agent = ?3 AND other.parent_source_id IS NULL""",
-        *(session.id, _UNIQUE_KEY_LENGTH, session.agent),
-    ).fetchall()
-    parents = dict([(session.id, session.parent_id), *twins])
-    if len(parents) == 1:
-        return
-    # A choice once made stands. Otherwise the original is the one that went its own way first, or never did.
-    roots = [member for member, parent in parents.items() if parent is None] or [*parents]
-    original = min(roots, key=lambda member: (member not in parents.values(), _parting(member, parents)))
-    copies = parents.keys() - {original}
-    for copy in sorted(copies):
-        update = "UPDATE session SET parent_id = ?, relation = ? WHERE id = ?"
-        sql.execute(update, original, Relation.FORK.value, copy)
-        for earlier in (original, *(other for other in copies if other < copy)):
-            sql.execute(f"UPDATE turn SET copied = 1 WHERE {_SHARED.format('turn')}", copy, earlier)
-            sql.execute(f"DELETE FROM usage WHERE {_SHARED.format('usage')}", copy, earlier)
-        announce(copy)
-
-
-def _parting(session_id: int, members: dict[int, int | None]) -> int:
-    """The time of its first turn that no twin has."""
-    others = ", ".join(str(member) for member in members if member != session_id)
-    query = (
-        "SELECT min(time) FROM turn WHERE session_id = ?"
-        f" AND key NOT IN (SELECT key FROM turn WHERE session_id IN ({others}))"
-    )
-    return int(sql.scalar(query, session_id) or 0)
+    return int(problems.distinct().count())
 
 
 def imported_uid(agent: str, source_id: str) -> str:
@@ -202,15 +106,17 @@ def imported_uid(agent: str, source_id: str) -> str:
 
 
 def by_uid(uid: str) -> Session | None:
-    return next(iter(sql.models(Session, "WHERE uid = ?", uid)), None)
+    return next(iter(Session.raw("SELECT * FROM session WHERE uid = ?", uid)), None)
 
 
 def by_uids(uids: Collection[str]) -> list[Session]:
-    return [row for batch in sql.batches(uids) for row in Session.select().where(Session.uid.in_(batch))]
+    return list(Session.select().where(sql.is_in(Session.uid, uids)))
 
 
 def uid_of(session_id: int | None) -> str | None:
-    uid: str | None = sql.scalar("SELECT uid FROM session WHERE id = ?", session_id)
+    if session_id is None:
+        return None
+    uid: str | None = Session.select(Session.uid).where(Session.id == session_id).scalar()
     return uid
 
 
@@ -235,19 +141,20 @@ def resolve(name: str) -> Session:
 def listing(wanted: SessionFilter = ANY_SESSION, *, everything: bool = False) -> list[Session]:
     """Newest first. Subagents, linked transcripts and archived sessions come only with `everything`."""
     # Within one millisecond, the feed knows which came last.
-    order = "ORDER BY updated_at DESC, (SELECT id FROM notice WHERE session_uid = uid) * native DESC, id DESC"
-    found = list(filter(wanted.predicate(), sql.models(Session, order)))
-    if everything:
-        return found
-    return [each for each in found if not (each.is_subagent or each.is_transcript or each.archived)]
+    last_change = SessionChange.select(SessionChange.id).where(SessionChange.session_uid == Session.uid)
+    query = Session.select().order_by(
+        Session.updated_at.desc(), (Session.native * last_change).desc(), Session.id.desc()
+    )
+    if not everything:
+        query = query.where(~Session.archived, fn.coalesce(Session.relation, "") != Relation.SUBAGENT)
+    matches = wanted.predicate()
+    return [each for each in query if matches(each) and (everything or not each.is_transcript)]
 
 
 def usage(session: Session) -> Tokens | None:
     """The session's own tokens, without its subagents'. None if its source records none."""
-    query = (
-        "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM usage WHERE session_id = ?"
-    )
-    totals = sql.execute(query, session.id).fetchone()
+    columns = (Usage.input, Usage.output, Usage.cache_read, Usage.cache_write)
+    (totals,) = sql.tuples(Usage.select(*map(fn.sum, columns)).where(Usage.session_id == session.id))
     return None if totals[0] is None else Tokens(*totals)
 
 
@@ -261,7 +168,7 @@ def relocate(session: Session, folder: str) -> None:
 
 def mark_read(session_ids: Collection[int]) -> None:
     """Not announced, since that would make the window load again what it has just shown."""
-    sql.execute_many("UPDATE session SET unread = 0 WHERE id = ?", [(each,) for each in session_ids])
+    Session.update(unread=False).where(sql.is_in(Session.id, session_ids)).execute()
 
 
 def children(session: Session) -> list[Session]:
@@ -269,3 +176,17 @@ def children(session: Session) -> list[Session]:
     return list(
         Session.select().where(Session.parent_id == session.id).order_by(Session.created_at, Session.id)
     )
+
+
+def by_id(session_id: int) -> Session:
+    found: list[Session] = list(Session.raw("SELECT * FROM session WHERE id = ?", session_id))
+    return found[0]
+
+
+def by_name(user: str, name: str) -> Session | None:
+    """The native session with the caller's own key."""
+    return Session.get_or_none(Session.user == user, Session.name == name)
+
+
+def last_native_update() -> int:
+    return int(sql.scalar("SELECT max(updated_at) FROM session WHERE native") or 0)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from session_browser.domain.records import Problem
 from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, sessions, sql
-from session_browser.store.models import Source
+from session_browser.store.models import Session, Source, SourceProblem
 
 _KEPT_PROBLEMS = 100  # per file, and per session in it
 
 
-class Known(NamedTuple):
+class SourceState(NamedTuple):
     id: int
     agent: str
     version: int
@@ -22,17 +22,17 @@ class Known(NamedTuple):
     missing: bool
 
 
-def known() -> dict[Path, Known]:
+def known() -> dict[Path, SourceState]:
     """Files only."""
     return {Path(name): source for name, source in by_name().items() if not scheme_of(name)}
 
 
-def by_name(names: Iterable[str] | None = None) -> dict[str, Known]:
+def by_name(names: Iterable[str] | None = None) -> dict[str, SourceState]:
     """Files by path, and servers by address."""
     query = "SELECT path, id, agent, version, fingerprint, missing FROM source"
     among = None if names is None else map(os.fsencode, names)
     rows = sql.execute(query) if among is None else sql.select_in(f"{query} WHERE path IN ()", among=among)
-    return {os.fsdecode(row[0]): Known(*row[1:]) for row in rows}
+    return {os.fsdecode(row[0]): SourceState(*row[1:]) for row in rows}
 
 
 def cursor(source_id: int) -> bytes | None:
@@ -52,25 +52,25 @@ def save(path: Path | Url, agent: str, version: int, fingerprint: str | None, po
 
 def note_failure(path: Path, agent: str, version: int, problem: Problem) -> None:
     """Keep why a file could not be read at all, until it can be."""
-    source_id = sql.scalar("SELECT id FROM source WHERE path = ?", os.fsencode(path))
+    source_id = Source.select(Source.id).where(Source.path == os.fsencode(path)).scalar()
     source_id = source_id or save(path, agent, version, None, None)
     forget_fingerprint(source_id)
-    sql.execute("DELETE FROM source_problem WHERE source_id = ? AND line IS NULL", source_id)
+    SourceProblem.delete().where(SourceProblem.source_id == source_id, SourceProblem.line.is_null()).execute()
     add_problems(source_id, [problem])
 
 
 def forget_cursor(source_id: int) -> None:
-    sql.execute("UPDATE source SET cursor = NULL WHERE id = ?", source_id)
+    Source.set_by_id(source_id, {Source.cursor: None})
 
 
 def forget_fingerprint(source_id: int) -> None:
-    sql.execute("UPDATE source SET fingerprint = NULL WHERE id = ?", source_id)
+    Source.set_by_id(source_id, {Source.fingerprint: None})
 
 
 def set_missing(source_id: int, missing: bool) -> None:
-    sql.execute("UPDATE source SET missing = ? WHERE id = ?", missing, source_id)
-    for (session_id,) in sql.execute("SELECT id FROM session WHERE file_id = ?", source_id).fetchall():
-        sql.execute("UPDATE session SET sourceless = ? WHERE id = ?", missing, session_id)
+    Source.set_by_id(source_id, {Source.missing: missing})
+    Session.update(sourceless=missing).where(Session.file_id == source_id).execute()
+    for session_id in list(Session.select(Session.id).where(Session.file_id == source_id).scalars()):
         sessions.announce(session_id)
 
 
@@ -78,7 +78,7 @@ def forget_problems(source_id: int) -> None:
     sql.execute("DELETE FROM source_problem WHERE source_id = ?", source_id)
 
 
-def forget_passing_problems(source_id: int, opening: str) -> None:
+def forget_temporary_problems(source_id: int, opening: str) -> None:
     """Forget those of the file as a whole, and those whose message opens this way."""
     condition = "source_id = ? AND (line IS NULL OR instr(message, ?) = 1)"
     sql.execute(f"DELETE FROM source_problem WHERE {condition}", source_id, opening)
@@ -97,11 +97,13 @@ def add_problems(source_id: int, problems: Iterable[Problem]) -> None:
 
 
 def problems() -> list[Problem]:
-    rows = sql.execute(
-        "SELECT path, line, message FROM source_problem JOIN source ON source.id = source_id"
-        " WHERE NOT missing ORDER BY path, line"
+    rows = (
+        SourceProblem.select(Source.path, SourceProblem.line, SourceProblem.message)
+        .join(Source, on=Source.id == SourceProblem.source_id)
+        .where(~Source.missing)
+        .order_by(Source.path, SourceProblem.line)
     )
-    return [Problem(os.fsdecode(path), line, message) for path, line, message in rows]
+    return [Problem(os.fsdecode(path), line, message) for path, line, message in sql.tuples(rows)]
 
 
 def sessions_of(source_id: int) -> list[int]:

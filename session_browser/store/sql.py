@@ -1,17 +1,20 @@
-"""Direct statements, for the paths where building a model per row would cost ten times the work."""
+"""Query helpers, and raw SQL for where a peewee query would be too slow.
 
+Building a peewee query takes 0.1 to 0.4 ms, ten times as long as running a simple one. Raw statements are
+therefore used by import and append, by full-text search, and for reads of a whole session's rows.
+"""
+
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
-from peewee import BooleanField, Model
+from peewee import SQL, ColumnBase, Expression, ModelSelect
 
 from session_browser.store.binding import database
 
 T = TypeVar("T")
-ModelT = TypeVar("ModelT", bound=Model)
 _BATCH = 500
 
 
@@ -53,43 +56,14 @@ def select_in(statement: str, *values: object, among: Iterable[object]) -> Itera
         yield from execute(statement.replace("IN ()", f"IN ({','.join('?' * len(batch))})"), *values, *batch)
 
 
-@cache
-def _layout(model: type[Model]) -> tuple[str, list[str], list[str]]:
-    """The statement that selects a model's columns, their names, and those of its flags."""
-    fields = model._meta.sorted_fields
-    names = [field.name for field in fields]
-    flags = [field.name for field in fields if isinstance(field, BooleanField)]
-    return f"SELECT {', '.join(names)} FROM {model._meta.table_name} ", names, flags
-
-
-def models(model: type[ModelT], clause: str = "", *values: object) -> list[ModelT]:
-    """Model instances at a fifth of the usual cost, for lists that can run to thousands."""
-    select, names, flags = _layout(model)
-    found = []
-    for row in execute(select + clause, *values):
-        data = dict(zip(names, row, strict=True))
-        for name in flags:
-            data[name] = bool(data[name])
-        found.append(instance := model.__new__(model))
-        vars(instance).update(__data__=data, _dirty=set(), __rel__={})
-    return found
-
-
-def save(row: Model) -> None:
-    """Write a loaded row's changed fields, at a tenth of the cost of `row.save()`."""
-    dirty, data = vars(row)["_dirty"], vars(row)["__data__"]
-    if names := sorted(dirty):
-        statement = f"UPDATE {row._meta.table_name} SET {' = ?, '.join(names)} = ? WHERE id = ?"
-        execute(statement, *map(data.get, names), data["id"])
-        dirty.clear()
-
-
-def reorder(table: str, column: str, key_columns: str, session_id: int, keys: list[tuple[str, ...]]) -> bool:
+def reorder(
+    table: str, column: str, key_columns: str, session_id: int, keys: Sequence[tuple[str, ...]]
+) -> bool:
     """Put `keys` in this order; a row that is not among them stays behind the one it followed."""
     query = f"SELECT id, {key_columns} FROM {table} WHERE session_id = ? ORDER BY {column}"
     stored = {row[1:]: row[0] for row in execute(query, session_id)}
     rank = {key: index for index, key in enumerate(keys)}
-    if [key for key in stored if key in rank] == keys:
+    if [key for key in stored if key in rank] == list(keys):
         return False
     behind, order = -1, []
     for index, key in enumerate(stored):
@@ -103,3 +77,14 @@ def reorder(table: str, column: str, key_columns: str, session_id: int, keys: li
 def next_id(table: str) -> int:
     """The first id never used in a table. Only meaningful inside a write transaction."""
     return int(scalar("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
+
+
+def is_in(column: ColumnBase, values: Iterable[int | str | None]) -> Expression:
+    """Like `column.in_`, for a list of any length."""
+    found: Expression = column.in_(SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))]))
+    return found
+
+
+def tuples(query: "ModelSelect[Any]") -> list[Any]:
+    """A query's rows as tuples, which peewee's own annotations take for models."""
+    return list(query.tuples())

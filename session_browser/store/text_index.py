@@ -1,6 +1,6 @@
 """The word index over messages. It holds no copy of the text.
 
-SQLite can only remove an entry when given the very text that was indexed. So `indexed_text` and `key_of`
+SQLite can only remove an entry when given the very text that was indexed. So `indexed_text` and `row_key`
 are part of the schema: changing what they return needs a migration that rebuilds the index.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from session_browser.domain.messages import Attachment, Part, ToolCall
-from session_browser.store import bodies, sql
+from session_browser.store import sql
 
 Entry = tuple[int, int | None, list[Part]]  # a message's id, time and parts
 ID_MASK = 2**32 - 1
@@ -20,17 +20,17 @@ UNSPACED = re.compile(
 )
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _HOUR, _LAST_HOUR = 3_600_000, 2**30
-_REMEMBER = "INSERT INTO message_text (rowid, text) VALUES (?, ?)"
+_INSERT = "INSERT INTO message_text (rowid, text) VALUES (?, ?)"
 
 
-class _Held(threading.local):
+class _Deferred(threading.local):
     texts: dict[int, str] | None = None
 
 
-_held = _Held()
+_deferred = _Deferred()
 
 
-def key_of(message_id: int, time: int | None) -> int:
+def row_key(message_id: int, time: int | None) -> int:
     """The hour comes first, so that the newest hits of a common word are found without sorting them all."""
     return min(max(time or 0, 0) // _HOUR, _LAST_HOUR) << 32 | message_id
 
@@ -63,37 +63,31 @@ def indexed_text(parts: list[Part]) -> str:
 
 def update(removed: Iterable[Entry], added: Iterable[Entry]) -> None:
     """Swap index entries, in the transaction that changes the messages themselves."""
-    held = _held.texts
-    gone = [(key_of(message_id, time), parts) for message_id, time, parts in removed]
-    stored = [(key, indexed_text(parts)) for key, parts in gone if not held or held.pop(key, None) is None]
+    deferred = _deferred.texts
+    gone = [(row_key(message_id, time), parts) for message_id, time, parts in removed]
+    stored = [
+        (key, indexed_text(parts)) for key, parts in gone if not deferred or deferred.pop(key, None) is None
+    ]
     sql.execute_many(
         "INSERT INTO message_text (message_text, rowid, text) VALUES ('delete', ?, ?)", sorted(stored)
     )
-    new = [(key_of(message_id, time), indexed_text(parts)) for message_id, time, parts in added]
-    if held is None:
-        sql.execute_many(_REMEMBER, sorted(new))
+    new = [(row_key(message_id, time), indexed_text(parts)) for message_id, time, parts in added]
+    if deferred is None:
+        sql.execute_many(_INSERT, sorted(new))
     else:
-        held.update(new)
+        deferred.update(new)
 
 
 @contextmanager
-def in_one_go() -> Iterator[None]:
+def deferred_indexing() -> Iterator[None]:
     """Inside a transaction: index all at its end. Other statements in between would each cut a segment."""
     texts: dict[int, str] = {}
-    _held.texts = texts
+    _deferred.texts = texts
     try:
         yield
     finally:
-        _held.texts = None
-    sql.execute_many(_REMEMBER, sorted(texts.items()))
-
-
-def rebuild() -> None:
-    sql.execute("INSERT INTO message_text (message_text) VALUES ('delete-all')")
-    reader = bodies.BodyReader()
-    rows = sql.execute("SELECT id, time, chunk_id, start, size FROM message ORDER BY chunk_id")
-    while batch := rows.fetchmany(2000):
-        update([], [(row[0], row[1], reader.parts(*row[2:])) for row in batch])
+        _deferred.texts = None
+    sql.execute_many(_INSERT, sorted(texts.items()))
 
 
 def purge_step() -> bool:
@@ -102,3 +96,10 @@ def purge_step() -> bool:
     for table in ("message_text", "edit_text"):
         sql.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', -400)")
     return bool(sql.scalar("SELECT total_changes()") - before > 2)
+
+
+def create() -> None:
+    sql.execute("CREATE VIRTUAL TABLE message_text USING fts5 (text, content = '', columnsize = 0)")
+    # Merging seldom and in large steps makes an import's indexing three times as fast.
+    options = [("automerge", 16), ("crisismerge", 32), ("hashsize", 2**24)]
+    sql.execute_many("INSERT INTO message_text (message_text, rank) VALUES (?, ?)", options)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from session_browser.domain.records import Relation
 from session_browser.store import sessions, sql
+from session_browser.store.models import Session, Turn, Usage
 
 # Every time zone's midnight, and every hour at which a price changes, falls on a quarter of an hour.
 _SLOT = 15 * 60 * 1000
@@ -35,7 +36,7 @@ class Requests(Struct, array_like=True, gc=False):
     cache_write: int
 
 
-class Spender(Struct, array_like=True, gc=False):
+class UsageOwner(Struct, array_like=True, gc=False):
     id: int
     parent_id: int | None
     relation: str | None
@@ -44,22 +45,26 @@ class Spender(Struct, array_like=True, gc=False):
     has_tokens: int
 
 
-def spenders() -> dict[int, Spender]:
+def usage_owners() -> dict[int, UsageOwner]:
     source = (
         "(SELECT *, coalesce(location, workspace) AS folder,"
         f" {_HAS_TOKENS.format('session.id')} AS has_tokens FROM session)"
     )
-    return {each.id: each for each in sql.decoded(Spender, ", ".join(Spender.__struct_fields__), source)}
+    return {
+        each.id: each for each in sql.decoded(UsageOwner, ", ".join(UsageOwner.__struct_fields__), source)
+    }
 
 
 def has_tokens(session_id: int) -> bool:
-    return bool(sql.scalar(f"SELECT {_HAS_TOKENS.format('?')}", session_id))
+    return bool(Usage.select().where(Usage.session_id == session_id).exists())
 
 
-def stand_ins(session_id: int) -> list[int]:
+def counted_sessions(session_id: int) -> list[int]:
     """The session, or if it is a run that has no counts itself, the agent's own transcripts of it."""
-    query = "SELECT id FROM session WHERE parent_id = ? AND relation = ?"
-    transcripts = [row[0] for row in sql.execute(query, session_id, Relation.TRANSCRIPT.value)]
+    query = Session.select(Session.id).where(
+        Session.parent_id == session_id, Session.relation == Relation.TRANSCRIPT
+    )
+    transcripts = list(query.scalars())
     return transcripts if transcripts and not has_tokens(session_id) else [session_id]
 
 
@@ -68,7 +73,7 @@ def subagents(session_ids: Collection[int]) -> list[int]:
 
 
 def turn_ids(session_id: int) -> list[int]:
-    return [row[0] for row in sql.execute("SELECT id FROM turn WHERE session_id = ?", session_id)]
+    return list(Turn.select(Turn.id).where(Turn.session_id == session_id).scalars())
 
 
 def answered_turns(session_ids: Collection[int]) -> set[int]:

@@ -5,67 +5,15 @@ from enum import IntEnum
 
 import msgspec
 
-from session_browser.diff.lines import normalise
 from session_browser.diff.net import line_counts
 from session_browser.domain import paths
-from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
+from session_browser.domain.changes import Change
 from session_browser.domain.messages import SPOKEN, Action, Effects, MessageKind, Part, ToolCall, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, edit_index, sql, text_index
+from session_browser.store.completeness import lacks_content, lacks_outcome
 from session_browser.store.models import Session
-
-# Tells a record that only knows less than the stored one from a record that corrects it.
-#
-# A session is read again from a copy without its backups, from an older copy, or after the agent has cleaned
-# up. The archive may by then be the only place that holds the rest.
-
-
-def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
-    """Whether `new` is the same tool call as it stood before its result came."""
-    match new, old:
-        case [ToolCall() as call, *_], [ToolCall() as stored, *_]:
-            return stored.finished and not call.finished and (call.id, call.name) == (stored.id, stored.name)
-        case _:
-            return False
-
-
-def lacks_content(new: Change, old: Change) -> bool:
-    """Whether `new` is the same change with less known of its sides, or without its hunks."""
-    if old.whole and _snapshot_sides(new) < _snapshot_sides(old):
-        return True
-    if (
-        _is_blind_write(new)
-        and old.kind in (Kind.CREATE, Kind.EDIT)
-        and old.whole
-        and not _is_blind_write(old)
-    ):
-        return _follows_from(new.after, old.after)
-    sides = ((new.before, old.before), (new.after, old.after))
-    same = (new.kind, new.original_path) == (old.kind, old.original_path)
-    less = any(a != b for a, b in sides) or (not new.whole and new.hunks is None and old.hunks is not None)
-    return same and less and all(_follows_from(a, b) for a, b in sides)
-
-
-def _snapshot_sides(change: Change) -> int:
-    """Only a copy of the file itself has a mode, and no account pieced together later can correct it."""
-    return sum(side.mode is not None for side in (change.before, change.after))
-
-
-def _is_blind_write(change: Change) -> bool:
-    """Whether it leaves open if there was a file before."""
-    return Doubt.OVERWRITE in change.doubts or (change.kind is Kind.EDIT and not change.before.known)
-
-
-def _follows_from(side: Side, stored: Side) -> bool:
-    if not side.known or side == stored:
-        return True
-    if stored.content is not Content.BYTES or side.mode not in (None, stored.mode):
-        return False
-    if side.content is Content.TEXT:
-        return normalise(side.data) == normalise(stored.data)
-    return side.whole and side.data == stored.data
-
 
 _MESSAGE_COLUMNS = (
     "id, position, session_id, turn_id, key, role, kind, time, child, uncertain, digest,"
@@ -103,12 +51,12 @@ def _as_watched(record: MessageRecord) -> MessageRecord:
     return msgspec.structs.replace(record, parts=parts)
 
 
-def _packed(change: Change, turn_id: int | None, time: int | None) -> tuple[bytes, int]:
+def _encode_edit(change: Change, turn_id: int | None, time: int | None) -> tuple[bytes, int]:
     body = bodies.encode(change)
     return body, bodies.digest(body + repr((turn_id, time)).encode())
 
 
-def _described(record: MessageRecord, turn_id: int | None) -> tuple[bytes, int, tuple[object, ...]]:
+def _encode_message(record: MessageRecord, turn_id: int | None) -> tuple[bytes, int, tuple[object, ...]]:
     """Its body, its digest, and its values for `_MESSAGE_COLUMNS` from `turn_id` to `digest`."""
     body, fields = bodies.encode(record.parts), (record.role, record.kind.value, record.time, record.child)
     digest = bodies.digest(body + repr((turn_id, fields)).encode())
@@ -146,13 +94,13 @@ class SessionWriter:
             if values != stored:
                 update = "UPDATE turn SET time = ?, started_by = ?, copied = ?, abandoned = ? WHERE id = ?"
                 sql.execute(update, *values, turn_id)
-            self._claim(turn_id, *row[5:])
+            self._update_turn_source(turn_id, *row[5:])
         assert turn_id is not None
         self.changed |= row is None or values != stored
         self._turn_ids[record.key] = turn_id
         return turn_id
 
-    def _claim(self, turn_id: int, vanished: bool, owner: int | None) -> None:
+    def _update_turn_source(self, turn_id: int, vanished: bool, owner: int | None) -> None:
         """A turn can return to its file, and passes to another that holds it once its own is gone."""
         if self._file_id is None:
             return
@@ -178,22 +126,22 @@ class SessionWriter:
 
     def put_content(self, messages: Collection[MessageRecord], edits: Collection[EditRecord]) -> None:
         """Store both kinds together, since an edit repeats its call's text and so packs into little."""
-        packer = bodies.BodyWriter(self.session.id)
-        self._put_messages(self._with_watched(messages), packer)
-        stored = self._put_edits(self._without_recorded(edits), packer)
-        edit_index.put_untold(self.session.id, stored, messages)
-        packer.flush()
+        body_writer = bodies.BodyWriter(self.session.id)
+        self._put_messages(self._with_watched(messages), body_writer)
+        stored = self._put_edits(self._without_recorded(edits), body_writer)
+        edit_index.put_unless_in_call(self.session.id, stored, messages)
+        body_writer.flush()
 
     def append(self, record: MessageRecord, turn_id: int) -> None:
         """Add a message known to be new to a native session, in half the statements of `put_content`."""
         session = self.session
-        body, _, values = _described(record, turn_id)
+        body, _, values = _encode_message(record, turn_id)
         row = (self._last_position("message") + 1, session.id, *values, *bodies.store_alone(session.id, body))
         message_id = sql.execute(f"INSERT {_INTO_MESSAGE}", None, *row).lastrowid
         assert message_id is not None
         text_index.update([], [(message_id, record.time, record.parts)])
         session.messages += record.kind in SPOKEN
-        self._note(record, turn_id)
+        self._update_listing(record, turn_id)
         self.changed = True
 
     def _with_watched(self, records: Collection[MessageRecord]) -> Collection[MessageRecord]:
@@ -213,7 +161,7 @@ class SessionWriter:
         workspace = self.session.workspace
         return [r for r in records if (r.call, paths.relative(r.change.path, workspace)) not in taken]
 
-    def _put_messages(self, records: Collection[MessageRecord], packer: bodies.BodyWriter) -> None:
+    def _put_messages(self, records: Collection[MessageRecord], body_writer: bodies.BodyWriter) -> None:
         session, reader = self.session, bodies.BodyReader()
         query = (
             "SELECT key, id, position, digest, time, kind, chunk_id, start, size FROM message"
@@ -224,12 +172,12 @@ class SessionWriter:
         stored = {row[0]: row[1:] for row in sql.select_in(query, session.id, among=keys)}
         rows, removed, added, former_times = [], [], [], set()
         for record in records:
-            body, digest, values = _described(record, turn_id := self.turn_id(record.turn))
+            body, digest, values = _encode_message(record, turn_id := self.turn_id(record.turn))
             if (old := stored.get(record.key)) is None:
                 position += 1
                 identity = (new_id, position)
                 new_id += 1
-            elif old[2] == digest or self._knows_more(record, former := reader.parts(*old[5:])):
+            elif old[2] == digest or self._is_less_complete(record, former := reader.parts(*old[5:])):
                 continue
             else:
                 identity = old[:2]
@@ -238,9 +186,9 @@ class SessionWriter:
                 self._retitle(record, turn_id, former)
                 former_times |= {old[3]} - {record.time}
             session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
-            rows.append((*identity, session.id, *values, *packer.add(body)))
+            rows.append((*identity, session.id, *values, *body_writer.add(body)))
             added.append((identity[0], record.time, record.parts))
-            self._note(record, turn_id)
+            self._update_listing(record, turn_id)
         sql.execute_many(f"REPLACE {_INTO_MESSAGE}", rows)
         text_index.update(removed, added)
         if not session.native and former_times & {session.created_at, session.updated_at}:
@@ -248,10 +196,10 @@ class SessionWriter:
             session.created_at, session.updated_at = sql.execute(span, session.id).fetchone()
         self.changed |= bool(rows)
 
-    def _knows_more(self, record: MessageRecord, stored: list[Part]) -> bool:
+    def _is_less_complete(self, record: MessageRecord, stored: list[Part]) -> bool:
         return not self.session.native and lacks_outcome(record.parts, stored)
 
-    def _note(self, record: MessageRecord, turn_id: int | None) -> None:
+    def _update_listing(self, record: MessageRecord, turn_id: int | None) -> None:
         """Keep what lists show up to date."""
         session = self.session
         if (time := record.time) is not None and not session.native:
@@ -272,7 +220,7 @@ class SessionWriter:
                 self.session.first_prompt = new
 
     def _put_edits(
-        self, records: Collection[EditRecord], packer: bodies.BodyWriter
+        self, records: Collection[EditRecord], body_writer: bodies.BodyWriter
     ) -> list[tuple[str, Change]]:
         """Gives those that were new or different, each with its call."""
         if not records:
@@ -291,19 +239,21 @@ class SessionWriter:
                 original_path=(old := record.change.original_path) and paths.relative(old, session.workspace),
             )
             turn_id, counts = self.turn_id(record.turn), record.lines
-            body, digest = _packed(change, turn_id, record.time)
+            body, digest = _encode_edit(change, turn_id, record.time)
             stored_digest, *where = stored.get((record.call, change.path), (None,))
             if where and stored_digest != digest:
                 former = reader.change(*where)
                 if not session.native and lacks_content(change, former):
                     change, counts = former, None
-                    body, digest = _packed(change, turn_id, record.time)
+                    body, digest = _encode_edit(change, turn_id, record.time)
             if stored_digest != digest:
                 position += 1
                 written.append((record.call, change))
-                place = (session.id, record.call, change.path, position, turn_id, record.time)
-                nature = (change.original_path, change.kind.value, change.fidelity.value)
-                rows.append((*place, *nature, *(counts or line_counts(change)), digest, *packer.add(body)))
+                identity = (session.id, record.call, change.path, position, turn_id, record.time)
+                attributes = (change.original_path, change.kind.value, change.fidelity.value)
+                rows.append(
+                    (*identity, *attributes, *(counts or line_counts(change)), digest, *body_writer.add(body))
+                )
         # Updated in place, because revert marks hang on the row.
         mutable = (
             "turn_id, time, original_path, kind, fidelity, added, removed, digest, chunk_id, start, size"
@@ -340,3 +290,9 @@ class SessionWriter:
         return int(
             sql.scalar(f"SELECT max(position) FROM {table} WHERE session_id = ?", self.session.id) or 0
         )
+
+    def last_turn(self) -> tuple[int, str] | None:
+        """Its id and key."""
+        query = "SELECT id, key FROM turn WHERE session_id = ? AND number = ?"
+        found: tuple[int, str] | None = sql.execute(query, self.session.id, self.session.turns).fetchone()
+        return found

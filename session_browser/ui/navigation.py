@@ -7,7 +7,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count
-from session_browser.search.query import Hit, Matcher
+from session_browser.search.hits import Hit
+from session_browser.search.query import Matcher
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Session
 from session_browser.ui.backend.browser import Browser

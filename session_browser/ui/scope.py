@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from session_browser.store.edits import EditInfo, Reverted
+from session_browser.store.edits import EditInfo
 from session_browser.store.models import Turn
+from session_browser.store.turn_summaries import Reverted
 from session_browser.ui.backend.views import SessionView
 
 

@@ -14,7 +14,7 @@ from session_browser.domain.clock import midnight
 from session_browser.domain.records import Relation
 from session_browser.domain.text import moment
 from session_browser.store import edits, usage
-from session_browser.store.usage import Requests, Spender
+from session_browser.store.usage import Requests, UsageOwner
 from session_browser.usage import prices
 
 # A sum of tokens and dollars that knows what it leaves out.
@@ -91,7 +91,7 @@ class SessionUsage:
 
 
 def session_usage(session_id: int) -> SessionUsage:
-    mains = usage.stand_ins(session_id)
+    mains = usage.counted_sessions(session_id)
     subagents = usage.subagents(mains)
     if not any(map(usage.has_tokens, mains + subagents)):
         return SessionUsage()
@@ -150,7 +150,7 @@ def report(since: date | None = None, until: date | None = None) -> Report:
     start = midnight(since) if since else -_NEVER
     end = midnight(until + timedelta(days=1)) if until else _NEVER
     between = (start, end) if since or until else None
-    spenders = usage.spenders()
+    spenders = usage.usage_owners()
     counted = [each.id for each in spenders.values() if each.has_tokens and not _repeats(each, spenders)]
     days: dict[date | None, Spend] = defaultdict(Spend)
     cells: dict[tuple[int, str | None], Spend] = defaultdict(Spend)
@@ -188,20 +188,20 @@ def _local_day(milliseconds: int | None) -> date | None:
         return None
 
 
-def _repeats(session: Spender, spenders: Mapping[int, Spender]) -> bool:
+def _repeats(session: UsageOwner, spenders: Mapping[int, UsageOwner]) -> bool:
     """Whether it is a transcript of a run that has counts of its own."""
     parent = spenders.get(session.parent_id or 0)
     return session.relation == Relation.TRANSCRIPT and parent is not None and bool(parent.has_tokens)
 
 
-def _root(session: Spender, spenders: Mapping[int, Spender]) -> Spender:
+def _root(session: UsageOwner, spenders: Mapping[int, UsageOwner]) -> UsageOwner:
     """The session that this one's work counts in."""
     while session.relation in (Relation.SUBAGENT, Relation.TRANSCRIPT) and session.parent_id in spenders:
         session = spenders[session.parent_id or 0]
     return session
 
 
-def _uncounted(spenders: Mapping[int, Spender], start: int, end: int) -> int:
+def _uncounted(spenders: Mapping[int, UsageOwner], start: int, end: int) -> int:
     """A run and its transcript are one session, which has counts if either has."""
     transcripts = {each.id: each for each in spenders.values() if each.relation == Relation.TRANSCRIPT}
     covered = {each.parent_id for each in transcripts.values() if each.has_tokens}

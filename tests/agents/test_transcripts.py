@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from session_browser.__main__ import main
-from session_browser.api.store import engine_of
-from session_browser.store import edits, sessions, sql
+from session_browser.store import file_edits, sessions, sql
 from session_browser.ui.sessions.model import SessionModel
 from tests.agents.rig import use_scripted_agent
 
@@ -31,13 +30,13 @@ def edited_by():
     """The sessions that blame and conflicts would name, for any file."""
     query = "SELECT DISTINCT workspace, path FROM edit JOIN session ON session.id = session_id"
     files = [Path(*row) for row in sql.execute(query).fetchall()]
-    return {touch.session.source_id for file in files for touch in edits.touches(file)}
+    return {touch.session.source_id for file in files for touch in file_edits.of_file(file)}
 
 
 @pytest.mark.parametrize("imported_first", [False, True])
 async def test_the_agents_own_transcript_is_linked_and_not_listed_twice(rig, command, qapp, imported_first):
     use_scripted_agent("--session", SOURCE_ID)
-    read = engine_of(rig.store).read
+    read = rig.store.engine.read
     if imported_first:
         command("import", FIXTURE)
         assert SOURCE_ID in await read(edited_by)

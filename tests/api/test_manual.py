@@ -21,7 +21,7 @@ def table(heading):
 
 def methods(owner, prefix=""):
     for name, value in inspect.getmembers(owner):
-        if not name.startswith("_"):
+        if not name.startswith("_") and name != "engine":
             yield from [(prefix + name, value)] if callable(value) else methods(value, f"{name}.")
 
 

@@ -4,8 +4,7 @@ import os
 import pytest
 
 from session_browser.api import ArchiveError, Closed, Conflict, NotFound, Store, WriteFailed
-from session_browser.store.archive import Archive
-from session_browser.store.schema import MIGRATIONS
+from session_browser.store.schema import latest_version
 from tests.api.support import contents, fill, locked, query, said, say
 
 
@@ -23,22 +22,6 @@ async def test_without_a_path_it_is_the_archive_that_the_command_line_uses(path,
     async with Store() as store:
         await store.sessions.create(title="From an agent")
     assert "From an agent" in cli("list").out
-
-
-async def test_a_failed_migration_changes_nothing_and_the_next_call_tries_again(store, path):
-    with Archive(path, migrations=MIGRATIONS[:1]) as old, old.reading():
-        pass
-    query(path, "CREATE TABLE memory (in_the_way)")
-    schema = query(path, "SELECT * FROM sqlite_master")
-    with pytest.raises(Exception, match="memory already exists"):
-        await store.sessions.create()
-    assert (query(path, "SELECT * FROM sqlite_master"), query(path, "PRAGMA user_version")) == (
-        schema,
-        [(1,)],
-    )
-    query(path, "DROP TABLE memory")
-    await store.sessions.create()
-    assert query(path, "PRAGMA user_version") == [(len(MIGRATIONS),)]
 
 
 async def test_a_newer_archive_is_refused_untouched(store, s, path):
@@ -134,3 +117,12 @@ async def test_the_backup_command_copies_an_archive_in_use_once(store, s, cli, t
     assert (again.code, "already exists" in again.err) == (1, True)
     async with Store(tmp_path / "copy.db") as copy:
         assert await said(copy, s) == "u1 a1"
+
+
+async def test_after_a_failed_opening_the_next_call_tries_again(store, path):
+    query(path, "CREATE TABLE in_the_way (id)")
+    with pytest.raises(ArchiveError, match="another program"):
+        await store.sessions.create()
+    query(path, "DROP TABLE in_the_way")
+    await store.sessions.create()
+    assert query(path, "PRAGMA user_version") == [(latest_version(),)]

@@ -1,6 +1,6 @@
 import json
 
-from session_browser.store import facts, sessions
+from session_browser.store import labels, sessions
 from session_browser.store.archive import Archive
 from tests.cli.running import CommandLine
 from tests.revert.builders import FIXTURES
@@ -14,8 +14,8 @@ def labelled(tmp_path, capsys):
     uid = cli.json("list")[-1]["id"]
     archive = Archive(cli.archive)
     with archive.writing():
-        facts.toggle_star(session := sessions.resolve(uid))
-        facts.annotate(session, ["Bug, to review"], "Ask Sam\x1b[2J")
+        labels.toggle_star(session := sessions.resolve(uid))
+        labels.annotate(session, ["Bug, to review"], "Ask Sam\x1b[2J")
     archive.close()
     return cli, uid
 

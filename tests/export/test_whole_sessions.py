@@ -96,7 +96,7 @@ def test_both_layers_of_facts_trace_steps_and_vanished_turns_survive(archive, fr
     assert [turn.vanished for turn in turns_of(fresh, "s")] == [True, False]
     uid = session_of(fresh, "s").id
     with fresh.reading():
-        assert [layers[1:] for layers in facts.layers(uid)] == [
+        assert [(fact.name, fact.source, fact.own) for fact in facts.layers(uid)] == [
             ("share_id", '"x"', "null"),
             ("score", "1", "4"),
         ]

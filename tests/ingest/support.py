@@ -12,8 +12,7 @@ from session_browser.api import Store
 from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import run_import
 from session_browser.readers.contract import Home
-from session_browser.store import archive as health
-from session_browser.store import edits, messages, sessions, sql
+from session_browser.store import edits, maintenance, messages, sessions, sql
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -95,7 +94,7 @@ def session_of(archive, name="one"):
 def contents(archive):
     """All that an archive says of its sessions, without the row ids that depend on the order of import."""
     with archive.reading():
-        assert health.faults() == []
+        assert maintenance.find_damage() == []
         return {session.uid: _session(session) for session in sessions.listing(everything=True)}
 
 

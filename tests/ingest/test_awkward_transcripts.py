@@ -7,7 +7,8 @@ import pytest
 
 from session_browser.export.formats import export_to_file
 from session_browser.ingest import batches
-from session_browser.search.query import Mode, Query, search_words
+from session_browser.search.hits import search_words
+from session_browser.search.query import Mode, Query
 from session_browser.search.scan import scan
 from tests.ingest.support import session_of, take_in, turn, turns, turns_of, write
 

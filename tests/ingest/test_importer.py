@@ -10,7 +10,7 @@ from session_browser.readers import contract, registry
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
 from session_browser.revert.request import plan_revert
-from session_browser.store import edits, messages, sessions, sources
+from session_browser.store import edits, messages, sessions, sources, turn_summaries
 from session_browser.store.models import Session
 from tests.ingest.support import (
     contents,
@@ -185,7 +185,11 @@ def test_what_the_user_added_survives_a_reader_upgrade(archive, log, tmp_path, u
     assert (session.title, session.archived, session.folder) == ("Mine", True, str(project))
     assert [turn.id for turn in turns_of(archive)] == ids
     with archive.reading():
-        assert [edits.by_turn(session)[turn_id].reverted for turn_id in ids] == ["no", "wholly", "no"]
+        assert [turn_summaries.by_turn(session)[turn_id].reverted for turn_id in ids] == [
+            "no",
+            "wholly",
+            "no",
+        ]
 
 
 @pytest.mark.parametrize("rereading", [False, True])

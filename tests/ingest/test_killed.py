@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from session_browser.ingest import read_ahead
-from session_browser.search.query import Query, search_words
+from session_browser.search.hits import search_words
+from session_browser.search.query import Query
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from tests.ingest.support import ROOT, contents, long_log, take_in, turns, write

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from session_browser.domain.changes import Doubt
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.spool import Spool
-from session_browser.store import archive, edits, sessions, sql
+from session_browser.store import edits, maintenance, sessions, sql
 from tests.ingest.support import ROOT
 
 HOOK = [sys.executable, "-m", "session_browser", "hook", "event"]
@@ -35,7 +35,7 @@ def record(archive, payload, limits=None):
 def stored(project, session):
     """Each edit's turn number, call and change, in order."""
     with project.archive.reading():
-        assert archive.faults() == []
+        assert maintenance.find_damage() == []
         found = edits.load(edits.of_turns(sessions.resolve(session)))
         assert sessions.resolve(session).edits == len(found)
         numbers = dict(sql.execute("SELECT id, number FROM turn"))

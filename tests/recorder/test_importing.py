@@ -9,7 +9,7 @@ from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
 from session_browser.recorder import importer, pruning
 from session_browser.recorder.spool import Spool
-from session_browser.store import deletion, edits, sessions
+from session_browser.store import deletion, sessions, turn_summaries
 from tests.recorder.acting import stored
 from tests.revert.builders import numbered
 
@@ -29,7 +29,7 @@ def storage(project):
 
 def marks(agent):
     with agent.project.archive.reading():
-        return [turn.reverted.value for turn in edits.by_turn(sessions.resolve(agent.id)).values()]
+        return [turn.reverted.value for turn in turn_summaries.by_turn(sessions.resolve(agent.id)).values()]
 
 
 def prune_after(project, days):

@@ -23,7 +23,7 @@ from session_browser.ingest.importer import run_import
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import Decisions, RevertRequest, UndoRequest
 from session_browser.revert.request import plan_revert, plan_undo
-from session_browser.store import edits, journal, messages, mirror, sessions, sources
+from session_browser.store import journal, messages, mirror, sessions, sources, turn_summaries
 from session_browser.store.archive import Archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -250,7 +250,7 @@ class SessionBuilder:
         """How much of each turn is reverted."""
         with self.project.archive.reading():
             session = sessions.resolve(self.id)
-            by_turn = edits.by_turn(session)
+            by_turn = turn_summaries.by_turn(session)
             return [by_turn[turn.id].reverted.value for turn in messages.turns(session)]
 
     @property

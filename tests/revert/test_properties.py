@@ -5,7 +5,7 @@ import os
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, event, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from session_browser.revert.plan import Choice
@@ -49,18 +49,19 @@ def history(project, random, records, by_hand=False):
     return session, states
 
 
-@seeded
-@seeds
-def test_revert_then_undo_is_the_identity(project, seed):
-    project, random = fresh(project), Random(seed)
-    session, _ = history(project, random, [exact, exact, as_text, as_hunks(1), as_hunks(3)], by_hand=True)
-    turns = random.sample(range(1, session.turns + 1), random.randint(1, session.turns))
-    start, prefer = project.snapshot(), random.choice(list(Choice))
-    plan = session.plan(*turns, prefer=prefer)
-    if not plan.blocked and (operation := project.apply(plan)):
-        event("wrote")
-        project.undo(operation.id)
-    assert project.snapshot() == start
+def test_revert_then_undo_is_the_identity(project):
+    written = 0
+    for seed in range(CASES):
+        case, random = fresh(project), Random(seed)
+        session, _ = history(case, random, [exact, exact, as_text, as_hunks(1), as_hunks(3)], by_hand=True)
+        turns = random.sample(range(1, session.turns + 1), random.randint(1, session.turns))
+        start, prefer = case.snapshot(), random.choice(list(Choice))
+        plan = session.plan(*turns, prefer=prefer)
+        if not plan.blocked and (operation := case.apply(plan)):
+            written += 1
+            case.undo(operation.id)
+        assert case.snapshot() == start, seed
+    assert written >= CASES / 2
 
 
 @pytest.mark.parametrize("together", [False, True], ids=["newest first", "at once"])
@@ -75,16 +76,16 @@ def test_reverting_every_turn_gives_the_start(project, together, seed):
         assert project.tree() == states[min(chosen) - 1]
 
 
-@seeded
-@seeds
-def test_reverting_every_turn_of_a_mixed_record_gives_the_start_or_is_refused(project, seed):
-    project = fresh(project)
-    session, states = history(project, Random(seed), [exact, as_hunks(1), as_hunks(3)])
-    plan = session.plan(*range(1, session.turns + 1))
-    event("refused" if plan.blocked else "reverted")
-    if not plan.blocked:
-        project.apply(plan)
-        assert project.tree() == states[0]
+def test_reverting_every_turn_of_a_mixed_record_gives_the_start_or_is_refused(project):
+    reverted = 0
+    for seed in range(CASES):
+        case = fresh(project)
+        session, states = history(case, Random(seed), [exact, as_hunks(1), as_hunks(3)])
+        if not (plan := session.plan(*range(1, session.turns + 1))).blocked:
+            reverted += 1
+            case.apply(plan)
+            assert case.tree() == states[0], seed
+    assert reverted >= CASES * 3 / 4
 
 
 def under_later_work(project, seed, record, recorded):
@@ -111,8 +112,12 @@ def test_with_exact_text_the_result_and_the_conflicts_are_those_of_git(project, 
 
 @pytest.mark.parametrize("context", [1, 3])
 @pytest.mark.parametrize("recorded", [True, False], ids=["later turns", "hand edits"])
-@seeded
-@seeds
-def test_with_hunks_only_the_result_is_that_of_git_or_a_refusal(project, tmp_path, context, recorded, seed):
-    versions, plan = under_later_work(fresh(project), seed, as_hunks(context), recorded)
-    assert plan.blocked or plan.files[0].then.data == git_merge(tmp_path, *versions)
+def test_with_hunks_only_the_result_is_that_of_git_or_a_refusal(project, tmp_path, context, recorded):
+    mergeable = reverted = 0
+    for seed in range(2 * CASES):
+        versions, plan = under_later_work(fresh(project), seed, as_hunks(context), recorded)
+        expected = git_merge(tmp_path, *versions)
+        mergeable += expected is not None
+        reverted += not plan.blocked
+        assert plan.blocked or plan.files[0].then.data == expected, seed
+    assert reverted >= mergeable / 2 > 0

@@ -7,7 +7,7 @@ import pytest
 from session_browser.__main__ import main
 from session_browser.api import Effects, Invalid, NotFound, Reasoning, Text, ToolCall
 from session_browser.runs import RunConflict, RunError
-from session_browser.runs.state import code_of
+from session_browser.runs.error_codes import code_of
 
 _HOLDER = """
 import asyncio, sys

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from session_browser.domain.changes import Change, Kind, Side
 from session_browser.domain.messages import Action, MessageKind, Reasoning, Text, ToolCall
 from session_browser.domain.records import Batch, EditRecord, MessageRecord, SessionRecord, TurnRecord
-from session_browser.search.query import Mode, Query, search_words
+from session_browser.search.hits import search_words
+from session_browser.search.query import Mode, Query
 from session_browser.search.scan import Job, scan
 from session_browser.store import deletion, mirror, sessions, sources, sql
 from session_browser.store.archive import Archive
 from session_browser.store.filters import SessionFilter
-from session_browser.store.schema import MIGRATIONS
 from tests.ingest.support import ROOT
 
 DAY = 86_400_000
@@ -208,21 +208,6 @@ def test_a_snippet_is_one_harmless_line_around_the_match(archive):
 def test_any_text_is_a_valid_query(archive, text):
     for mode in Mode:
         assert len(found(archive, text, mode=mode, file=None)) <= 6
-
-
-def test_an_archive_from_before_the_search_is_indexed_anew(archive):
-    with archive.writing():
-        for statement in ("DROP TRIGGER edit_deleted", "DROP TRIGGER edit_changed", "DROP TABLE edit_text"):
-            sql.execute(statement)
-        sql.execute("INSERT INTO message_text (message_text) VALUES ('delete-all')")
-        version = next(at for at, each in enumerate(MIGRATIONS) if each.reindexes)
-        sql.execute(f"PRAGMA user_version = {version}")
-    archive.close()
-
-    with Archive(archive.path, migrations=MIGRATIONS[: version + 1]) as upgraded, upgraded.reading():
-        assert [
-            [hit.turn for hit in search_words(Query(text))] for text in ("drift", "stale", "old_price")
-        ] == [[1], [3], [2]]
 
 
 def test_what_a_patch_overwrote_is_found_though_the_patch_does_not_say_it(archive):

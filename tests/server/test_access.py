@@ -6,7 +6,6 @@ import aiohttp
 import pytest
 
 from session_browser.api import ArchiveError, SessionBrowserError, Store
-from session_browser.api.store import engine_of
 from session_browser.runs import Runs
 from session_browser.server.hosting import Server
 from session_browser.server.routes import ROUTES
@@ -77,7 +76,7 @@ async def test_starting_names_what_stops_it(server, store, runs, tmp_path):
 
 async def test_routes_wait_for_the_archive_to_open(store, runs):
     server, opened = Server(store, runs, port=0, token=TOKEN), threading.Event()
-    held = [engine_of(store).read(lambda: opened.wait(10)) for _ in range(2)]
+    held = [store.engine.read(lambda: opened.wait(10)) for _ in range(2)]
     starting = asyncio.create_task(server.start())
     await eventually(lambda: asyncio.sleep(0, not server.url.endswith(":0")))
     async with aiohttp.ClientSession(server.url, headers={"X-Agent-Token": TOKEN}) as http:
@@ -108,6 +107,6 @@ async def test_stopping_ends_requests_but_not_the_store_or_its_runs(api, server,
 
 async def test_the_log_has_correlation_ids_and_slow_requests(api, store, caplog):
     caplog.set_level(logging.INFO, "session_browser.server")
-    held = [engine_of(store).read(lambda: threading.Event().wait(0.7)) for _ in range(2)]
+    held = [store.engine.read(lambda: threading.Event().wait(0.7)) for _ in range(2)]
     await asyncio.gather(api("GET /session/chat", headers={"X-Tandem-Correlation-Id": "abc"}), *held)
     assert [record.levelname for record in caplog.records if "'abc'" in record.message] == ["INFO", "WARNING"]

@@ -9,13 +9,10 @@ import peewee
 import pytest
 
 from session_browser.domain.errors import ArchiveError, Busy
-from session_browser.store import feed, models, run_models, sources, sql
+from session_browser.store import feed, models, sql
 from session_browser.store.archive import Archive
-from session_browser.store.binding import database
-from session_browser.store.schema import MIGRATIONS, Migration
+from session_browser.store.schema import MIGRATIONS, latest_version
 from tests.ingest.support import ROOT
-
-TABLES = (*models.TABLES, *run_models.TABLES)
 
 
 def opened(path, *more, migrations=MIGRATIONS):
@@ -23,27 +20,17 @@ def opened(path, *more, migrations=MIGRATIONS):
         return sql.scalar("PRAGMA user_version")
 
 
+def add_colour(migrator):
+    return [migrator.add_column("session", "colour", peewee.TextField(default="red"))]
+
+
+def rename_colour(migrator):
+    return [migrator.rename_column("session", "colour", "shade")]
+
+
 def query(path, statement):
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         return connection.execute(statement).fetchall()
-
-
-def test_the_models_match_the_migrated_schema(archive):
-    with archive.reading():
-        names = {row[0] for row in sql.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-        tables = {name for name in names if not name.startswith(("sqlite_", "message_text", "edit_text"))}
-        assert tables == {model._meta.table_name for model in TABLES}
-        for model in TABLES:
-            columns = sql.execute(f"PRAGMA table_info({model._meta.table_name})")
-            actual = {name: (kind, not (needed or key)) for _, name, kind, needed, _, key in columns}
-            declared = {
-                field.column_name: (
-                    field.field_type if field.field_type in ("TEXT", "BLOB") else "INTEGER",
-                    field.null,
-                )
-                for field in model._meta.sorted_fields
-            }
-            assert actual == declared, model
 
 
 def test_every_thread_gets_the_write_ahead_log_and_foreign_keys(archive):
@@ -100,53 +87,25 @@ def test_a_full_archive_says_so_and_keeps_what_it_had(archive):
         assert feed.since(0)[1] == {"kept"}
 
 
-def test_migrations_run_once_in_order_after_a_copy_is_kept(archive):
-    opened(archive.path)
-    first = Migration("table", "CREATE TABLE note (text DEFAULT 'a;b'); INSERT INTO note DEFAULT VALUES")
-    second = Migration(
-        "trigger",
-        "CREATE TRIGGER t AFTER DELETE ON note BEGIN SELECT 1; END; UPDATE note SET text = text || '!';",
-    )
-
-    assert opened(archive.path, first, second) == opened(archive.path, first, second) == len(MIGRATIONS) + 2
-
-    assert query(archive.path, "SELECT text FROM note") == [("a;b!",)]
-    (copy,) = archive.path.parent.glob("*.schema-*")
-    assert opened(copy) == len(MIGRATIONS)
-
-
 def test_a_failed_migration_takes_the_earlier_ones_with_it(archive):
     opened(archive.path)
     with pytest.raises(peewee.OperationalError):
-        opened(archive.path, Migration("good", "CREATE TABLE note (text)"), Migration("bad", "DROP TABLE no"))
-    assert opened(archive.path) == len(MIGRATIONS)
-    assert query(archive.path, "SELECT name FROM sqlite_master WHERE name = 'note'") == []
-
-
-def test_an_archive_of_the_first_schema_is_brought_up_to_date(archive):
-    with Archive(archive.path, migrations=MIGRATIONS[:1]) as old, old.writing():
-        file_id = sources.save(archive.path.with_name("log"), "codex", 1, None, None)
-        insert = (
-            "INSERT INTO session VALUES (1, 'u', 'codex', 's', ?, "
-            + "NULL, " * 11
-            + "0, 0, 1, 1, 0, 0, 0, 0, 0)"
-        )
-        database.execute_sql(insert, (file_id,))
-    with archive.reading():
-        assert sources.sessions_of(file_id) == [1]
-        assert (models.Session.get().user, models.Session.get().native) == ("default", False)
+        opened(archive.path, add_colour, add_colour)
+    assert opened(archive.path) == latest_version()
+    assert query(archive.path, "SELECT 1 FROM pragma_table_info('session') WHERE name = 'colour'") == []
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda path: opened(path, Migration("later", "CREATE TABLE note (text)")), "newer session-browser"),
+        (lambda path: opened(path, add_colour), "newer session-browser"),
+        (lambda path: (opened(path), query(path, "PRAGMA user_version = 9")), "development version"),
         (lambda path: query(path, "CREATE TABLE session (id)"), "another program's database"),
         (lambda path: query(path, "PRAGMA application_id = 7"), "another program's database"),
         (lambda path: path.write_text("Dear diary\n" * 100), "not an SQLite database"),
         (lambda path: path.write_text("x"), "not an SQLite database"),
     ],
-    ids=["newer", "foreign", "foreign and empty", "text", "one byte"],
+    ids=["newer", "never released", "foreign", "foreign and empty", "text", "one byte"],
 )
 def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, message):
     make(path := tmp_path / "file.db")
@@ -183,3 +142,17 @@ def test_several_processes_can_be_the_first_to_open_an_archive(tmp_path):
     finally:
         for child in children:
             child.communicate()
+
+
+def test_migrations_run_once_in_order_after_a_copy_is_kept_and_lose_no_rows(archive):
+    with archive.writing():
+        session = models.Session.create(uid="u", agent="codex", source_id="s")
+        models.Chunk.create(session_id=session.id, data=b"kept")
+    archive.close()
+
+    for _ in range(2):
+        assert opened(archive.path, add_colour, rename_colour) == latest_version() + 2
+
+    assert query(archive.path, "SELECT shade, data FROM session, chunk") == [("red", b"kept")]
+    (copy,) = archive.path.parent.glob("*.schema-*")
+    assert opened(copy) == latest_version()

@@ -7,8 +7,17 @@ from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Kind,
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Text, ToolCall
 from session_browser.domain.records import Batch, EditRecord, MessageRecord, Relation, SessionRecord
-from session_browser.store import archive as health
-from session_browser.store import edits, feed, messages, mirror, sessions, sources, sql, text_index
+from session_browser.store import (
+    edits,
+    feed,
+    maintenance,
+    messages,
+    mirror,
+    sessions,
+    sources,
+    sql,
+    text_index,
+)
 from session_browser.store.models import Session
 
 EXACT = Change("a.txt", Kind.EDIT, Side.of(b"a\r\n", 0o755), Side.of(b"b\r\n", 0o755))
@@ -117,7 +126,7 @@ def test_the_health_check_names_a_session_whose_text_is_damaged(archive):
     session = put(archive, said("words"))
     with archive.writing():
         sql.execute("UPDATE chunk SET data = substr(data, 1, length(data) - 1)")
-        assert health.faults() == [f"stored text of session {session.uid} is damaged"]
+        assert maintenance.find_damage() == [f"stored text of session {session.uid} is damaged"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +145,7 @@ def test_edits_follow_a_changed_workspace_and_do_not_double(archive, old, new, g
         session = put(archive, SessionRecord("s", workspace=workspace), edit)
     with archive.reading():
         assert edits.changes(edits.of_turns(session)) == [structs.replace(EXACT, path=stored)]
-        assert health.faults() == []
+        assert maintenance.find_damage() == []
 
 
 def test_a_sources_archived_flag_is_followed_until_the_user_overrules_it(archive):

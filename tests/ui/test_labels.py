@@ -7,16 +7,16 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit
 
 from session_browser.domain.annotations import Labels
-from session_browser.store import facts, sessions
+from session_browser.store import labels, sessions
 from tests.ui.driver import find_button, install, until
 
 
 def label(project, session, starred=False, tags=(), note=""):
     with project.archive.writing():
         stored = sessions.resolve(session.id)
-        facts.annotate(stored, tags, note)
+        labels.annotate(stored, tags, note)
         if starred:
-            facts.toggle_star(stored)
+            labels.toggle_star(stored)
 
 
 async def test_a_star_tags_and_a_note_are_set_by_keyboard_and_outlast_the_sessions_growth(launch, project):

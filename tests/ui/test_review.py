@@ -71,7 +71,7 @@ async def test_a_mark_lapses_when_its_file_changes_again_in_that_turn(launch, pr
     await keys(app, "Ctrl+Shift+K")
     session.write("b.txt", b"more\n")
     await app.settle()
-    assert (app.diff.reviewed, app.diff.lapsed) == ({"a.txt"}, {"b.txt"})
+    assert (app.diff.reviewed, app.diff.outdated) == ({"a.txt"}, {"b.txt"})
     assert "Reviewed" not in app.drawn("Turn 1")
 
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from session_browser.domain.records import Relation, TurnRecord
-from session_browser.store import sessions, sql
+from session_browser.store import links, sessions, sql
 from tests.revert.builders import FIXTURES
 from tests.usage.spending import SONNET, spend
 
@@ -53,7 +53,7 @@ def test_a_run_and_its_transcript_count_once(project, cli):
     run, transcript = project.session().turn().reply(), spend(project.session().turn().reply(), 100_000, 0)
     with project.archive.writing():
         sql.execute("INSERT INTO transcript_link VALUES (?, ?)", transcript.id, sessions.resolve(run.id).id)
-        sessions.link_transcript(transcript.id)
+        links.link_transcript(transcript.id)
 
     def figures():
         report, own = cli.json("usage"), cli.json("show", run.id)["cost"]["cost_usd"]

@@ -7,7 +7,7 @@ from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.errors import WorkspaceMissing
 from session_browser.workspace.files import UnsafePath, Workspace
 from session_browser.workspace.lock import WorkspaceBusy, locked
-from session_browser.workspace.swap import Swap
+from session_browser.workspace.swap import Stale, Swap
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -85,3 +85,21 @@ def test_neighbouring_projects_do_not_wait_for_each_other(tmp_path):
         (tmp_path / name).mkdir()
     with locked(tmp_path / "a", 0), locked(tmp_path / "b", 0):
         pass
+
+
+@pytest.mark.parametrize("before", [None, FileState(b"old", 0o644)], ids=["new file", "existing file"])
+def test_a_file_saved_just_before_the_rename_is_not_overwritten(tmp_path, before):
+    if before:
+        (tmp_path / "a").write_bytes(before.data)
+        (tmp_path / "a").chmod(before.mode)
+    swap = Swap(Workspace(tmp_path), "token", [Replacement("a", before, FileState(b"ours", 0o644))], [])
+    swap.prepare()
+    # As an editor saves: a new file takes the name, so the link to the old one shows nothing.
+    (tmp_path / "saved").write_bytes(b"theirs")
+    (tmp_path / "saved").replace(tmp_path / "a")
+
+    with pytest.raises(Stale):
+        swap.commit()
+
+    assert swap.roll_back() == ["a"]
+    assert (tmp_path / "a").read_bytes() == b"theirs"

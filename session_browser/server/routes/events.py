@@ -4,7 +4,6 @@ from session_browser.domain import clock
 from session_browser.server import frames
 from session_browser.server.calls import Call
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 from session_browser.server.streaming import stream
 
 routes = Routes()
@@ -30,7 +29,7 @@ async def of_run(call: Call) -> object:
         return await stream(call, frames.Selection(run_id=run_id), opening)
 
     def read() -> object:
-        events = step(call.runs.events.of_run)(run_id)
+        events = call.runs.events.of_run.sync(run_id)
         return frames.shapes(events if tail is None else events[max(len(events) - tail, 0) :])
 
     return await call.read(read, long=True)

@@ -3,13 +3,12 @@
 from msgspec import Struct, structs
 
 from session_browser.api import base
-from session_browser.api.base import Id
+from session_browser.api.operations import Id
 from session_browser.diff.net import net_changes
 from session_browser.export.patch import patch_of
 from session_browser.server import shapes
 from session_browser.server.calls import Call, off_loop
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 from session_browser.store import edits
 
 routes = Routes()
@@ -24,13 +23,13 @@ class _Fork(Struct):
 async def fork(call: Call) -> object:
     wanted = structs.asdict(await call.body(_Fork))
     made = await off_loop(lambda: call.store.sessions.fork(call.id, **wanted))
-    shape = await call.read(lambda: shapes.session(made, step(call.store.messages.all)(made.id)), long=True)
+    shape = await call.read(lambda: shapes.session(made, call.store.messages.all.sync(made.id)), long=True)
     return shape | {"ok": True, "session": shape}
 
 
 @routes.on("GET", "/session/{id}/children", any_session=True)
 async def children(call: Call) -> object:
-    return await call.read(lambda: list(map(shapes.session, step(call.store.sessions.children)(call.id))))
+    return await call.read(lambda: list(map(shapes.session, call.store.sessions.children.sync(call.id))))
 
 
 @routes.on("POST", "/session/{id}/restore-point")
@@ -52,7 +51,7 @@ async def unrewind(call: Call) -> object:
 @routes.on("GET", "/session/{id}/diff", any_session=True)
 async def diff(call: Call) -> object:
     def read() -> shapes.Json:
-        if (delta := step(call.store.restore_points.delta)(call.id)) is None:
+        if (delta := call.store.restore_points.delta.sync(call.id)) is None:
             return {}
         changes = edits.changes(edits.of_turns(base.existing(call.id)))
         patch, warnings = patch_of(changes)

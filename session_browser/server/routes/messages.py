@@ -6,14 +6,13 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from session_browser.api import Message, Part
-from session_browser.api.base import Id
+from session_browser.api.operations import Id
 from session_browser.domain.text import moment
 from session_browser.server import shapes
 from session_browser.server.calls import Call, off_loop
 from session_browser.server.parsing import convert
 from session_browser.server.prompts import Prompt
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 
 routes = Routes()
 _OUR_TOOL_FIELDS = {theirs: ours for ours, theirs in shapes.TOOL_FIELDS.items()}
@@ -66,9 +65,7 @@ def _part(fields: shapes.Json) -> Part:
 
 @routes.on("GET", "/session/{id}/message")
 async def listing(call: Call) -> object:
-    return await call.read(
-        lambda: shapes.messages(call.id, step(call.store.messages.all)(call.id)), long=True
-    )
+    return await call.read(lambda: shapes.messages(call.id, call.store.messages.all.sync(call.id)), long=True)
 
 
 @routes.on("POST", "/session/{id}/message")

@@ -5,10 +5,8 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 
 from session_browser.api import TraceStep
-from session_browser.runs import events
 from session_browser.server.calls import Call, off_loop
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 
 routes = Routes()
 
@@ -47,12 +45,7 @@ async def todos(call: Call) -> object:
 async def replace_todos(call: Call) -> object:
     items = await call.body(list[Any])
 
-    def write() -> object:
-        kept = step(call.store.todos.replace)(call.id, items)
-        events.emit("todo.updated", call.id, None, todos=kept)
-        return kept
-
-    return await call.write(write)
+    return await off_loop(lambda: call.store.todos.replace(call.id, items))
 
 
 @routes.on("GET", "/session/{id}/metadata")
@@ -68,8 +61,8 @@ async def update_metadata(call: Call) -> object:
 
     def write() -> object:
         for key, value in values.items():
-            step(call.store.metadata.put)(call.id, key, value)
-        return step(call.store.metadata.all)(call.id)
+            call.store.metadata.put.sync(call.id, key, value)
+        return call.store.metadata.all.sync(call.id)
 
     return await call.write(write)
 

@@ -7,7 +7,6 @@ from session_browser.server import shapes
 from session_browser.server.calls import Call
 from session_browser.server.failures import Failure
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 
 routes = Routes()
 _REPLIES: tuple[Reply, ...] = ("once", "always", "allow", "reject", "deny")
@@ -34,7 +33,7 @@ async def listing(call: Call) -> object:
                 "args": each.arguments,
                 "status": each.status,
             }
-            for each in step(call.runs.permissions.requests)()
+            for each in call.runs.permissions.requests.sync()
         ]
         rules = [
             {
@@ -44,7 +43,7 @@ async def listing(call: Call) -> object:
                 "pattern": each.pattern,
                 "action": each.action,
             }
-            for each in step(call.runs.permissions.rules)()
+            for each in call.runs.permissions.rules.sync()
         ]
         return {"requests": requests, "rules": rules}
 

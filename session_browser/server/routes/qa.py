@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from session_browser.api import GraphElements, QaEntry
-from session_browser.api.base import Id
+from session_browser.api.operations import Id
 from session_browser.server.calls import Call, found, off_loop
 from session_browser.server.routing import Routes
 

@@ -6,22 +6,19 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from session_browser.api import Store, base
-from session_browser.api.base import Id
+from session_browser.api.operations import Id
 from session_browser.api.records import session_record
 from session_browser.api.sessions import status_of
-from session_browser.runs import events
 from session_browser.server import shapes
 from session_browser.server.calls import Call
 from session_browser.server.failures import Failure
 from session_browser.server.prompts import Model
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 from session_browser.store import sessions
 
 routes = Routes()
 _PAGE_SIZE = 20
 _UNREACHABLE_IDS = ("status", "ensure", ".", "..")  # their paths mean something else
-_ATTACH_FIELDS = ("workspaceRoot", "attachedFromWorkspace", "attachedToWorkspace", "attachReason")
 
 
 class _New(Struct):
@@ -54,7 +51,7 @@ class _Move(Struct):
 
 
 def _in_full(store: Store, session_id: str) -> shapes.Json:
-    return shapes.session(session_record(base.existing(session_id)), step(store.messages.all)(session_id))
+    return shapes.session(session_record(base.existing(session_id)), store.messages.all.sync(session_id))
 
 
 @routes.on("POST", "/session")
@@ -64,7 +61,7 @@ async def create(call: Call) -> object:
         raise Failure(422, f"“{new.id}” cannot be a session’s id.")
 
     def write() -> shapes.Json:
-        made = step(call.store.sessions.create)(
+        made = call.store.sessions.create.sync(
             new.id,
             user=new.user,
             agent_type=new.agent_type,
@@ -75,9 +72,7 @@ async def create(call: Call) -> object:
             model=new.model.model_id if new.model else None,
             provider=new.provider or (new.model.provider_id if new.model else None),
         )
-        step(call.runs.permissions.add_rules)(made.id, new.permission or [])
-        events.forget_old()
-        events.emit("session.created", made.id, None, projectID=made.project_id)
+        call.runs.permissions.add_rules.sync(made.id, new.permission or [])
         return shapes.session(made)
 
     return await call.write(write)
@@ -103,7 +98,7 @@ async def listing(call: Call) -> object:
             return []
 
     def read() -> list[shapes.Json]:
-        matching = step(call.store.sessions.find)(
+        matching = call.store.sessions.find.sync(
             user=call.query.get("user"),
             agent_type=call.query.get("agent_type"),
             archived=archived,
@@ -147,9 +142,9 @@ async def update(call: Call) -> object:
     change = await call.body(_Change)
 
     def write() -> None:
-        step(call.store.sessions.update)(call.id, title=change.title, archived=change.archived)
-        if step(call.runs.permissions.add_rules)(call.id, change.permission or []):
-            base.commit(base.existing(call.id), touch=False)
+        call.store.sessions.update.sync(call.id, title=change.title, archived=change.archived)
+        if call.runs.permissions.add_rules.sync(call.id, change.permission or []):
+            base.save(base.existing(call.id), touch=False)
 
     await call.write(write)
     return await get(call)
@@ -168,13 +163,7 @@ async def clear(call: Call) -> object:
 @routes.on("POST", "/session/{id}/attach")
 async def attach(call: Call) -> object:
     move = await call.body(_Move)
-
-    def write() -> None:
-        step(call.store.sessions.attach)(call.id, move.target_workspace, move.reason_tag or "")
-        moved = shapes.session(session_record(base.existing(call.id)))
-        events.emit("session.attached", call.id, None, **{name: moved.get(name) for name in _ATTACH_FIELDS})
-
-    await call.write(write)
+    await call.store.sessions.attach(call.id, move.target_workspace, move.reason_tag or "")
     return await get(call)
 
 

@@ -3,10 +3,9 @@
 from msgspec import Struct, structs
 
 from session_browser.api import Turn
-from session_browser.api.base import Id
+from session_browser.api.operations import Id
 from session_browser.server.calls import Call, found, off_loop
 from session_browser.server.routing import Routes
-from session_browser.server.steps import step
 
 routes = Routes()
 
@@ -43,9 +42,9 @@ async def create(call: Call) -> object:
     new = await call.body(_New)
 
     def write() -> str:
-        turn_id = step(call.store.turns.create)(call.id, new.id)
+        turn_id = call.store.turns.create.sync(call.id, new.id)
         if new.event_id is not None:
-            step(call.store.turns.set_event_id)(call.id, turn_id, new.event_id)
+            call.store.turns.set_event_id.sync(call.id, turn_id, new.event_id)
         return turn_id
 
     return await _turn(call, await call.write(write))

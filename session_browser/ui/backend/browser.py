@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from session_browser.api import records
 from session_browser.api.engine import Engine, Feed
-from session_browser.api.store import Store, engine_of
+from session_browser.api.store import Store
 from session_browser.domain.annotations import Comment
 from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Survey, survey
@@ -19,9 +19,10 @@ from session_browser.revert.later_edits import Blame, blame
 from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
 from session_browser.revert.request import plan_revert, plan_undo
 from session_browser.revert.warnings import note_for_agent
-from session_browser.search.query import Hit, Query, search_words
+from session_browser.search.hits import Hit, search_words
+from session_browser.search.query import Query
 from session_browser.search.scan import messages_with
-from session_browser.store import facts, feed, messages, review, sessions
+from session_browser.store import feed, labels, messages, review, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
@@ -67,7 +68,7 @@ T = TypeVar("T")
 class Browser:
     def __init__(self, path: Path) -> None:
         self.store = Store(path)
-        self._engine = engine_of(self.store)
+        self._engine = self.store.engine
         self.path = self._engine.archive.path
         self.feed = Feed(self._engine)
         self.review = Reviewing(self._engine)
@@ -80,19 +81,19 @@ class Browser:
 
     async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
         return await self._engine.read(
-            lambda: facts.attach(
+            lambda: labels.attach(
                 sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
             )
         )
 
     async def toggle_star(self, session: Session) -> bool:
-        return await self._engine.write(lambda: facts.toggle_star(session))
+        return await self._engine.write(lambda: labels.toggle_star(session))
 
     async def annotate(self, session: Session, tags: Collection[str], note: str) -> None:
-        await self._engine.write(lambda: facts.annotate(session, tags, note))
+        await self._engine.write(lambda: labels.annotate(session, tags, note))
 
     async def tags_in_use(self) -> list[str]:
-        return await self._engine.read(facts.tags_in_use)
+        return await self._engine.read(labels.tags_in_use)
 
     async def session_view(self, name: str, *, exact: bool = False) -> views.SessionView:
         return await self._engine.read(lambda: views.session_view(name, exact=exact))

@@ -9,11 +9,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from session_browser.api import records
-from session_browser.api.messages import summary_of
 from session_browser.api.metadata import metadata_of, todos_of
+from session_browser.api.qa import entry_of
 from session_browser.api.records import session_record
 from session_browser.api.sessions import status_of
-from session_browser.api.turns import entry_of
+from session_browser.api.summaries import summary_of
 from session_browser.diff import notices
 from session_browser.diff.lines import count_lines
 from session_browser.diff.net import NetChange, hunks_of, net_changes
@@ -23,10 +23,11 @@ from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.revert.plan import with_other_names
-from session_browser.store import edits, facts, journal, messages, review, sessions
-from session_browser.store.edits import EditInfo, TurnSummary
+from session_browser.store import edits, facts, journal, labels, messages, review, sessions, turn_summaries
+from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
+from session_browser.store.turn_summaries import TurnSummary
 from session_browser.store.writer import Uncertainty
 from session_browser.usage.totals import SessionUsage
 
@@ -112,8 +113,8 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
     """With `exact`, the id of a deleted session is never taken for the start of another's."""
     if (session := sessions.by_uid(name) if exact else sessions.resolve(name)) is None:
         raise NotFound("That session has been deleted.")
-    facts.attach([session])
-    by_turn = edits.by_turn(session)
+    labels.attach([session])
+    by_turn = turn_summaries.by_turn(session)
     by_call: dict[str, list[EditInfo]] = defaultdict(list)
     by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
     for edit in (edit for summary in by_turn.values() for edit in summary.edits):

@@ -15,7 +15,8 @@ from session_browser.ingest import worker
 from session_browser.ingest.importer import Progress, Report
 from session_browser.locations import own_command
 from session_browser.search import scan
-from session_browser.search.query import Hit, Query
+from session_browser.search.hits import Hit
+from session_browser.search.query import Query
 
 # Runs one of our modules in a child process, and follows the lines that it writes.
 

@@ -8,7 +8,7 @@ from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from session_browser.domain.text import count
-from session_browser.store.edits import Reverted
+from session_browser.store.turn_summaries import Reverted
 from session_browser.ui.actions import Actions
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.views import DiffView, FileDiff

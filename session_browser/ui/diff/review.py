@@ -34,7 +34,7 @@ class ReviewDiff(DiffWidget):
     def __init__(self) -> None:
         super().__init__()
         self.reviewed: Collection[str] = ()  # paths
-        self.lapsed: Collection[str] = ()  # paths that have changed since they were marked
+        self.outdated: Collection[str] = ()  # paths that have changed since they were marked
         self._pointer: QPoint | None = None
 
     def show_comments(self, comments: Sequence[PlacedComment]) -> None:
@@ -85,7 +85,7 @@ class ReviewDiff(DiffWidget):
             strip.text("Reviewed", c.added if done else c.muted, font(11), gap=4, right=True)
             strip.icon("check" if done else "box", c.added if done else c.muted, right=True)
         strip.icon("open", c.muted, gap=12, right=True)
-        if self.revertible and path in self.lapsed:
+        if self.revertible and path in self.outdated:
             strip.badge("Changed since review", c.warning, c.warning_soft, right=True)
 
     def _comment_button(self, item: Row, rect: QRect, point: QPoint) -> QRect | None:

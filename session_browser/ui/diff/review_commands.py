@@ -248,11 +248,11 @@ class ReviewCommands(Commands):
         if (scope := self._navigation.scope) is None:
             return
         review, files = scope.view.review, self._diff.files
-        noted = review.marked or review.lapsed
+        noted = review.marked or review.outdated
         edits = edits_by_file(files, scope.edits) if noted else {}
         self._diff.reviewed = {path for path, own in edits.items() if _is_done(scope, own)}
-        self._diff.lapsed = {
-            path for path, own in edits.items() if any((e.turn_id, e.path) in review.lapsed for e in own)
+        self._diff.outdated = {
+            path for path, own in edits.items() if any((e.turn_id, e.path) in review.outdated for e in own)
         }
         self._pane.files.show_reviewed(self._diff.reviewed)
         self._diff.viewport().update()

@@ -11,7 +11,7 @@ from session_browser.domain.changes import Change, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, one_line
 from session_browser.revert.later_edits import Blame
-from session_browser.store.edits import Touch
+from session_browser.store.file_edits import FileEdit
 from session_browser.store.models import Session
 from session_browser.ui import wording
 from session_browser.ui.backend.browser import Browser
@@ -25,7 +25,7 @@ from session_browser.ui.theme import font, theme
 from session_browser.ui.widgets import Label, Strip, column, panel, row
 from session_browser.ui.wording import agent_name
 
-Visit = tuple[Session, list[Touch]]
+Visit = tuple[Session, list[FileEdit]]
 
 
 class _Lines(DiffWidget):
@@ -36,7 +36,7 @@ class _Lines(DiffWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Lines of the file")
-        self.authors: list[Touch | None] = []  # one per hunk
+        self.authors: list[FileEdit | None] = []  # one per hunk
 
     def show_blame(self, name: str, blame: Blame, keep_place: bool) -> None:
         lines, hunks, self.authors, at = split(blame.data), [], [], 0
@@ -76,7 +76,7 @@ class _Lines(DiffWidget):
         if self._author(row) is not None:
             painter.fillRect(0, rect.top(), 3, rect.height(), theme.colours.accent)
 
-    def _author(self, row: int) -> Touch | None:
+    def _author(self, row: int) -> FileEdit | None:
         item = self.rows[row]
         return self.authors[item.hunk] if item.kind in (RowKind.HUNK, RowKind.CODE) else None
 
@@ -166,5 +166,5 @@ class BlamePanel(Panel):
     def _session_chosen(self, index: QModelIndex) -> None:
         self._go_to(self._model.items[index.row()][1][0])
 
-    def _go_to(self, touch: Touch) -> None:
+    def _go_to(self, touch: FileEdit) -> None:
         self.turn_requested.emit(touch.session.uid, touch.turn.number)

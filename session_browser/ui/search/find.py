@@ -5,7 +5,8 @@ from bisect import bisect_left
 
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
-from session_browser.search.query import Hit, Matcher, Mode, Query, literal, matcher
+from session_browser.search.hits import Hit
+from session_browser.search.query import Matcher, Mode, Query, literal, matcher
 from session_browser.ui.actions import Actions
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.diff.pane import DiffPane

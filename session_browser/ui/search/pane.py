@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QFrame, QLineEdit
 from session_browser.domain import clock
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import count, one_line, valid
-from session_browser.search.query import KINDS, Hit, Mode, Query, regex_fault
+from session_browser.search.hits import Hit
+from session_browser.search.query import KINDS, Mode, Query, regex_error
 from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 from session_browser.ui import wording
@@ -259,7 +260,7 @@ class SearchPane(QFrame):
             self._show(hits := await self._browser.search(query), keep_place)
         full = len(hits) == query.limit
         text = f"The newest {len(hits):,} hits" if full else count(len(hits), "hit") if hits else "No match"
-        if query.mode is Mode.REGEX and regex_fault(query.text):
+        if query.mode is Mode.REGEX and regex_error(query.text):
             text += ", as plain text: it is no regular expression"
         self._say(text if query.text.strip() or query.file else "", more=full)
 

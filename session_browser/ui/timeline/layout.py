@@ -18,9 +18,10 @@ from session_browser.domain.messages import (
     part_text,
 )
 from session_browser.domain.text import count, one_line, printable
-from session_browser.store.edits import EditInfo, Reverted
+from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Turn
+from session_browser.store.turn_summaries import Reverted
 from session_browser.ui import wording
 from session_browser.ui.backend.views import SessionView
 from session_browser.ui.theme import font, theme

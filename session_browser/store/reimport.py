@@ -2,8 +2,8 @@
 
 from session_browser.domain.export_schema import FORMAT, PARTIAL
 from session_browser.domain.records import NATIVE, Batch
-from session_browser.store import facts, messages, mirror, sessions, sql
-from session_browser.store.models import Session
+from session_browser.store import facts, messages, mirror, sessions
+from session_browser.store.models import Session, Source, SourceSession
 
 
 def original_of(agent: str, source_id: str, batch: Batch) -> Session | None:
@@ -18,7 +18,7 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     if stored is None:
         return mirror.write(agent, source_id, batch, file_id, exported=True)
     if _is_partial(batch):
-        mirror.hold(stored, file_id)
+        mirror.link_source(stored, file_id)
         return stored, False, False
     if is_partial(stored):
         facts.put_from_source(stored.id, PARTIAL, None, own=False)
@@ -28,11 +28,11 @@ def write(agent: str, source_id: str, batch: Batch, file_id: int) -> tuple[Sessi
     from_agent = _is_from_agent(stored)
     if ahead > 0 or (ahead == 0 and not from_agent):
         return mirror.write(agent, source_id, batch, file_id, exported=True, leads=not from_agent)
-    mirror.hold(stored, file_id)
-    return stored, False, _take_choices(stored, batch)
+    mirror.link_source(stored, file_id)
+    return stored, False, _take_user_values(stored, batch)
 
 
-def leads(session: Session, batch: Batch, file_id: int) -> bool:
+def is_authoritative(session: Session, batch: Batch, file_id: int) -> bool:
     """After `write`: whether the export has the last word on which turns there are, and on their order."""
     if _is_partial(batch):
         return False
@@ -50,15 +50,15 @@ def _is_partial(batch: Batch) -> bool:
 
 
 def _is_from_agent(session: Session) -> bool:
-    query = "SELECT 1 FROM holding JOIN source ON source.id = source_id WHERE session_id = ? AND agent != ?"
-    return sql.scalar(query, session.id, FORMAT) is not None
+    holders = Source.select().join(SourceSession, on=SourceSession.source_id == Source.id)
+    return bool(holders.where(SourceSession.session_id == session.id, Source.agent != FORMAT).exists())
 
 
-def _take_choices(session: Session, batch: Batch) -> bool:
+def _take_user_values(session: Session, batch: Batch) -> bool:
     changed = bool(batch.custom_title and not session.custom_title)
     if changed:
         session.custom_title = batch.custom_title
-        sql.save(session)
+        session.save()
     turn_ids = {None: facts.SESSION} | {turn.key: turn.id for turn in messages.turns(session)}
     for fact in batch.facts.values():
         if fact.own and fact.turn in turn_ids:

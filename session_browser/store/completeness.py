@@ -1,0 +1,55 @@
+"""Tells a record that only knows less than the stored one from a record that corrects it.
+
+A session is read again from a copy without its backups, from an older copy, or after the agent has cleaned
+up. The archive may by then be the only place that holds the rest.
+"""
+
+from session_browser.diff.lines import normalise
+from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
+from session_browser.domain.messages import Part, ToolCall
+
+
+def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
+    """Whether `new` is the same tool call as it stood before its result came."""
+    match new, old:
+        case [ToolCall() as call, *_], [ToolCall() as stored, *_]:
+            return stored.finished and not call.finished and (call.id, call.name) == (stored.id, stored.name)
+        case _:
+            return False
+
+
+def lacks_content(new: Change, old: Change) -> bool:
+    """Whether `new` is the same change with less known of its sides, or without its hunks."""
+    if old.whole and _snapshot_sides(new) < _snapshot_sides(old):
+        return True
+    if (
+        _is_blind_write(new)
+        and old.kind in (Kind.CREATE, Kind.EDIT)
+        and old.whole
+        and not _is_blind_write(old)
+    ):
+        return _follows_from(new.after, old.after)
+    sides = ((new.before, old.before), (new.after, old.after))
+    same = (new.kind, new.original_path) == (old.kind, old.original_path)
+    less = any(a != b for a, b in sides) or (not new.whole and new.hunks is None and old.hunks is not None)
+    return same and less and all(_follows_from(a, b) for a, b in sides)
+
+
+def _snapshot_sides(change: Change) -> int:
+    """Only a copy of the file itself has a mode, and no account pieced together later can correct it."""
+    return sum(side.mode is not None for side in (change.before, change.after))
+
+
+def _is_blind_write(change: Change) -> bool:
+    """Whether it leaves open if there was a file before."""
+    return Doubt.OVERWRITE in change.doubts or (change.kind is Kind.EDIT and not change.before.known)
+
+
+def _follows_from(side: Side, stored: Side) -> bool:
+    if not side.known or side == stored:
+        return True
+    if stored.content is not Content.BYTES or side.mode not in (None, stored.mode):
+        return False
+    if side.content is Content.TEXT:
+        return normalise(side.data) == normalise(stored.data)
+    return side.whole and side.data == stored.data
