@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from session_browser.readers.vscode_agent_host.metadata import folder
+from session_browser.readers.vscode_agent_host import folder
 from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.archive import Archive
 from tests.cli.running import CommandLine

@@ -15,7 +15,7 @@ from session_browser.domain.records import MessageRecord, Restart
 from session_browser.readers.contract import Home
 from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import VsCodeChatReader
-from session_browser.readers.vscode_chat.text_edits import applied
+from session_browser.readers.vscode_chat.editing import apply_text_edits
 from session_browser.store.archive import Archive
 from tests.ingest.support import contents, session_of, take_in, turns_of, write
 from tests.readers.editors import aged, calls_of, changes_of, fact_of, mutated, said, usage_of
@@ -278,11 +278,11 @@ def test_a_state_without_a_timeline_serves_if_the_edits_join_its_two_texts(edito
 
 def test_ranges_count_wide_units_and_stop_at_the_end():
     assert (
-        applied("😀ab\ncd", [span("!", 9, 1, 9, 1), span("X", 1, 3, 1, 4), span("Y", 1, 99, 2, 1)])
+        apply_text_edits("😀ab\ncd", [span("!", 9, 1, 9, 1), span("X", 1, 3, 1, 4), span("Y", 1, 99, 2, 1)])
         == "😀XbYcd!"
     )
     with pytest.raises(ValueError, match="overlap"):
-        applied("abc", [span("", 1, 1, 1, 3), span("", 1, 2, 1, 4)])
+        apply_text_edits("abc", [span("", 1, 1, 1, 3), span("", 1, 2, 1, 4)])
 
 
 def test_failed_refused_and_unfinished_calls_are_no_edits(editor):

@@ -36,22 +36,22 @@ class Event:
 def is_database(tables: dict[str, set[str]]) -> bool:
     # Many programs have a table of messages like this one.
     has_neighbours = "conversation_summaries" in tables or {"facts", "episodes"} <= tables.keys()
-    return _has(tables, "events", _EVENT_COLUMNS) or (
-        has_neighbours and _has(tables, "messages", _MESSAGE_COLUMNS)
+    return _has_columns(tables, "events", _EVENT_COLUMNS) or (
+        has_neighbours and _has_columns(tables, "messages", _MESSAGE_COLUMNS)
     )
 
 
-def _has(tables: dict[str, set[str]], name: str, columns: set[str]) -> bool:
+def _has_columns(tables: dict[str, set[str]], name: str, columns: set[str]) -> bool:
     return columns <= tables.get(name, set())
 
 
-class Log:
+class EventLog:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._run, tables = connection.execute, sqlite.columns(connection)
         self.understood = is_database(tables)
-        self._has_events = _has(tables, "events", _EVENT_COLUMNS)
-        self._has_summaries = _has(tables, "conversation_summaries", _SUMMARY_COLUMNS)
-        self.has_older_rows = _has(tables, "messages", _MESSAGE_COLUMNS) and bool(
+        self._has_events = _has_columns(tables, "events", _EVENT_COLUMNS)
+        self._has_summaries = _has_columns(tables, "conversation_summaries", _SUMMARY_COLUMNS)
+        self.has_older_rows = _has_columns(tables, "messages", _MESSAGE_COLUMNS) and bool(
             self._run("SELECT 1 FROM messages LIMIT 1").fetchall()
         )
 
@@ -126,7 +126,7 @@ class Log:
             yield event
 
 
-def _gist(event: Event) -> str:
+def _message_key(event: Event) -> str:
     data = event.data
     calls = [as_object(call).get("id") for call in as_list(data.get("tool_calls"))]
     return repr((event.type, data.get("tool_call_id") or calls or data.get("content")))
@@ -138,10 +138,10 @@ def _not_among(events: list[Event], messages: list[Event]) -> list[Event]:
     nameless = defaultdict(list)  # for a time both tables were written, with no id in the event
     for event in events:
         if not event.data.get("message_id"):
-            nameless[_gist(event)].append(event)
+            nameless[_message_key(event)].append(event)
     rest = []
     for message in messages:
-        alike = nameless[_gist(message)]
+        alike = nameless[_message_key(message)]
         near = (event for event in alike if abs((event.time or 0) - (message.time or 0)) < _SAME_MOMENT)
         if twin := named.get(message.key) or next(near, None):
             alike[:] = [event for event in alike if event is not twin]

@@ -1,21 +1,65 @@
-"""Reads what is new in an aidaemon database."""
+"""Reads what is new in an aidaemon database, which SQLCipher may have encrypted."""
 
+import importlib
+import sqlite3
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from session_browser.domain.annotations import Fact
-from session_browser.domain.errors import SourceError
+from session_browser.domain.errors import KeyNeeded, SourceError
 from session_browser.domain.records import Checkpoint, FactRecord, Record, Restart, SessionRecord
 from session_browser.readers import sqlite
-from session_browser.readers.aidaemon import cipher
-from session_browser.readers.aidaemon.chat import Chat
-from session_browser.readers.aidaemon.events import Log, is_database
-from session_browser.readers.aidaemon.tools import TOOLS
+from session_browser.readers.aidaemon.events import EventLog, is_database
+from session_browser.readers.aidaemon.messages import TOOLS, Chat
 from session_browser.readers.contract import Home, Reader
 
+_PAGE = 4096
+_WRONG_KEY = "cannot be opened with that key. Either the key is wrong or the file is damaged"
 _EVENTS_PER_COMMIT = 2000
+
+
+def looks_encrypted(path: Path) -> bool:
+    """Such a file is whole pages of noise, so only its name or its neighbour can tell whose it is."""
+    named = path.name.lower().startswith("aidaemon") and ".db" in path.suffixes
+    if path.name.endswith(("-wal", "-shm", "-journal")):
+        return False
+    if not (named or path.with_name("config.toml").is_file()) or path.stat().st_size % _PAGE:
+        return False
+    with path.open("rb") as file:
+        page = file.read(_PAGE)
+    return not page.startswith(sqlite.HEADER) and len(set(page)) > 250
+
+
+def open_encrypted(path: Path, key: str | None) -> AbstractContextManager[sqlite3.Connection]:
+    try:
+        library = importlib.import_module("sqlcipher3")
+    except ImportError:
+        raise SourceError(
+            'is encrypted, and reading it needs SQLCipher: pip install "session-browser[sqlcipher]"'
+        ) from None
+    if not key:
+        raise KeyNeeded("is encrypted. Give the key that aidaemon uses, its AIDAEMON_ENCRYPTION_KEY")
+
+    def unlock(connection: Any) -> None:
+        connection.execute("PRAGMA cipher_log_level = NONE")  # or a wrong key is logged to stderr
+        try:
+            # A pragma takes no parameters. Even a key of hex digits is a passphrase to the daemon.
+            connection.execute("PRAGMA key = '{}'".format(key.replace("'", "''")))
+        except (ValueError, library.Error, library.Warning):
+            raise KeyNeeded(_WRONG_KEY) from None
+        try:
+            connection.execute("PRAGMA temp_store = MEMORY")  # temporary files are not encrypted
+            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        except library.DatabaseError as error:
+            if "not a database" in str(error):
+                raise KeyNeeded(_WRONG_KEY) from None
+            raise
+
+    return sqlite.opened(path, library.connect, unlock)
 
 
 class AidaemonReader(Reader):
@@ -37,7 +81,7 @@ class AidaemonReader(Reader):
         return path.name == "aidaemon.db"
 
     def recognises(self, path: Path) -> bool:
-        return cipher.looks_encrypted(path) or is_database(sqlite.schema(path))
+        return looks_encrypted(path) or is_database(sqlite.schema(path))
 
     def is_expected_empty(self, path: Path) -> bool:
         return True  # `read` raises for anything but a database of the daemon's
@@ -47,8 +91,8 @@ class AidaemonReader(Reader):
 
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         plain = sqlite.is_sqlite(path) or not path.stat().st_size
-        with sqlite.opened(path) if plain else cipher.opened(path, self._key) as connection:
-            log = Log(connection)
+        with sqlite.opened(path) if plain else open_encrypted(path, self._key) as connection:
+            log = EventLog(connection)
             if not log.understood:
                 raise SourceError("has none of the tables in which aidaemon keeps conversations")
             start = msgspec.json.decode(cursor, type=tuple[int, str]) if cursor else (0, "")
@@ -65,7 +109,7 @@ class AidaemonReader(Reader):
         yield Checkpoint(end)
 
 
-def _records(log: Log, path: str, after: int, cursor: bytes | None) -> Iterator[Record]:
+def _records(log: EventLog, path: str, after: int, cursor: bytes | None) -> Iterator[Record]:
     pending = 0
     for session in log.chats(after):
         yield SessionRecord(session)

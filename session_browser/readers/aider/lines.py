@@ -11,12 +11,12 @@ from typing import BinaryIO
 
 from session_browser.readers.json_lines import MAX_LINE_BYTES
 
-_HEADER = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\s*")
+_RUN_HEADER = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\s*")
 _ANSWER = re.compile(r"\(Y\)es/\(N\)o.* \[\w+\]: \w*\Z")
 _REPORT = re.compile(r"> # \d+ SEARCH/REPLACE blocks? failed")
 
 
-class Voice(Enum):
+class Speaker(Enum):
     HEADER = auto()
     INPUT = auto()
     OUTPUT = auto()
@@ -25,7 +25,7 @@ class Voice(Enum):
 
 @dataclass
 class Piece:
-    voice: Voice
+    voice: Speaker
     start: int
     stripped: bool  # an editor had taken the trailing spaces from this run
     lines: list[str]
@@ -58,7 +58,7 @@ class _Scanner:
         earlier = self.piece
         if not line.strip():
             self._blanks += 1
-            if earlier and (earlier.voice is Voice.REPLY or self._unclosed):
+            if earlier and (earlier.voice is Speaker.REPLY or self._unclosed):
                 earlier.lines.append(line)
             return None
         voice, text, joins = self._classify(line)
@@ -69,34 +69,34 @@ class _Scanner:
         self.piece = Piece(voice, start, self._stripped, [text])
         return earlier
 
-    def _classify(self, line: str) -> tuple[Voice, str, bool]:
+    def _classify(self, line: str) -> tuple[Speaker, str, bool]:
         previous, closed = self.piece and self.piece.voice, line.endswith("  ")
-        if header := _HEADER.fullmatch(line):
+        if header := _RUN_HEADER.fullmatch(line):
             self._unclosed = False
-            return Voice.HEADER, header[1], False
+            return Speaker.HEADER, header[1], False
         is_input, is_output = (line.startswith(f"{mark} ") or line == mark for mark in ("####", ">"))
-        if previous is Voice.HEADER and (is_input or is_output):
+        if previous is Speaker.HEADER and (is_input or is_output):
             self._stripped = not closed
         own, text = closed or self._stripped, line.removesuffix("  ")
         if self._unclosed and not (own and (is_output or is_input)):
             self._unclosed = not closed
-            return Voice.OUTPUT, text, True
-        self._unclosed, in_reply = False, previous is Voice.REPLY
+            return Speaker.OUTPUT, text, True
+        self._unclosed, in_reply = False, previous is Speaker.REPLY
         if is_input and own and not self._may_be_heading():
-            return Voice.INPUT, text[5:], previous is Voice.INPUT and not self._blanks
-        follows_directly = previous in (Voice.INPUT, Voice.OUTPUT) and not self._blanks
+            return Speaker.INPUT, text[5:], previous is Speaker.INPUT and not self._blanks
+        follows_directly = previous in (Speaker.INPUT, Speaker.OUTPUT) and not self._blanks
         if is_output and (follows_directly or (own and (not in_reply or self._blanks))):
             self._unclosed = bool(_REPORT.match(line)) if self._stripped else not closed
-            return Voice.OUTPUT, text[2:], False
-        if previous is Voice.OUTPUT and follows_directly:
-            return Voice.OUTPUT, text, True
-        return Voice.REPLY, line, in_reply
+            return Speaker.OUTPUT, text[2:], False
+        if previous is Speaker.OUTPUT and follows_directly:
+            return Speaker.OUTPUT, text, True
+        return Speaker.REPLY, line, in_reply
 
     def _may_be_heading(self) -> bool:
         """An input has two blank lines between it and a reply, and seldom follows an unanswered prompt."""
-        if self.piece is None or self.piece.voice is Voice.REPLY:
+        if self.piece is None or self.piece.voice is Speaker.REPLY:
             return self.piece is not None and self._blanks < 2
-        is_prompt = self.piece.voice is Voice.INPUT and not self.piece.lines[0].startswith(
+        is_prompt = self.piece.voice is Speaker.INPUT and not self.piece.lines[0].startswith(
             ("/", "!", "<blank>")
         )
         return self._stripped and is_prompt and self._blanks > 0
@@ -121,10 +121,10 @@ def _is_echo(piece: Piece, earlier: list[Piece]) -> bool:
     text = piece.text.strip()
     if text in ("", "<blank>") or (len(piece.lines) == 1 and _ANSWER.search(text)):
         return True
-    said = next((each for each in reversed(earlier) if each.voice is not Voice.OUTPUT), None)
-    if said and said.voice is Voice.REPLY and len(piece.lines) > 1 and text.split() == said.text.split():
+    said = next((each for each in reversed(earlier) if each.voice is not Speaker.OUTPUT), None)
+    if said and said.voice is Speaker.REPLY and len(piece.lines) > 1 and text.split() == said.text.split():
         return True  # an architect's plan, on its way to the editor
-    command = earlier[0].text.split(maxsplit=1) if earlier and earlier[0].voice is Voice.INPUT else []
+    command = earlier[0].text.split(maxsplit=1) if earlier and earlier[0].voice is Speaker.INPUT else []
     if command[:1] == ["/lint"]:
         return text.startswith("# Fix any errors below")
     unanswered = said is not None and said is earlier[0]
@@ -135,9 +135,9 @@ def exchanges(file: BinaryIO, offset: int, stripped: bool, *, finished: bool) ->
     """`finished` says that a last line without an end will not grow."""
     current = Exchange(offset, stripped)
     for piece in _pieces(file, offset, stripped, finished):
-        if piece.voice is Voice.INPUT and _is_echo(piece, current.pieces):
+        if piece.voice is Speaker.INPUT and _is_echo(piece, current.pieces):
             continue
-        if piece.voice in (Voice.HEADER, Voice.INPUT) and current.pieces:
+        if piece.voice in (Speaker.HEADER, Speaker.INPUT) and current.pieces:
             yield current
             current = Exchange(piece.start, piece.stripped)
         current.pieces.append(piece)

@@ -14,10 +14,9 @@ from msgspec import Struct
 from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.domain.text import encoding_of
 from session_browser.readers import documents
-from session_browser.readers.aider.exchange import TOOLS
-from session_browser.readers.aider.history import History
+from session_browser.readers.aider.edits import State
 from session_browser.readers.aider.lines import exchanges
-from session_browser.readers.aider.state import State
+from session_browser.readers.aider.messages import TOOLS, History
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.log import CHECKPOINT_BYTES
 

@@ -65,7 +65,7 @@ def _is_trajectory(root: Json) -> bool:
     return bool(version.startswith("ATIF-v") or bare) and isinstance(root.get("steps"), list)
 
 
-def recognises(path: Path) -> bool:
+def is_trajectory_file(path: Path) -> bool:
     head = documents.head(path).lstrip()
     if not head.startswith(b"{") or not _SIGN.search(head):
         return False
@@ -78,7 +78,7 @@ def recognises(path: Path) -> bool:
         return False
 
 
-def load(path: Path) -> Trajectory | None:
+def load_trajectory(path: Path) -> Trajectory | None:
     """None while the file is half written."""
     if (document := documents.load(path, "steps")) is None:
         return None
@@ -87,11 +87,15 @@ def load(path: Path) -> Trajectory | None:
     return Trajectory(path, root, document.problems)
 
 
-def follow(origin: Path, reference: object, folder: Path) -> Trajectory | None:
+def follow_reference(origin: Path, reference: object, folder: Path) -> Trajectory | None:
     """A file must not be able to pull in others from outside the folder that was opened."""
     try:
         path = origin.parent / (as_text(reference) or "")
-        return load(path) if path.resolve().is_relative_to(folder.resolve()) and path.is_file() else None
+        return (
+            load_trajectory(path)
+            if path.resolve().is_relative_to(folder.resolve()) and path.is_file()
+            else None
+        )
     except (OSError, ValueError, RuntimeError, SourceError):
         return None
 
@@ -116,7 +120,7 @@ def _previous_part(trajectory: Trajectory) -> Trajectory | None:
     neighbours = (each for each in path.parent.glob("*.json") if each.name.startswith(prefix))
     for neighbour in islice(sorted(neighbours), _MOST_NEIGHBOURS):
         if neighbour != path and _is_continued(neighbour):
-            earlier = follow(path, neighbour.name, path.parent)
+            earlier = follow_reference(path, neighbour.name, path.parent)
             named = earlier and as_text(earlier.root.get("continued_trajectory_ref"))
             if named and path.parent / named == path:
                 return earlier
@@ -126,7 +130,9 @@ def _previous_part(trajectory: Trajectory) -> Trajectory | None:
 def _is_continued(path: Path) -> bool:
     try:
         return (
-            path.is_file() and recognises(path) and b"continued_trajectory_ref" in documents.read_bytes(path)
+            path.is_file()
+            and is_trajectory_file(path)
+            and b"continued_trajectory_ref" in documents.read_bytes(path)
         )
     except (OSError, SourceError):
         return False

@@ -16,7 +16,7 @@ from session_browser.readers.values import Json
 class ClaudeCodeReader(Reader):
     agent = "claude-code"
     label = "Claude Code"
-    version = 3
+    version = 4
     tools = TOOLS
     hides_forks = True
 

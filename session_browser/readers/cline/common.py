@@ -1,5 +1,6 @@
-"""What both layouts need."""
+"""What both layouts share: where Cline and its forks keep sessions, and the names of their tools."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,22 @@ from session_browser.domain import paths
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Action, Tokens
 from session_browser.readers import documents
+from session_browser.readers.contract import Home
 from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import Json, as_count
 
+CLINE, ROO = "Cline", "Roo Code"
+EXTENSIONS = {
+    "saoudrizwan.claude-dev": CLINE,
+    "rooveterinaryinc.roo-cline": ROO,
+    "rooveterinaryinc.roo-code-nightly": ROO,
+    "kilocode.kilo-code": "Kilo Code",
+}
+_EDITORS = (
+    *("Code", "Code - Insiders", "Code - OSS", "VSCodium"),
+    *("Antigravity", "Cursor", "Kiro", "Positron", "Trae", "Windsurf"),
+)
+_SERVERS = ("vscode-server", "vscode-server-insiders", "vscodium-server", "cursor-server", "windsurf-server")
 # The SDK's names, then the names under which an extension's task shows a call.
 TOOLS = ToolTable(
     {
@@ -26,6 +40,21 @@ TOOLS = ToolTable(
         Action.OTHER: "switchMode finishTask fetchInstructions summarizeTask useSkill",
     }
 )
+
+
+def session_roots(home: Home) -> list[Path]:
+    """Never the data folder itself, which holds secrets and every project's checkpoints."""
+    data = _moved(home, "CLINE_DATA_DIR", home.folder("CLINE_DIR", ".cline") / "data")
+    editors = [folder for name in _EDITORS for folder in home.config_folders(name)]
+    editors += [home.path / f".{name}/data" for name in _SERVERS] + home.data_folders("code-server")
+    storages = [editor / "User/globalStorage" / name for editor in editors for name in EXTENSIONS]
+    used = [storage / "tasks" for storage in (data, *storages) if os.path.isdir(storage)]
+    sessions = _moved(home, "CLINE_SESSION_DATA_DIR", data / "sessions")
+    return list(dict.fromkeys([sessions, storages[0] / "tasks", *used]))
+
+
+def _moved(home: Home, variable: str, default: Path) -> Path:
+    return home.folder(variable, "") if home.environment.get(variable) else default
 
 
 def optional_json(path: Path) -> Any:

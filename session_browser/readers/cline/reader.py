@@ -7,9 +7,9 @@ from pathlib import Path
 from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers import documents
-from session_browser.readers.cline import places, sdk_session, task_folder
+from session_browser.readers.cline import common, sdk, task
 from session_browser.readers.cline.common import TOOLS
-from session_browser.readers.cline.sdk_session import SUFFIX
+from session_browser.readers.cline.sdk import SUFFIX
 from session_browser.readers.cline.task import Task
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.values import as_object
@@ -23,13 +23,13 @@ class ClineReader(Reader):
     agent = "cline"
     tools = TOOLS
     label = "Cline"
-    version = 1
+    version = 2
 
     def roots(self, home: Home) -> list[Path]:
-        return places.roots(home)
+        return common.session_roots(home)
 
     def wants(self, path: Path) -> bool:
-        return path.name == task_folder.SHOWN or path.name.endswith(SUFFIX)
+        return path.name == task.SHOWN or path.name.endswith(SUFFIX)
 
     def recognises(self, path: Path) -> bool:
         head = documents.head(path)
@@ -43,10 +43,10 @@ class ClineReader(Reader):
         records: Iterator[Record] | None = None
         match document and document.value:
             case list(entries):
-                folder = task_folder.load(path, entries)
+                folder = task.load_task_folder(path, entries)
                 records = Task(folder).records() if folder else None
             case {"sessionId": str(name), "messages": list()} as root if name:
-                records = sdk_session.SdkSession(path, as_object(root)).records()
+                records = sdk.SdkSession(path, as_object(root)).records()
             case _ if document:
                 raise SourceError("is not a session of Cline's")
         if document is None or records is None:
@@ -63,8 +63,8 @@ class ClineReader(Reader):
         return sorted(set(path.parent.glob(f"*{SUFFIX}")) - {path}) if is_lead else []
 
     def affected_by(self, path: Path) -> list[Path]:
-        if path.name in task_folder.BESIDE:
-            source = path.with_name(task_folder.SHOWN)
+        if path.name in task.BESIDE:
+            source = path.with_name(task.SHOWN)
         elif path.name == f"{path.parent.name}.json":
             source = path.with_name(path.parent.name + SUFFIX)
         else:
@@ -72,11 +72,11 @@ class ClineReader(Reader):
         return [source] if source.is_file() else []
 
     def fingerprint(self, path: Path) -> str:
-        names = task_folder.BESIDE if path.name == task_folder.SHOWN else [f"{path.parent.name}.json"]
+        names = task.BESIDE if path.name == task.SHOWN else [f"{path.parent.name}.json"]
         return documents.fingerprint(path, *(path.parent / name for name in names))
 
     def is_expected_empty(self, path: Path) -> bool:
-        history = path.with_name(task_folder.SENT)
+        history = path.with_name(task.SENT)
         waiting = recently_written(path) or (history.is_file() and recently_written(history))
         return waiting or documents.head(path, 16).strip() == b"[]" or super().is_expected_empty(path)
 

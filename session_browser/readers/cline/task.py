@@ -1,12 +1,16 @@
-"""Turns the messages that a task showed into a session."""
+"""Turns a task folder of an editor extension into a session."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from session_browser.domain.annotations import Fact, tidy_todos
+from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import (
     Action,
     Attachment,
@@ -24,19 +28,48 @@ from session_browser.domain.records import (
     MessageRecord,
     Problem,
     Record,
+    Relation,
+    SessionRecord,
     TurnRecord,
     UsageRecord,
 )
-from session_browser.readers.cline import task_tools
-from session_browser.readers.cline.common import Keys, tokens
-from session_browser.readers.cline.places import CLINE
-from session_browser.readers.cline.task_edits import TaskEdits, moment_of
-from session_browser.readers.cline.task_folder import TaskFolder
-from session_browser.readers.cline.task_results import Result, Results
+from session_browser.domain.text import one_line
+from session_browser.git.objects import SnapshotStore
+from session_browser.readers import documents
+from session_browser.readers.cline.common import CLINE, EXTENSIONS, ROO, TOOLS, Keys, optional_json, tokens
+from session_browser.readers.cline.task_edits import Result, Results, TaskEdits, timeline_entry
+from session_browser.readers.contract import recently_written
 from session_browser.readers.documents import kept_raw
 from session_browser.readers.tools import decoded_arguments
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text
 
+SHOWN, SENT, _ITEM = "ui_messages.json", "api_conversation_history.json", "history_item.json"
+BESIDE = (SENT, _ITEM)
+_FOLDER = re.compile(r"(?m)^# Current (?:Working|Workspace) Directory \((.+)\) Files")
+_MODEL = re.compile(r"<model>([^<\n]+)</model>")
+KINDS = ("tool", "command", "use_mcp_server", "browser_action_launch", "browser_action", "use_subagents")
+_WRITERS = (
+    *("write_to_file", "replace_in_file", "new_rule", "apply_patch", "apply_diff", "insert_content"),
+    *("search_and_replace", "search_replace", "edit", "edit_file", "fast_edit_file", "delete_file"),
+)
+# For the name under which a call is shown, the names under which the model may have made it.
+_MODEL_NAMES: dict[str, tuple[str, ...]] = {
+    "listFilesTopLevel": ("list_files",),
+    "listFilesRecursive": ("list_files",),
+    "readFile": ("read_file",),
+    "listCodeDefinitionNames": ("list_code_definition_names",),
+    "searchFiles": ("search_files",),
+    "codebaseSearch": ("codebase_search",),
+    "webFetch": ("web_fetch",),
+    "webSearch": ("web_search",),
+    "browser_action_launch": ("browser_action",),
+    "browser_action": ("browser_action",),
+    "command": ("execute_command",),
+    "use_mcp_server": ("use_mcp_tool", "access_mcp_resource"),
+    "newTask": ("new_task",),
+    "use_subagents": ("use_subagents",),
+    "updateTodoList": ("update_todo_list",),
+}
 _TOKENS = ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")
 _REPLIES = (
     "text",
@@ -50,6 +83,94 @@ _BOOKKEEPING = ("checkpoint_created", "checkpoint_saved", "api_req_finished")
 _OUTPUTS = ("command_output", "mcp_server_response", "browser_action_result")
 _CHECKLIST = re.compile(r"(?m)^\s*[-*] \[([ xX])\] (.+)")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
+
+
+@dataclass
+class TaskFolder:
+    path: Path
+    header: SessionRecord
+    entries: list[Any]  # what the person was shown
+    sent: list[Json]  # what the model was sent, which alone says how each tool ended
+    checkpoints: SnapshotStore
+    problems: list[Problem]
+
+
+def load_task_folder(path: Path, entries: list[Any]) -> TaskFolder | None:
+    """None while a file of it is half written."""
+    folder = path.parent
+    history = documents.Document([], [])
+    try:
+        if (folder / SENT).is_file() and (loaded := documents.load(folder / SENT, None)):
+            history = loaded
+        elif (folder / SENT).is_file() and recently_written(folder / SENT):
+            return None
+    except SourceError as error:
+        history.problems.append(Problem(str(folder / SENT), None, str(error)))
+    sent = [as_object(each) for each in as_list(history.value)]
+    in_store = folder.parent.name == "tasks"
+    shared = sorted(folder.parent.parent.glob("checkpoints/*/.git/objects")) if in_store else []
+    checkpoints = SnapshotStore([folder / "checkpoints/.git/objects", *shared])
+    header = _header(folder, [as_object(each) for each in entries], sent, in_store)
+    return TaskFolder(path, header, entries, sent, checkpoints, history.problems)
+
+
+def _header(folder: Path, entries: list[Json], sent: list[Json], in_store: bool) -> SessionRecord:
+    item = as_object(optional_json(folder / _ITEM))
+    began = next((each["ts"] for each in entries if type(each.get("ts")) is int), None)
+    name = folder.name if in_store else as_text(item.get("id")) or str(began or folder.name or "task")
+    details = _first_details(entries, sent)
+    named, said = _FOLDER.search(details), _MODEL.search(details)
+    workspace = as_text(item.get("workspace")) or (named[1] if named else None)
+    if workspace is None and in_store:
+        listed = map(as_object, as_list(optional_json(folder.parent.parent / "state/taskHistory.json")))
+        workspace = next(
+            (as_text(e.get("cwdOnTaskInitialization")) for e in listed if e.get("id") == name), None
+        )
+    model = next(filter(None, (as_object(each.get("modelInfo")) for each in reversed(entries))), {})
+    parent = as_text(item.get("parentTaskId"))
+    is_fork = item or "Workspace Directory" in (named[0] if named else "")
+    return SessionRecord(
+        name,
+        workspace=workspace,
+        model=as_text(model.get("modelId")) or (said[1] if said else None),
+        provider=as_text(model.get("providerId")),
+        parent=parent,
+        relation=Relation.SUBAGENT if parent else None,
+        agent_type=EXTENSIONS.get(folder.parent.parent.name.lower(), ROO if is_fork else CLINE),
+    )
+
+
+def _first_details(entries: list[Json], sent: list[Json]) -> str:
+    """What the extension told the model about its surroundings. It comes after what the person typed."""
+    requests = (each.get("text") for each in entries if each.get("say") == "api_req_started")
+    texts = [as_object(decoded_arguments(next(requests, None))).get("request")]
+    texts += [as_object(block).get("text") for each in sent[:1] for block in as_list(each.get("content"))]
+    _, found, details = "\n".join(map(json_text, texts)).rpartition("<environment_details>")
+    return details if found else ""
+
+
+def call_of(entry: Json, kind: str, key: str, index: int, results: Results) -> tuple[ToolCall, Result | None]:
+    text = as_text(entry.get("text")) or ""
+    if kind == "command":
+        given: Json = {"command": text.removesuffix("REQ_APP")}  # a mark for "needs approval"
+    else:
+        given = dict(as_object(decoded_arguments(text))) or {"text": text}
+    name = (kind == "tool" and as_text(given.pop("tool", None))) or kind
+    action = TOOLS.action(name)
+    tools = _WRITERS if action is Action.EDIT else _MODEL_NAMES.get(name, ())
+    effects = Effects.NONE if action is Action.EDIT else TOOLS.effects(name, as_text(given.get("command")))
+    subjects = (
+        as_text(given.get(each)) for each in ("command", "regex", "path", "toolName", "query", "text")
+    )
+    summary = one_line(next(filter(None, subjects), ""))
+    call = ToolCall(name, key, given, action=action, summary=summary, effects=effects)
+    file = (as_text(given.get("path")) or "").replace("\\", "/").rpartition("/")[2]
+    result = results.take(index, tools, file if action in (Action.EDIT, Action.READ) else "")
+    if result is None:
+        return call, None
+    if result.failed:
+        return replace(call, error=result.text, effects=Effects.NONE if result.denied else effects), result
+    return replace(call, result=result.text), result
 
 
 def _kind(entry: Json) -> str:
@@ -73,12 +194,12 @@ class Task:
         keys = [unique.of(str(as_milliseconds(each.get("ts")) or "entry")) for each in entries]
         results = Results(entries, folder.sent)
         calls = {
-            at: task_tools.call_of(each, _kind(each), keys[at], at, results)
+            at: call_of(each, _kind(each), keys[at], at, results)
             for at, each in enumerate(entries)
-            if _kind(each) in task_tools.KINDS and each.get("partial") is not True
+            if _kind(each) in KINDS and each.get("partial") is not True
         }
         moments = [
-            moment_of(e, _kind(e), calls[at][0] if at in calls else None) for at, e in enumerate(entries)
+            timeline_entry(e, _kind(e), calls[at][0] if at in calls else None) for at, e in enumerate(entries)
         ]
         edits = TaskEdits(moments, folder.checkpoints, folder.header.workspace)
         answered = False  # the latest call has its result, which repeats any output that was shown
@@ -94,7 +215,7 @@ class Task:
                 self._turn = key
                 yield TurnRecord(self._session, key, self._time)
                 yield self._message(key, "user", MessageKind.PROMPT, _typed(entry))
-            elif kind not in task_tools.KINDS + _BOOKKEEPING and not (answered and kind in _OUTPUTS):
+            elif kind not in KINDS + _BOOKKEEPING and not (answered and kind in _OUTPUTS):
                 yield from self._other(key, kind, entry)
 
     def _message(self, key: str, role: str, kind: MessageKind, parts: list[Part]) -> MessageRecord:

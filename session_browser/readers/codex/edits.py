@@ -11,9 +11,8 @@ from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.records import Problem
 from session_browser.readers.apply_patch import FilePatch, apply_chunks, parse_patch, patch_paths
-from session_browser.readers.codex.known_files import KnownFiles, Shown
-from session_browser.readers.codex.state import Call
-from session_browser.readers.codex.thread import Thread
+from session_browser.readers.codex.known_files import KnownFiles, ShownContent
+from session_browser.readers.codex.state import Call, Thread
 from session_browser.readers.values import Json, as_object, as_text
 
 _LISTED = re.compile(r"^[AMD] (.+?)\r?$", re.M)
@@ -47,7 +46,7 @@ def recorded_changes(thread: Thread, call: Call, event: Json) -> Iterator[Change
     if len(listed) > len(changes):
         changes = _with_hidden_steps(changes, listed, call.cwd)
     for change in changes:
-        yield _settle(files, change)
+        yield _apply_known_content(files, change)
 
 
 def _unknown_change(path: str, target: str, kind: object) -> Change:
@@ -81,11 +80,15 @@ def _with_hidden_steps(changes: list[Change], listed: list[str], cwd: str | None
     steps = Counter(paths.absolute(name, cwd) for name in listed)
     hidden = [Change(path, Kind.EDIT) for path in steps if all(path != change.path for change in changes)]
     if hidden:  # a move was overwritten in the map, and any of the others may have been its source
-        return [blurred for change in changes for blurred in _blur(change)] + hidden
-    return [x for change in changes for x in (_blur(change) if steps[change.path] > 1 else [change])]
+        return [blurred for change in changes for blurred in _with_vague_line_ends(change)] + hidden
+    return [
+        x
+        for change in changes
+        for x in (_with_vague_line_ends(change) if steps[change.path] > 1 else [change])
+    ]
 
 
-def _blur(change: Change) -> list[Change]:
+def _with_vague_line_ends(change: Change) -> list[Change]:
     """All that is certain of a change that was one of several to its file within one patch."""
     after = change.after if change.kind is Kind.CREATE else UNKNOWN
     return [Change(path, Kind.EDIT, UNKNOWN, after) for path in dict.fromkeys((change.old_path, change.path))]
@@ -100,7 +103,7 @@ def requested_changes(thread: Thread, call: Call) -> Iterator[Change | Problem]:
         yield thread.problem(f"an applied patch cannot be read: {error}")
         files.doubt_contents()
         for path in dict.fromkeys(paths.absolute(name, call.cwd) for name in patch_paths(text)):
-            yield _settle(files, Change(path, Kind.EDIT))
+            yield _apply_known_content(files, Change(path, Kind.EDIT))
         return
     steps: Counter[str] = Counter()
     for patch in patches:
@@ -110,12 +113,12 @@ def requested_changes(thread: Thread, call: Call) -> Iterator[Change | Problem]:
     for patch in patches:
         change = patch.change()
         if steps[change.path] > 1 or steps[change.old_path] > 1:
-            yield from (_settle(files, blurred) for blurred in _blur(change))
+            yield from (_apply_known_content(files, blurred) for blurred in _with_vague_line_ends(change))
         elif call.repaired and _has_replacement(patch):
             after = change.after if change.after.absent else UNKNOWN
-            yield _settle(files, replace(change, after=after, hunks=None))
+            yield _apply_known_content(files, replace(change, after=after, hunks=None))
         else:
-            yield _settle(files, *_placed(change, patch, files.texts.get(patch.path)))
+            yield _apply_known_content(files, *_placed(change, patch, files.texts.get(patch.path)))
 
 
 def _has_replacement(patch: FilePatch) -> bool:
@@ -123,10 +126,12 @@ def _has_replacement(patch: FilePatch) -> bool:
     return any("\ufffd".encode() in piece for piece in pieces)
 
 
-def _placed(change: Change, patch: FilePatch, shown: Shown | None) -> tuple[Change, Shown | None]:
+def _placed(
+    change: Change, patch: FilePatch, shown: ShownContent | None
+) -> tuple[Change, ShownContent | None]:
     """The change with line numbers and context if the file's text was shown, and the text it leaves."""
     if change.after.content is Content.BYTES:
-        return change, Shown(change.after.data.decode(), whole=True)
+        return change, ShownContent(change.after.data.decode(), whole=True)
     if shown is None or not patch.chunks:
         return change, None
     before = shown.text.encode()
@@ -136,10 +141,10 @@ def _placed(change: Change, patch: FilePatch, shown: Shown | None) -> tuple[Chan
     hunks, after = placed
     # Where the text showed CRs or a BOM the hunks have them too, and so undo the tool's rewriting of them.
     change = replace(change, hunks=hunks, normalised=normalise(before) == before)
-    return change, Shown(after.decode(), shown.whole)
+    return change, ShownContent(after.decode(), shown.whole)
 
 
-def _settle(files: KnownFiles, change: Change, shown: Shown | None = None) -> Change:
+def _apply_known_content(files: KnownFiles, change: Change, shown: ShownContent | None = None) -> Change:
     """Say what the session knows of the file that a change may have replaced, and remember the change."""
     existed = files.exists.get(change.path)
     files.note(change.old_path, False)

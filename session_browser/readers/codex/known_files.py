@@ -1,11 +1,15 @@
-"""What a session has shown of the project's files so far."""
+"""What a session has shown of the project's files so far, through its edits and its shell commands."""
 
 import re
+import shlex
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from session_browser.readers.codex.shell import Read
-
+_SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.I)
+_SCRIPT_FLAGS = ("-lc", "-c", "-command", "/c")
+_EXPANDED = re.compile(r"[$`*?\[{~<>|&;()\\\n]")
+_RANGE = re.compile(r"(\d{1,9}),(\d{1,9})p")
 _MOST_PATHS = 1000
 _MOST_CHARACTERS = 300_000
 _UNFAITHFUL = re.compile(
@@ -14,11 +18,56 @@ _UNFAITHFUL = re.compile(
 )
 
 
+class Read(NamedTuple):
+    path: str
+    first: int = 1
+    last: int | None = None
+
+
+def command_text(command: object) -> str | None:
+    """The command as it would be typed, without the shell that was asked to run it."""
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else None
+    words = [str(word) for word in command]
+    if len(words) > 2 and _SHELL.search(words[0]) and words[-2].lower() in _SCRIPT_FLAGS:
+        return words[-1]
+    return shlex.join(words)
+
+
+def _literal_words(command: str) -> list[str]:
+    """The words of a command in which the shell has nothing to expand or redirect, else none."""
+    if len(command) > 2000 or _EXPANDED.search(command.strip()):
+        return []
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return []
+
+
+def plain_read(command: str) -> Read | None:
+    """The file and lines, if the command does nothing but print them."""
+    match _literal_words(command) if command.startswith(("cat ", "sed ")) else []:
+        case ["cat", path] if not path.startswith("-"):
+            return Read(path)
+        case ["sed", "-n", script, path] if (lines := _RANGE.fullmatch(script)) and not path.startswith("-"):
+            return Read(path, int(lines[1]), int(lines[2]))
+    return None
+
+
+def removed_paths(command: str) -> list[str]:
+    """The files that a command certainly removed, given that it succeeded."""
+    match _literal_words(command) if command.startswith(("rm ", "git rm ")) else []:
+        case ["rm", *words] | ["git", "rm", *words]:
+            harmless = all(word in ("-f", "-r", "-rf", "--") for word in words if word.startswith("-"))
+            return [word for word in words if not word.startswith("-")] if harmless else []
+    return []
+
+
 def _is_tidy(text: str) -> bool:
     return "\r" not in text and text.endswith("\n") and not text.endswith("\n\n")
 
 
-class Shown(Struct, array_like=True):
+class ShownContent(Struct, array_like=True):
     text: str
     whole: bool  # otherwise just the first lines
 
@@ -27,10 +76,10 @@ class KnownFiles(Struct, omit_defaults=True):
     """Keyed by absolute path, oldest first. Forgetting is always safe: it only leaves more in doubt."""
 
     exists: dict[str, bool] = {}
-    texts: dict[str, Shown] = {}
+    texts: dict[str, ShownContent] = {}
     exact_edits: bool = False  # this client records real diffs, so no text need be kept
 
-    def note(self, path: str, exists: bool | None, shown: Shown | None = None) -> None:
+    def note(self, path: str, exists: bool | None, shown: ShownContent | None = None) -> None:
         self.exists.pop(path, None)
         self.texts.pop(path, None)
         if exists is not None:
@@ -46,7 +95,7 @@ class KnownFiles(Struct, omit_defaults=True):
         if not faithful or read.first != 1 or _UNFAITHFUL.search(output):
             self.note(path, True, self.texts.get(path))
         else:
-            self.note(path, True, Shown(output, read.last is None or output.count("\n") < read.last))
+            self.note(path, True, ShownContent(output, read.last is None or output.count("\n") < read.last))
 
     def _doubt_absences(self) -> None:
         """Someone may have created files. That one existed is kept, as it only makes a revert warier."""

@@ -1,19 +1,60 @@
-"""Sends each line of a rollout to the code that understands it."""
+"""Sends each line of a rollout to the code that understands it, and counts tokens once per response."""
 
 import hashlib
 from collections.abc import Callable, Iterator
 
-from session_browser.domain.messages import SPOKEN
-from session_browser.domain.records import MessageRecord, Record, Relation, SessionRecord, TurnRecord
-from session_browser.readers.codex import calls, conversation, usage
-from session_browser.readers.codex.header import Header, ids_in_name, read_header
-from session_browser.readers.codex.state import State
-from session_browser.readers.codex.thread import Thread
+from session_browser.domain.messages import SPOKEN, Tokens
+from session_browser.domain.records import (
+    MessageRecord,
+    Record,
+    Relation,
+    SessionRecord,
+    TurnRecord,
+    UsageRecord,
+)
+from session_browser.readers.codex import messages, tools
+from session_browser.readers.codex.state import Header, State, Thread, ids_in_name, read_header
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser
 from session_browser.readers.values import Json, as_count, as_object, as_text, as_time
 
+_FIELDS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 Handler = Callable[[Thread, Json], Iterator[Record]]
+
+
+def _token_counts(usage: object) -> list[int]:
+    return [int(as_count(as_object(usage).get(name))) for name in _FIELDS]
+
+
+def _usage_record(thread: Thread, counts: list[int], model: str | None = None) -> Iterator[Record]:
+    state = thread.state
+    if any(counts) and not state.copy.active:
+        sent, output, read, written = counts
+        tokens = Tokens(max(0, sent - read - written), output, read, written)
+        yield UsageRecord(thread.session, thread.key, state.turn, tokens, model or state.model, thread.time)
+
+
+def response_usage(thread: Thread, record: Json) -> Iterator[Record]:
+    thread.state.usage_records = True
+    yield from _usage_record(thread, _token_counts(record.get("usage")), as_text(record.get("model")))
+
+
+def running_total(thread: Thread, event: Json) -> Iterator[Record]:
+    """The event repeats, so only growth of the total counts."""
+    state = thread.state
+    info = as_object(event.get("info"))
+    if state.usage_records or not info.get("total_token_usage"):
+        return
+    earlier, total = state.totals, _token_counts(info["total_token_usage"])
+    last = _token_counts(info.get("last_token_usage"))
+    state.totals = total
+    if earlier is None and state.inherits:
+        if state.responded or total == last:  # otherwise it only repeats the parent's
+            yield from _usage_record(thread, last)
+    elif total != earlier:
+        growth = [now - then for now, then in zip(total, earlier or _token_counts(None), strict=True)]
+        restarted = total == last or min(growth) < 0
+        yield from _usage_record(thread, last if restarted else growth)
 
 
 def _turn_context(thread: Thread, context: Json) -> Iterator[Record]:
@@ -35,42 +76,42 @@ def _table(handlers: dict[Handler, str], bookkeeping: str) -> dict[str, Handler 
 _RECORDS = _table(
     {
         _turn_context: "turn_context",
-        conversation.compacted: "compacted",
-        usage.response_usage: "token_usage_record",
+        messages.compacted: "compacted",
+        response_usage: "token_usage_record",
     },
     bookkeeping="world_state inter_agent_communication_metadata",
 )
 _MODEL_ITEMS = _table(
     {
-        conversation.model_message: "message",
-        conversation.reasoning: "reasoning",
-        conversation.agent_mail: "agent_message",
-        calls.model_call: "function_call custom_tool_call local_shell_call tool_search_call",
-        calls.call_output: "function_call_output custom_tool_call_output tool_search_output",
-        calls.hosted_call: "web_search_call image_generation_call",
+        messages.model_message: "message",
+        messages.reasoning: "reasoning",
+        messages.agent_message: "agent_message",
+        tools.model_call: "function_call custom_tool_call local_shell_call tool_search_call",
+        tools.call_output: "function_call_output custom_tool_call_output tool_search_output",
+        tools.hosted_call: "web_search_call image_generation_call",
     },
     bookkeeping="additional_tools ghost_snapshot compaction compaction_summary",
 )
 _EVENTS = _table(
     {
-        conversation.task_started: "task_started turn_started",
-        conversation.task_complete: "task_complete turn_complete",
-        conversation.prompt_event: "user_message UserMessage",
-        conversation.reply_event: "agent_message AgentMessage Plan",
-        conversation.reasoning: "agent_reasoning agent_reasoning_raw_content Reasoning",
-        conversation.turn_aborted: "turn_aborted",
-        conversation.error: "error stream_error warning",
-        conversation.rolled_back: "thread_rolled_back",
-        conversation.undone: "undo_completed",
-        conversation.review_started: "entered_review_mode EnteredReviewMode",
-        conversation.renamed: "thread_name_updated",
-        usage.running_total: "token_count",
-        calls.command_event: "exec_command_end CommandExecution",
-        calls.patch_event: "patch_apply_end FileChange",
-        calls.tool_event: """
+        messages.task_started: "task_started turn_started",
+        messages.task_complete: "task_complete turn_complete",
+        messages.prompt_event: "user_message UserMessage",
+        messages.reply_event: "agent_message AgentMessage Plan",
+        messages.reasoning: "agent_reasoning agent_reasoning_raw_content Reasoning",
+        messages.turn_aborted: "turn_aborted",
+        messages.error: "error stream_error warning",
+        messages.rolled_back: "thread_rolled_back",
+        messages.undone: "undo_completed",
+        messages.review_started: "entered_review_mode EnteredReviewMode",
+        messages.renamed: "thread_name_updated",
+        running_total: "token_count",
+        tools.command_event: "exec_command_end CommandExecution",
+        tools.patch_event: "patch_apply_end FileChange",
+        tools.tool_event: """
             mcp_tool_call_end McpToolCall dynamic_tool_call_response DynamicToolCall Extension
         """,
-        calls.agent_event: "collab_agent_spawn_end sub_agent_activity SubAgentActivity CollabAgentToolCall",
+        tools.agent_event: "collab_agent_spawn_end sub_agent_activity SubAgentActivity CollabAgentToolCall",
     },
     bookkeeping="""
         thread_settings_applied thread_goal_updated context_compacted ContextCompaction item_started
@@ -124,9 +165,9 @@ class CodexParser(LogParser[State]):
         state = self.state
         table, kind, fields = _route(record)
         handler = table.get(kind)
-        if handler is conversation.task_started:
+        if handler is messages.task_started:
             state.copy.see_turn(as_text(fields.get("turn_id")), state.header)
-        if state.copy.active and state.header.subagent and handler is not usage.running_total:
+        if state.copy.active and state.header.subagent and handler is not running_total:
             return
         if handler:
             thread = Thread(state, str(self.path), line, time)

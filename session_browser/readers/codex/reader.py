@@ -1,25 +1,108 @@
-"""Finds, recognises and opens Codex's files."""
+"""Finds, recognises and opens Codex's files, plain or compressed, and the titles that it keeps apart."""
 
+import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any, BinaryIO
+
+import zstandard
 
 from session_browser.domain.records import Checkpoint, Problem, Record, SessionRecord
-from session_browser.readers.codex.compressed import DamagedError, open_log
-from session_browser.readers.codex.header import Header, ids_in_name, is_bare_header, read_header
 from session_browser.readers.codex.parser import CodexParser
-from session_browser.readers.codex.titles import given_title
+from session_browser.readers.codex.state import Header, ids_in_name, is_bare_header, read_header
 from session_browser.readers.codex.tools import TOOLS
 from session_browser.readers.contract import Home, Reader
-from session_browser.readers.json_lines import first_objects
+from session_browser.readers.json_lines import first_objects, json_lines
 from session_browser.readers.log import read_log
-from session_browser.readers.values import Json
+from session_browser.readers.values import Json, as_text
 
+_MAGIC = b"\x28\xb5\x2f\xfd"
+_HEAD_BYTES = 2**16
 _FOLDERS = ("sessions", "archived_sessions")
 _WRAPPERS = ("session_meta", "response_item", "event_msg", "turn_context")
 _STARTED = re.compile(r"rollout-[\d-]{10}T[\d-]{8}")
 _MOST_NEIGHBOURS = 500
+
+
+class DamagedError(Exception):
+    """The rest of the file cannot be decompressed."""
+
+
+def open_log(path: Path) -> BinaryIO:
+    """The file's lines, whether or not it is compressed."""
+    with path.open("rb") as file:
+        compressed = file.read(len(_MAGIC)) == _MAGIC
+    return io.BufferedReader(_ZstdStream(path)) if compressed else path.open("rb")
+
+
+class _ZstdStream(io.RawIOBase):
+    """Seeking backwards means starting again, so the head, which every checkpoint probes, is kept."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb")
+        self._position = 0
+        self._head: bytes | None = None
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._file.seek(0)
+        self._reader = zstandard.ZstdDecompressor().stream_reader(
+            self._file, read_across_frames=True, closefd=False
+        )
+
+    def _read(self, size: int) -> bytes:
+        if self._head is None:
+            self._head = self._reader.read(_HEAD_BYTES)
+        if self._position < len(self._head):
+            return self._head[self._position : self._position + size]
+        if self._position < self._reader.tell():
+            self._rewind()
+        self._reader.seek(self._position)
+        return self._reader.read(size)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._read(len(buffer))
+        except zstandard.ZstdError as error:
+            raise DamagedError(f"the compressed file is damaged ({error})") from None
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            raise io.UnsupportedOperation("the size of a compressed file is not known")
+        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def given_title(codex_home: Path, thread: str) -> str | None:
+    index = codex_home / "session_index.jsonl"
+    try:
+        status = index.stat()
+        return _titles(index, status.st_size, status.st_mtime_ns).get(thread)
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=4)
+def _titles(index: Path, _size: int, _modified: int) -> dict[str | None, str | None]:
+    with index.open("rb") as file:
+        entries = (line.value for line in json_lines(file) if line.value)
+        return {as_text(entry.get("id")): as_text(entry.get("thread_name")) for entry in entries}
 
 
 class CodexReader(Reader):

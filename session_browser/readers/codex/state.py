@@ -1,11 +1,104 @@
-"""All that the parser remembers between lines. It is saved in the cursor, so every list is bounded."""
+"""What the parser remembers between lines: which thread this is, and which lines it copied from its parent.
+
+It is saved in the cursor, so every list is bounded.
+"""
+
+import re
+from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from session_browser.domain.messages import ToolCall
-from session_browser.readers.codex.copies import Copy
-from session_browser.readers.codex.header import Header
+from session_browser.domain.messages import MessageKind, Part, Text, ToolCall
+from session_browser.domain.records import MessageRecord, Problem, Record, TurnRecord
 from session_browser.readers.codex.known_files import KnownFiles
+from session_browser.readers.json_lines import Line
+from session_browser.readers.values import Json, as_count, as_object, as_text
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NAME = re.compile(rf"({_UUID})(?:_([\w-]+))?\.jsonl")
+_TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
+_PAUSE_MS = 1000
+_MOST_TURNS = 200
+
+
+class Header(Struct):
+    thread: str
+    cwd: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    parent: str | None = None
+    subagent: bool = False
+    base: str | None = None  # the thread whose history this file continues without copying it
+    first_own_ordinal: int = 0
+
+
+def ids_in_name(name: str) -> tuple[str | None, str | None]:
+    """The thread's id and, for a further file of that thread, the file's own."""
+    found = _NAME.search(name)
+    return (found[1], found[2]) if found else (None, None)
+
+
+def is_bare_header(record: Json) -> bool:
+    return "type" not in record and isinstance(record.get("id"), str) and "timestamp" in record
+
+
+def read_header(record: Json) -> Header | None:
+    if record.get("type") == "session_meta":
+        record = as_object(record.get("payload"))
+    elif not is_bare_header(record):
+        return None
+    thread = as_text(record.get("id"))
+    if not thread:
+        return None
+    git = as_object(record.get("git"))
+    source = as_object(record.get("source"))
+    spawn = as_object(as_object(source.get("subagent")).get("thread_spawn"))
+    spawner = as_text(record.get("parent_thread_id")) or as_text(spawn.get("parent_thread_id"))
+    return Header(
+        thread,
+        cwd=as_text(record.get("cwd")),
+        branch=as_text(git.get("branch")),
+        commit=as_text(git.get("commit_hash")),
+        parent=spawner or as_text(record.get("forked_from_id")),
+        subagent=bool(spawner) or "subagent" in source,
+        base=as_text(as_object(record.get("history_base")).get("thread_id")),
+        first_own_ordinal=int(as_count(record.get("subagent_history_start_ordinal"))),
+    )
+
+
+class CopiedPrefix(Struct, omit_defaults=True):
+    """Older files do not say where the copy ends.
+
+    Ids hold the time at which they were made, so a turn older than the thread is copied. Without turn
+    ids, the copy is the burst of lines written as the file was made.
+    """
+
+    active: bool = False
+    over: bool = False
+    by_id: bool = False
+    latest: int | None = None
+
+    def see_turn(self, turn: str | None, header: Header) -> None:
+        if self.over or not header.parent or header.base:
+            return
+        began, born = _creation_time(turn), _creation_time(header.thread)
+        if began is not None and born is not None:
+            self.active, self.over, self.by_id = began < born, began >= born, True
+
+    def see_time(self, time: int | None) -> bool:
+        """Whether the copy ended before a line of this time."""
+        if time is None or self.over:
+            return False
+        paused = self.latest is not None and time - self.latest > _PAUSE_MS
+        self.latest = max(time, self.latest or 0)
+        if paused and self.active and not self.by_id:
+            self.active, self.over = False, True
+        return self.over
+
+
+def _creation_time(identifier: str | None) -> int | None:
+    found = _TIMED_ID.match(identifier or "")
+    return int(found[1] + found[2], 16) if found else None
 
 
 class Call(Struct, omit_defaults=True):
@@ -50,7 +143,7 @@ class State(Struct):
     bare: bool = False  # the earliest layout
     cwd: str | None = None
     model: str | None = None
-    copy: Copy = field(default_factory=Copy)
+    copy: CopiedPrefix = field(default_factory=CopiedPrefix)
 
     turn: str | None = None
     turns: list[str] = []  # those that can still be rolled back
@@ -68,3 +161,39 @@ class State(Struct):
 
     totals: list[int] | None = None
     usage_records: bool = False
+
+
+class Thread:
+    def __init__(self, state: State, source: str, line: Line, time: int | None) -> None:
+        self.state = state
+        self.source = source
+        self.line = line
+        self.time = time
+        self.session = state.header.thread
+        # Not the ordinal or the call id: a thread's files can share the one, and providers reuse the other.
+        # Nor the line number, which would pass to another record when a line above is taken out.
+        self.key = f"{state.origin}:{state.clock:x}:{state.tick}"
+
+    def message(
+        self, role: str, kind: MessageKind, parts: list[Part], key: str | None = None
+    ) -> MessageRecord:
+        return MessageRecord(self.session, key or self.key, self.state.turn, role, kind, parts, self.time)
+
+    def notice(self, text: str) -> MessageRecord:
+        return self.message("system", MessageKind.NOTICE, [Text(text)])
+
+    def problem(self, text: str) -> Problem:
+        return Problem(self.source, self.line.number, text)
+
+    def open_turn(self) -> Iterator[Record]:
+        state = self.state
+        state.turn, state.task = state.task or self.key, None
+        state.turns = [*state.turns[-_MOST_TURNS:], state.turn]
+        state.unpaired = []
+        state.calls = {name: call for name, call in state.calls.items() if call.running or not call.answered}
+        state.files.next_turn()
+        yield TurnRecord(self.session, state.turn, self.time, state.started_by, state.copy.active or None)
+
+    def note_response(self) -> None:
+        """The model has spoken, so whatever is typed from here on is a new prompt."""
+        self.state.prompt, self.state.responded = None, True

@@ -1,16 +1,26 @@
-"""cognee's keys and records, for reading them and for writing them back."""
+"""cognee's keys and records, for reading them and for writing them back, whichever back end holds them."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from session_browser.domain.annotations import Fact, TraceStep
+from session_browser.domain.messages import MessageKind, Text, json_text
+from session_browser.domain.records import (
+    FactRecord,
+    MessageRecord,
+    Problem,
+    Record,
+    SessionRecord,
+    TraceRecord,
+    TurnRecord,
+)
 from session_browser.readers.json_lines import decode_json
-from session_browser.readers.values import Json, as_text
+from session_browser.readers.values import Json, as_text, as_time
 
 AGENT = "cognee"
 DEFAULT_USER = "default"
@@ -23,9 +33,11 @@ FIELDS = {
 }
 OWN_FIELDS = ("time", "question", "answer", "qa_id")  # those that make the turn and its messages
 _STEP_JSON = ("method_params", "method_return_value")
+_T = TypeVar("_T")
+_SIDES = (("question", "user", MessageKind.PROMPT), ("answer", "assistant", MessageKind.TEXT))
 
 
-class Shelf(StrEnum):
+class KeyKind(StrEnum):
     """What a session can have. Each value is the prefix of a Redis key."""
 
     ENTRIES = "agent_sessions:"
@@ -36,7 +48,7 @@ class Shelf(StrEnum):
 
     @property
     def redis_type(self) -> str:
-        return "string" if self is Shelf.GRAPH else "list"
+        return "string" if self is KeyKind.GRAPH else "list"
 
 
 class Owner(NamedTuple):
@@ -47,16 +59,16 @@ class Owner(NamedTuple):
     def source_id(self) -> str:
         return f"{self.user}:{self.session}"
 
-    def key(self, shelf: Shelf) -> str:
-        return shelf + self.source_id
+    def key(self, key_kind: KeyKind) -> str:
+        return key_kind + self.source_id
 
 
-def parse_key(key: str) -> tuple[Owner, Shelf] | None:
-    for shelf in Shelf:
-        if key.startswith(shelf):
+def parse_key(key: str) -> tuple[Owner, KeyKind] | None:
+    for key_kind in KeyKind:
+        if key.startswith(key_kind):
             # A session id may hold colons, and a user never does.
-            user, colon, session = key.removeprefix(shelf).partition(":")
-            return (Owner(user, session), shelf) if colon else None
+            user, colon, session = key.removeprefix(key_kind).partition(":")
+            return (Owner(user, session), key_kind) if colon else None
     return None
 
 
@@ -86,7 +98,7 @@ def parse_step(item: object) -> TraceStep:
     return TraceStep(**fields)
 
 
-def fits(fact: Fact, value: object) -> bool:
+def has_valid_fields(fact: Fact, value: object) -> bool:
     """Whether a value has the shape that the archive promises for this fact."""
     if fact is Fact.SCORE:
         return type(value) is int and 1 <= value <= 5
@@ -106,7 +118,9 @@ def is_texts(value: object) -> bool:
 def facts_of(entry: Json) -> dict[Fact, Any]:
     """Every fact that an entry can have, None if it lacks it. A value of the wrong shape is kept as extra."""
     extra = {name: value for name, value in entry.items() if value is not None and name not in OWN_FIELDS}
-    found = {fact: extra.pop(name) for fact, name in FIELDS.items() if fits(fact, extra.get(name))}
+    found = {
+        fact: extra.pop(name) for fact, name in FIELDS.items() if has_valid_fields(fact, extra.get(name))
+    }
     return {fact: found.get(fact) or None for fact in FIELDS} | {Fact.EXTRA: extra or None}
 
 
@@ -131,3 +145,54 @@ def _numbered(names: Iterable[str]) -> Iterator[str]:
             name = f"{name}#{seen[name]}"
         seen[name] = 1
         yield name
+
+
+Items = dict[KeyKind, list[object]]  # oldest first; bytes are JSON that is still encoded
+
+
+def session_records(source: str, owner: Owner, items: Items) -> Iterator[Record]:
+    problems: list[Problem] = []
+
+    def parsed(key_kind: KeyKind, noun: str, parse: Callable[[object], _T]) -> list[_T]:
+        found = []
+        for number, item in enumerate(items.get(key_kind, ()), start=1):
+            try:
+                found.append(parse(item))
+            except ValueError as error:
+                message = f"{noun} {number} of session {owner.source_id} was skipped: {error}"
+                problems.append(Problem(source, None, message))
+        return found
+
+    entries = parsed(KeyKind.ENTRIES, "entry", parse_entry)
+    steps = [
+        s
+        for key_kind in (KeyKind.STEPS, KeyKind.RUST_STEPS)
+        for s in parsed(key_kind, "trace step", parse_step)
+    ]
+    notes = parsed(KeyKind.NOTES, "context item", parse_object)
+    graph = items.get(KeyKind.GRAPH, [])
+    yield from problems
+    if not (entries or steps or notes or graph):
+        return
+    session = owner.source_id
+    yield SessionRecord(session, user=owner.user)
+    for number, note in enumerate(notes, start=1):
+        key = f"context:{note.get('id') or number}"
+        yield MessageRecord(session, key, None, "system", MessageKind.UNRECOGNISED, [Text(json_text(note))])
+    for key, entry in zip(entry_keys(entries), entries, strict=True):
+        yield from _turn(session, key, entry)
+    for key, step in zip(step_keys(steps), steps, strict=True):
+        yield TraceRecord(session, key, step)
+    if graph:  # one that is gone may merely have expired, so it is not withdrawn
+        yield FactRecord(session, Fact.GRAPH_CONTEXT, graph[-1] or None)
+
+
+def _turn(session: str, key: str, entry: Json) -> Iterator[Record]:
+    time = as_time(entry.get("time"))
+    yield TurnRecord(session, key, time)
+    for name, role, kind in _SIDES:
+        yield MessageRecord(
+            session, f"{key}:{name}", key, role, kind, [Text(json_text(entry.get(name)))], time
+        )
+    for fact, value in facts_of(entry).items():
+        yield FactRecord(session, fact, value, key)

@@ -8,7 +8,7 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Checkpoint, Problem, Record
 from session_browser.domain.urls import Url
 from session_browser.readers import sqlite
-from session_browser.readers.cognee import cached, files, tables
+from session_browser.readers.cognee import layout, local
 from session_browser.readers.cognee.layout import AGENT, Owner
 from session_browser.readers.contract import Home, Reader
 
@@ -38,13 +38,13 @@ class CogneeReader(Reader):
         return path.name == "cache.db" and path.parent.name == "databases"
 
     def recognises(self, path: Path) -> bool:
-        return _is_dump(path) or files.shelf_of(path) is not None or tables.recognises(path)
+        return _is_dump(path) or local.key_kind_of_file(path) is not None or local.is_cache_database(path)
 
     def companions(self, path: Path) -> list[Path]:
-        return files.companions(path)
+        return local.companion_files(path)
 
     def is_expected_empty(self, path: Path) -> bool:
-        return path.stat().st_size == 0 or tables.recognises(path)
+        return path.stat().st_size == 0 or local.is_cache_database(path)
 
     def fingerprint(self, path: Path) -> str:
         return sqlite.fingerprint(path)
@@ -52,16 +52,16 @@ class CogneeReader(Reader):
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         if _is_dump(path):
             raise SourceError(_DUMP_ADVICE)
-        found = files.read(path) if files.shelf_of(path) else tables.read(path)
+        found = local.read_file(path) if local.key_kind_of_file(path) else local.read_database(path)
         yield from _records(str(path), found.items())
 
     def read_url(self, url: Url) -> Iterator[Record]:
-        from session_browser.readers.cognee import keys  # redis-py is slow to load
+        from session_browser.readers.cognee import server
 
-        return _records(url.address, keys.read(url))
+        return _records(url.address, server.read_server(url))
 
 
-def _records(source: str, found: Iterable[tuple[Owner, cached.Items] | Problem]) -> Iterator[Record]:
+def _records(source: str, found: Iterable[tuple[Owner, layout.Items] | Problem]) -> Iterator[Record]:
     pending = 0
     for each in found:
         if isinstance(each, Problem):
@@ -71,7 +71,7 @@ def _records(source: str, found: Iterable[tuple[Owner, cached.Items] | Problem])
             yield Checkpoint()
             pending = 0
         owner, items = each
-        yield from cached.records(source, owner, items)
+        yield from layout.session_records(source, owner, items)
         pending += sum(map(len, items.values()))
     yield Checkpoint()
 

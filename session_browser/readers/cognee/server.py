@@ -1,19 +1,26 @@
-"""Connects to Redis, and says in our own words why that failed: a server's words can quote the password."""
+"""Reads every session on a Redis server, with commands that change nothing.
+
+Failures are explained in our own words, since a server's can quote the password.
+"""
 
 import ssl
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from redis import exceptions
+from redis import Redis, exceptions
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
+from redis.exceptions import InvalidResponse, NoPermissionError
 from redis.retry import Retry
 
 from session_browser.domain.errors import SourceError
+from session_browser.domain.records import Problem
 from session_browser.domain.urls import Url
+from session_browser.readers.cognee.layout import Items, KeyKind, Owner, parse_key
 
 CONNECT_SECONDS, REPLY_SECONDS = 3, 5
 _HONOURED = ("host", "port", "path", "db", "username", "password", "connection_class", "socket_timeout")
@@ -36,6 +43,8 @@ _PHRASES = {
     "timeout connecting": f"cannot be reached: no answer within {CONNECT_SECONDS} seconds",
     "timeout": "did not answer in time. It may be busy, need rediss:// for TLS, or not be a Redis server",
 }
+_SESSIONS_PER_TRIP = 50
+_Keys = dict[Owner, dict[KeyKind, bytes]]
 
 
 @contextmanager
@@ -88,3 +97,45 @@ def _cause(error: Exception, has_password: bool) -> str:
             return "refused the user name or password"
         return "needs a password. Put it in the URL: redis://:PASSWORD@HOST:PORT"
     return "refused a command that is needed" if isinstance(error, exceptions.ResponseError) else _NOT_REDIS
+
+
+def read_server(url: Url) -> Iterator[tuple[Owner, Items] | Problem]:
+    with connected(url) as client:
+        found: _Keys = defaultdict(dict)
+        for key in _scan(client):
+            if place := parse_key(key.decode(errors="replace")):
+                found[place[0]][place[1]] = key
+        ordered = sorted(found.items())
+        for start in range(0, len(ordered), _SESSIONS_PER_TRIP):
+            yield from _fetch(client, url, dict(ordered[start : start + _SESSIONS_PER_TRIP]))
+
+
+def _scan(client: Redis) -> Iterator[bytes]:
+    try:
+        yield from client.scan_iter(count=1000)
+    except (TypeError, ValueError):  # another protocol's greeting can pass for a reply, but not for this one
+        raise InvalidResponse from None
+
+
+def _fetch(client: Redis, url: Url, wanted: _Keys) -> Iterator[tuple[Owner, Items] | Problem]:
+    pipeline = client.pipeline(transaction=False)
+    for keys in wanted.values():
+        for key_kind, key in keys.items():
+            if key_kind is KeyKind.GRAPH:
+                pipeline.get(key)
+            else:
+                pipeline.lrange(key, 0, -1)
+    replies = iter(pipeline.execute(raise_on_error=False))
+    for owner, keys in wanted.items():
+        items: Items = {}
+        for key_kind, reply in zip(keys, replies, strict=False):
+            if isinstance(reply, NoPermissionError):
+                yield Problem(url.address, None, f"this user may not read the key {owner.key(key_kind)}")
+            elif isinstance(reply, Exception):
+                if "WRONGTYPE" not in str(reply):
+                    raise reply
+                message = f"the key {owner.key(key_kind)} was skipped: it is not a {key_kind.redis_type}"
+                yield Problem(url.address, None, message)
+            elif reply is not None:  # or it expired since the scan
+                items[key_kind] = [reply.decode(errors="replace")] if key_kind is KeyKind.GRAPH else reply
+        yield owner, items

@@ -20,7 +20,7 @@ _MOST_BYTES = 2**27
 _HASH = re.compile("[0-9a-f]{64}")
 
 
-class Image(NamedTuple):
+class Backup(NamedTuple):
     digest: str | None  # None for a file that did not exist
     mode: int | None = None
 
@@ -31,8 +31,8 @@ class Image(NamedTuple):
 
 
 class Capture(NamedTuple):
-    before: Image
-    after: Image
+    before: Backup
+    after: Backup
 
 
 Snapshot = dict[str, Capture]  # by path
@@ -67,7 +67,7 @@ class Backups:
             if event := as_text(entry.get("eventId")):
                 self.snapshots.setdefault(event, _snapshot(as_object(entry.get("files")).values()))
 
-    def side(self, image: Image) -> Side:
+    def side(self, image: Backup) -> Side:
         if image.digest is None:
             return ABSENT
         if (folder := self._folders.get(image.digest)) is None:
@@ -103,12 +103,12 @@ def _snapshot(files: Iterable[object]) -> Snapshot:
     return found
 
 
-def _image(value: object) -> Image | None:
+def _image(value: object) -> Backup | None:
     """None where the capture was skipped."""
     image = as_object(value)
     if image.get("kind") == "absent":
-        return Image(None)
+        return Backup(None)
     digest = as_text(image.get("contentHash")) or ""
     if image.get("kind") != "content" or not _HASH.fullmatch(digest):
         return None
-    return Image(digest, as_count(image.get("mode")) & 0o777 or None)
+    return Backup(digest, as_count(image.get("mode")) & 0o777 or None)

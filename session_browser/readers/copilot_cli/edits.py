@@ -1,4 +1,4 @@
-"""What a successful file tool's own record tells. Backups improve on it later, where there are any."""
+"""What each tool does, and what a file tool's own record tells. Backups improve on that later."""
 
 from collections.abc import Iterator
 
@@ -7,16 +7,68 @@ from msgspec.structs import replace
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.domain.messages import Action, ToolCall
+from session_browser.domain.text import one_line
 from session_browser.readers.apply_patch import FilePatch, parse_patch, patch_paths
-from session_browser.readers.copilot_cli import display, layout, tools
+from session_browser.readers.copilot_cli import display, layout
 from session_browser.readers.copilot_cli.state import MAIN, State, Write
 from session_browser.readers.file_tools import FileTools
+from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
+TOOLS = ToolTable(
+    {
+        Action.READ: "view read_file list_dir read_bash read_powershell get_terminal_output get_errors",
+        Action.SEARCH: "grep rg glob file_search grep_search semantic_search list_code_usages",
+        Action.EDIT: "create edit str_replace insert apply_patch create_file replace_string_in_file"
+        " multi_replace_string_in_file insert_edit_into_file edit_notebook_file",
+        Action.RUN: "bash powershell shell local_shell write_bash write_powershell run_in_terminal run_task"
+        " create_and_run_task run_notebook_cell runTests",
+        Action.WEB: "web_fetch web_search fetch_webpage",
+        Action.AGENT: "task read_agent write_agent runSubagent",
+        Action.PLAN: "sql update_todo report_intent exit_plan_mode manage_todo_list",
+        Action.OTHER: "ask_user think task_complete skill list_bash stop_bash list_powershell stop_powershell"
+        " list_agents store_memory fetch_copilot_cli_documentation create_directory",
+    }
+)
+_SUBJECTS = ("pattern", "path", "filePath", "url", "description", "intent", "query", "explanation")
 Edit = tuple[Change, Write]
 
 
-def made_by(tool: ToolCall, outcome: Json, state: State) -> list[Edit]:
+def operation_of(tool: ToolCall) -> str:
+    """Early versions had one tool for files, with the operation among its arguments."""
+    if tool.name == "str_replace_editor":
+        return as_text(as_object(tool.arguments).get("command")) or tool.name
+    return tool.name
+
+
+def command_of(tool: ToolCall) -> str:
+    given = as_object(tool.arguments)
+    return as_text(given.get("command")) or as_text(given.get("input")) or ""
+
+
+def patch_of(tool: ToolCall) -> str:
+    given = as_object(tool.arguments)
+    return as_text(tool.arguments) or as_text(given.get("input")) or as_text(given.get("patch")) or ""
+
+
+def tool_call(name: str, call_id: str | None, arguments: object) -> ToolCall:
+    tool = ToolCall(name, call_id, decoded_arguments(arguments))
+    tool.action = TOOLS.action(operation_of(tool))
+    given = as_object(tool.arguments)
+    subject = next((text for key in _SUBJECTS if (text := as_text(given.get(key)))), "")
+    if tool.action is not Action.EDIT:  # an edit is stored when its result arrives
+        # What is typed into a running program may mean anything.
+        command = None if name.startswith("write_") else as_text(given.get("command"))
+        tool.effects = TOOLS.effects(operation_of(tool), command)
+    if tool.action is Action.RUN:
+        subject = command_of(tool) or subject
+    elif name == "apply_patch":
+        subject = ", ".join(patch_paths(patch_of(tool)))
+    tool.summary = one_line(subject)
+    return tool
+
+
+def writes_of(tool: ToolCall, outcome: Json, state: State) -> list[Edit]:
     """One for each file."""
     shown = display.Display(as_text(as_object(outcome.get("result")).get("detailedContent")) or "")
     found: dict[str, Edit] = {}
@@ -37,10 +89,10 @@ def made_by(tool: ToolCall, outcome: Json, state: State) -> list[Edit]:
 def _requested(tool: ToolCall, state: State) -> Iterator[Edit]:
     if tool.name == "apply_patch":
         try:
-            files = parse_patch(tools.patch_of(tool))
+            files = parse_patch(patch_of(tool))
         except ValueError:
             files = []
-            for name in patch_paths(tools.patch_of(tool)):
+            for name in patch_paths(patch_of(tool)):
                 yield _listed(paths.absolute(name, state.folder), None)
         yield from (_patched(file, state) for file in files)
         return
@@ -49,7 +101,7 @@ def _requested(tool: ToolCall, state: State) -> Iterator[Edit]:
         if not (target := as_text(each.get("path")) or as_text(each.get("filePath"))):
             continue
         path = paths.absolute(target, state.folder)
-        if tools.operation(tool) in ("create", "create_file"):
+        if operation_of(tool) in ("create", "create_file"):
             text = as_text(each.get("file_text", each.get("content")))
             # The command line refuses to overwrite, whereas the editor's log does not show what it found.
             yield FileTools().create(path, text, certain=not state.editor), Write(path, Kind.CREATE, text)

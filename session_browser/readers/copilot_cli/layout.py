@@ -1,4 +1,7 @@
-"""Where the files of one session lie, and what the small ones beside its log say."""
+"""Where the files of one session lie, and what the small ones beside its log say.
+
+A fork begins with a copy of its source's events, and only after them says where they came from.
+"""
 
 import json
 import os
@@ -8,13 +11,18 @@ from pathlib import Path
 from session_browser.domain.errors import SourceError
 from session_browser.domain.text import valid
 from session_browser.readers import vscode
+from session_browser.readers.copilot_cli.state import Event
 from session_browser.readers.documents import head, read_json
+from session_browser.readers.json_lines import json_lines
 from session_browser.readers.values import as_object, as_text
 
 SESSIONS, HISTORY, TRANSCRIPTS = "session-state", "history-session-state", "transcripts"
 EVENTS, WORKSPACE, DATABASE = "events.jsonl", "workspace.yaml", "session.db"
 _FIELD = re.compile(r"^(\w+):[ ]*(.*(?:\n+[ ]+.*)*)", re.M)
 _SAFE_NAME = re.compile(r"[\w-]{1,200}")
+_SOURCE = re.compile(
+    r"Forked from .*?\b([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b\)?(?: as |\.|$)", re.S
+)
 
 
 def log_of(sessions: Path, session: str) -> Path:
@@ -47,7 +55,7 @@ def is_superseded(path: Path, session: str) -> bool:
     return any(map(os.path.isfile, others))
 
 
-def details(path: Path) -> dict[str, str]:
+def session_details(path: Path) -> dict[str, str]:
     """The session's `name` and `cwd`, among others, where a file beside the log has them."""
     try:
         if (folder := own_folder(path)) and os.path.isfile(folder / WORKSPACE):
@@ -75,3 +83,27 @@ def _scalar(value: str) -> str:
         except ValueError:
             return text[1:-1]
     return "" if text in ("null", "~") else text
+
+
+def fork_source(event: Event) -> str | None:
+    if event.type != "session.info" or event.data.get("infoType") != "fork":
+        return None
+    found = _SOURCE.match(event.text("message") or "")
+    return found[1] if found else None
+
+
+def fork_ancestors(path: Path) -> list[str] | None:
+    """The sessions that hold the backups of the copied turns. None until the whole copy has been written."""
+    found: list[str] = []
+    start = None
+    with path.open("rb") as file:
+        for event in (Event.of(line.value) for line in json_lines(file) if line.value is not None):
+            if start is None:
+                if event.type != "session.start" or event.from_editor or (start := event.started) is None:
+                    return []
+                continue
+            if source := fork_source(event):
+                found.insert(0, source)
+            if event.time is None or event.time >= start:
+                return found
+    return None

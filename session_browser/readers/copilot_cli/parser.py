@@ -1,20 +1,32 @@
-"""Turns events into records. A subagent's events lie among those of its parent."""
+"""Turns events into records. A subagent's events lie among those of its parent, and get their own session."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from session_browser.domain.annotations import Fact
-from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, json_text
-from session_browser.domain.records import FactRecord, Record, Relation, SessionRecord, TurnRecord
-from session_browser.readers.copilot_cli import calls, forks, layout, subagents, usage
+from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, Tokens, json_text
+from session_browser.domain.records import (
+    FactRecord,
+    Record,
+    Relation,
+    SessionRecord,
+    TurnRecord,
+    UsageRecord,
+)
+from session_browser.readers.copilot_cli import calls, layout
 from session_browser.readers.copilot_cli.backups import Backups
-from session_browser.readers.copilot_cli.events import Event
-from session_browser.readers.copilot_cli.settle import Added, settle
-from session_browser.readers.copilot_cli.state import MAIN, State, Step, Stretch, Thread
+from session_browser.readers.copilot_cli.replay import Added, edits_from_backups
+from session_browser.readers.copilot_cli.state import MAIN, Event, PromptSteps, State, Step, Thread
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser
-from session_browser.readers.values import Json, as_list, as_object, as_text
+from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WORK = ("assistant.message", "assistant.reasoning", "tool.", "session.usage_record")
+_NONE = Tokens()
 # Unless handled by name, these tell of the client's own workings or repeat what other events say.
 _KNOWN = (
     *("session.", "model.", "hook.", "assistant.", "subagent.", "tool.", "permission.", "skill.", "system."),
@@ -22,6 +34,111 @@ _KNOWN = (
 )
 _NOTICES = ("session.info", "session.warning", "session.error", "system.notification", "subagent.failed")
 _ENDINGS = ("abort", "session.error", "session.shutdown", "session.task_complete")
+
+
+def begin_subagent(state: State, event: Event) -> Iterator[Record]:
+    launcher = event.text("toolCallId" if event.type == "subagent.started" else "parentToolCallId")
+    key = event.agent or launcher
+    if key is None or key in state.threads:
+        return
+    call = state.calls.get(launcher or "")
+    # A fork's copy has the id of the original, and older ids are unique only within their session.
+    unique = _UUID.fullmatch(key) and state.copied_until is None
+    session = key if unique else f"{key}@{state.threads[MAIN].session}"
+    given, parent = as_object(call.tool.arguments if call else None), call.thread if call else MAIN
+    state.threads[key] = Thread(session, parent, brief=as_text(given.get("prompt")))
+    if launcher:
+        state.aliases[launcher] = key
+    yield SessionRecord(
+        session,
+        state.agent,
+        title=as_text(given.get("description")) or event.text("agentDisplayName"),
+        workspace=state.workspace,
+        parent=state.threads[parent].session,
+        relation=Relation.SUBAGENT,
+        agent_type=event.text("agentName"),
+    )
+    if call:
+        call.child = session
+        yield calls.call_message(state, call)
+
+
+def thread_of(state: State, event: Event) -> Generator[Record, None, str]:
+    """The key of the thread that an event belongs to, which is begun if need be."""
+    if event.agent is None:
+        return MAIN
+    key = state.aliases.get(event.agent, event.agent)
+    if key not in state.threads:
+        yield from begin_subagent(state, event)
+    thread = state.threads[key]
+    if thread.turn is None and event.type.startswith(_WORK):  # older versions do not repeat the brief
+        yield from open_subagent_turn(state, thread, "brief", thread.brief, event.time)
+    return key
+
+
+def open_subagent_turn(
+    state: State, thread: Thread, key: str, brief: str | None, time: int | None
+) -> Iterator[Record]:
+    thread.turn, thread.brief = key, None
+    started_by = state.threads[thread.parent or MAIN].turn
+    yield TurnRecord(thread.session, key, time, started_by, copied=state.copied_until is not None)
+    if brief:
+        yield thread.message(key, "user", MessageKind.PROMPT, [Text(brief)], time)
+
+
+def request_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
+    state.itemised = True
+    usage = as_object(event.data.get("usage"))
+    key = as_text(as_object(usage.get("accounting")).get("usageId")) or event.key
+    yield from _usage_record(state, thread, event, key, _tokens(usage), as_text(usage.get("model")))
+
+
+def reply_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
+    """Older versions note only the output as they go, and the rest at exit."""
+    if not state.itemised and (output := as_count(event.data.get("outputTokens"))):
+        model, tokens = thread.model or "", Tokens(output=output)
+        state.counted[model] = _sum(state.counted.get(model, _NONE), tokens)
+        yield from _usage_record(state, thread, event, event.key, tokens, thread.model)
+
+
+def exit_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
+    """The totals run on from one exit to the next, unless they have fallen."""
+    metrics = {} if state.itemised else as_object(event.data.get("modelMetrics"))
+    for model, figures in metrics.items():
+        total = _tokens(as_object(as_object(figures).get("usage")))
+        earlier = state.reported.get(model, _NONE)
+        since = _subtract(total, earlier) if _subtract(earlier, total) == _NONE else total
+        rest = _subtract(since, state.counted.pop(model if model in state.counted else "", _NONE))
+        state.reported[model] = total
+        yield from _usage_record(state, thread, event, f"{event.key}:{model}", rest, model)
+
+
+def compaction_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
+    """One that was asked for is in no other figure."""
+    if event.data.get("trigger") == "manual":
+        usage = as_object(event.data.get("compactionTokensUsed"))
+        yield from _usage_record(state, thread, event, event.key, _tokens(usage), as_text(usage.get("model")))
+
+
+def _usage_record(
+    state: State, thread: Thread, event: Event, key: str, tokens: Tokens, model: str | None
+) -> Iterator[UsageRecord]:
+    if tokens != _NONE and state.copied_until is None:
+        yield UsageRecord(thread.session, key, thread.turn, tokens, model or thread.model, event.time)
+
+
+def _tokens(usage: Json) -> Tokens:
+    names = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+    given, output, read, written = (as_count(usage.get(name)) for name in names)
+    return Tokens(max(given - read - written, 0), output, read, written)
+
+
+def _sum(one: Tokens, other: Tokens) -> Tokens:
+    return Tokens(*(a + b for a, b in zip(astuple(one), astuple(other), strict=True)))
+
+
+def _subtract(one: Tokens, other: Tokens) -> Tokens:
+    return Tokens(*(max(a - b, 0) for a, b in zip(astuple(one), astuple(other), strict=True)))
 
 
 class Parser(LogParser[State]):
@@ -51,9 +168,9 @@ class Parser(LogParser[State]):
         if not isinstance(record.get("data", {}), dict):
             raise TypeError("its data is no object")
         if event.type == "subagent.started":
-            yield from subagents.begin(state, event)
+            yield from begin_subagent(state, event)
             return
-        key = yield from subagents.thread_of(state, event)
+        key = yield from thread_of(state, event)
         yield from self._take(key, state.threads[key], event, line)
         state.resting |= key == MAIN and event.type in _ENDINGS
 
@@ -67,9 +184,9 @@ class Parser(LogParser[State]):
             if agent:
                 yield from (SessionRecord(each.session, agent) for each in self.state.threads.values())
 
-    def settled(self) -> Iterator[Record]:
+    def backup_records(self) -> Iterator[Record]:
         """The present turn's edits as its backups show them."""
-        return settle(self.state, self.backups, self.added)
+        return edits_from_backups(self.state, self.backups, self.added)
 
     def _begin(self, event: Event) -> None:
         state, opens = self.state, event.type == "session.start"
@@ -88,13 +205,13 @@ class Parser(LogParser[State]):
             case "assistant.reasoning":
                 yield from _thinking(thread, event, event.text("content"))
             case "tool.execution_start" | "tool.user_requested":
-                yield from calls.start(self.state, key, event)
+                yield from calls.start_call(self.state, key, event)
             case "tool.execution_complete":
-                yield from calls.complete(self.state, key, event)
+                yield from calls.complete_call(self.state, key, event)
             case "abort":
                 yield _notice(thread, event, f"Interrupted ({event.text('reason') or 'no reason given'})")
             case kind if kind in _NOTICES:
-                if self.state.copied_until is None and (source := forks.source_of(event)):
+                if self.state.copied_until is None and (source := layout.fork_source(event)):
                     yield SessionRecord(thread.session, parent=source, relation=Relation.FORK)
                 if text := event.text("message") or event.text("content") or event.text("error"):
                     yield _notice(thread, event, text)
@@ -112,11 +229,11 @@ class Parser(LogParser[State]):
             case "session.title_changed" if not self.details.get("name"):
                 yield SessionRecord(thread.session, title=event.text("title"))
             case "session.usage_record":
-                yield from usage.of_request(self.state, thread, event)
+                yield from request_usage(self.state, thread, event)
             case "session.shutdown":
-                yield from usage.at_exit(self.state, thread, event)
+                yield from exit_usage(self.state, thread, event)
             case "session.compaction_complete":
-                yield from usage.of_compaction(self.state, thread, event)
+                yield from compaction_usage(self.state, thread, event)
                 yield from _summary(thread, event)
 
     def _context(self, thread: Thread, event: Event) -> Iterator[Record]:
@@ -131,17 +248,17 @@ class Parser(LogParser[State]):
     def _user(self, key: str, thread: Thread, event: Event) -> Iterator[Record]:
         state, text = self.state, json_text(event.data.get("content"))
         if key != MAIN:
-            yield from subagents.open_turn(state, thread, event.key, text, event.time)
+            yield from open_subagent_turn(state, thread, event.key, text, event.time)
             return
         if event.typed and not (event.steers and thread.turn):
-            yield from self.settled()
-            self.closed.update(stretch.opening.call for stretch in state.stretches)
-            state.stretches = []
+            yield from self.backup_records()
+            self.closed.update(prompt_steps.opening.call for prompt_steps in state.prompts)
+            state.prompts = []
             state.calls = {name: call for name, call in state.calls.items() if call.thread != MAIN}
             thread.turn = event.key
             yield TurnRecord(thread.session, event.key, event.time, copied=state.copied_until is not None)
         if thread.turn:
-            state.stretches.append(Stretch(Step(thread.session, thread.turn, event.key, event.time)))
+            state.prompts.append(PromptSteps(Step(thread.session, thread.turn, event.key, event.time)))
         state.resting = False
         parts: list[Part] = [Text(text), *map(_attachment, as_list(event.data.get("attachments")))]
         role, kind = ("user", MessageKind.PROMPT) if event.typed else ("system", MessageKind.NOTICE)
@@ -154,8 +271,8 @@ class Parser(LogParser[State]):
             yield thread.message(f"{event.key}:text", "assistant", MessageKind.TEXT, [Text(text)], event.time)
         requests = as_list(event.data.get("toolRequests"))
         for place, request in enumerate(requests):
-            yield calls.request(self.state, key, event, as_object(request), place)
-        yield from usage.of_reply(self.state, thread, event)
+            yield calls.request_call(self.state, key, event, as_object(request), place)
+        yield from reply_usage(self.state, thread, event)
         if key == MAIN:
             self.state.resting = not requests
 

@@ -1,13 +1,70 @@
-"""All that the parser remembers between lines."""
+"""The envelope of Copilot's events, and all that the parser remembers between lines."""
 
+import hashlib
 import posixpath
+from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from session_browser.domain.changes import Kind
 from session_browser.domain.messages import SPOKEN, MessageKind, Part, Tokens, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.readers.copilot_cli.display import Piece
+from session_browser.readers.values import Json, as_object, as_text, as_time
+
+MAIN = ""
+
+
+class Event(NamedTuple):
+    type: str
+    key: str
+    time: int | None
+    data: Json
+    agent: str | None  # names a subagent; older versions name only the call that started it
+
+    @classmethod
+    def of(cls, record: Json) -> "Event":
+        data = as_object(record.get("data"))
+        key = as_text(record.get("id")) or hashlib.sha256(msgspec.json.encode(record)).hexdigest()[:24]
+        agent = as_text(record.get("agentId")) or as_text(data.get("parentToolCallId")) or None
+        return cls(as_text(record.get("type")) or "", key, as_time(record.get("timestamp")), data, agent)
+
+    def text(self, name: str) -> str | None:
+        return as_text(self.data.get(name)) or None
+
+    @property
+    def typed(self) -> bool:
+        """Skills, other agents and the autopilot send user messages too."""
+        injected = self.data.get("source") not in (None, "", "user") or self.data.get(
+            "isAutopilotContinuation"
+        )
+        return self.type == "user.message" and not (self.agent or injected)
+
+    @property
+    def steers(self) -> bool:
+        """Whether a message went into the running turn."""
+        return self.data.get("delivery") == "steering"
+
+    @property
+    def started(self) -> int | None:
+        """When the session began, if this is its first event."""
+        return as_time(self.data.get("startTime")) or self.time
+
+    @property
+    def from_editor(self) -> bool:
+        return self.type == "session.start" and "vscodeVersion" in self.data
+
+
+def is_event(record: Json) -> bool:
+    data = record.get("data")
+    if record.get("type") == "session.start":
+        return "sessionId" in as_object(data) and (
+            "copilotVersion" in as_object(data) or "parentId" in record
+        )
+    # A log whose first line is damaged.
+    spoken = record.get("type") in ("user.message", "assistant.message")
+    return spoken and "content" in as_object(data) and record.keys() >= {"id", "parentId", "timestamp"}
 
 
 class Thread(Struct, omit_defaults=True):
@@ -67,14 +124,11 @@ class Step(Struct, omit_defaults=True):
         return posixpath.basename(path) in (self.command or "")
 
 
-class Stretch(Struct):
+class PromptSteps(Struct):
     """The work after one user message, under whose id Copilot lists the backups."""
 
     opening: Step
     steps: list[Step] = []
-
-
-MAIN = ""
 
 
 class State(Struct, omit_defaults=True):
@@ -85,7 +139,7 @@ class State(Struct, omit_defaults=True):
     workspace: str | None = None
     folder: str | None = None  # the present working directory
     copied_until: int | None = None  # the session's start, for as long as the events are older
-    stretches: list[Stretch] = []  # of the present turn
+    prompts: list[PromptSteps] = []  # of the present turn
     misread: list[str] = []  # files whose view had bytes replaced, as an edit then does on disk
     resting: bool = False  # the agent has finished its answer
     itemised: bool = False  # each request has a usage record

@@ -3,7 +3,7 @@
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Doubt, Hunk, Kind
 from session_browser.domain.messages import ToolCall
-from session_browser.readers.cursor import edits
+from session_browser.readers.cursor import tools
 from session_browser.readers.cursor.rows import Rows
 from session_browser.readers.cursor.tools import file_of
 from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
@@ -25,10 +25,10 @@ class BubbleEdits:
     def of(self, bubble: str, call: ToolCall, used: Json, result: Json) -> list[Change]:
         path = file_of(used) or file_of(call.arguments)
         if path is None:
-            return edits.intended(call)
+            return tools.requested_changes(call)
         if call.name == "Delete":
             self._touched.discard(path)
-            return [edits.deleted(path, None)]
+            return [tools.deletion_of(path, None)]
         original, again = self._original(bubble, path), path in self._touched
         self._touched.add(path)
         created = bool(result.get("fileWasCreated") or original.get("isNewlyCreated"))
@@ -41,14 +41,14 @@ class BubbleEdits:
         if after is None and created:
             after = as_text(as_object(call.arguments).get("contents"))
         if after is not None:
-            change = edits.between(path, before, after, created=created)
+            change = tools.change_between(path, before, after, created=created)
             if again and before == "" and not created:  # an earlier call shows that the file was there
                 change = Change(path, Kind.EDIT, editor_text(""), change.after)
             return [change]
         if hunks:
             shown = tuple(map(_without_last_empty_line, hunks))
             return [Change(path, Kind.EDIT, hunks=shown, normalised=True, doubts=(Doubt.LINE_ENDS,))]
-        return edits.intended(call) or [Change(path, Kind.EDIT)]
+        return tools.requested_changes(call) or [Change(path, Kind.EDIT)]
 
     def _original(self, bubble: str, path: str) -> Json:
         """The file as it was before this very call, if it was the first to touch it."""

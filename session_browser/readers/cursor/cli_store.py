@@ -1,11 +1,13 @@
 """`store.db`, in which the command-line agent keeps one conversation.
 
-Its `meta` row names a root blob, which lists the messages in order. Each message is a blob of JSON.
+Its `meta` row names a root blob, which lists the messages in order as Protocol Buffers. Each is a blob of
+JSON.
 """
 
 import hashlib
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -15,16 +17,49 @@ from session_browser.domain.changes import Change
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Action, MessageKind, ToolCall, json_text
 from session_browser.domain.records import Problem, Record, Relation, Restart, SessionRecord, TurnRecord
-from session_browser.readers.cursor import edits, protobuf, user_text
-from session_browser.readers.cursor.thread import Thread
+from session_browser.readers.cursor import tools
+from session_browser.readers.cursor.thread import Thread, user_records
 from session_browser.readers.cursor.tools import file_of, tool_call, without_keys
 from session_browser.readers.json_lines import decode_json
 from session_browser.readers.values import Json, as_list, as_milliseconds, as_object, as_text
 from session_browser.readers.vscode import path_of
 
+_VARINT, _SIZED = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
 _MESSAGES, _WORKSPACES, _SUMMARISED = 1, 9, 13  # fields of the root; an archive of the last has the first too
 _WORKSPACE = re.compile(r"^Workspace Path: (.+)$", re.M)
 _UNTITLED = "New Agent"
+
+
+def protobuf_fields(data: bytes) -> dict[int, list[bytes]]:
+    """The values that have a length, by field number. Raises ValueError."""
+    found: dict[int, list[bytes]] = defaultdict(list)
+    at = 0
+    while at < len(data):
+        tag, at = _varint(data, at)
+        number, kind = divmod(tag, 8)
+        if kind == _VARINT:
+            at = _varint(data, at)[1]
+        elif kind == _SIZED:
+            size, at = _varint(data, at)
+            found[number].append(data[at : at + size])
+            at += size
+        elif kind in _FIXED_SIZES:
+            at += _FIXED_SIZES[kind]
+        else:
+            raise ValueError("a field is of no known type")
+    if at > len(data):
+        raise ValueError("a field is cut short")
+    return found
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(data[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    raise ValueError("a number is cut short")
 
 
 def has_tables(tables: dict[str, set[str]]) -> bool:
@@ -93,7 +128,7 @@ class Store:
 
     def _fields(self, name: str) -> dict[int, list[bytes]]:
         try:
-            return protobuf.fields(self._blob(name))
+            return protobuf_fields(self._blob(name))
         except ValueError as error:
             self._report(name, error)
             return {}
@@ -137,7 +172,7 @@ def _message_records(
     elif message.get("role") == "user":
         if find_workspace and text.lstrip().startswith("<user_info>") and (named := _WORKSPACE.search(text)):
             yield SessionRecord(thread.session, workspace=path_of(named[1].strip()))
-        yield from user_text.records(thread, text)
+        yield from user_records(thread, text)
     elif message.get("role") == "assistant":
         for block in blocks:
             match block.get("type"):
@@ -177,11 +212,11 @@ def _call(block: Json, answer: Json | None, account: Json) -> tuple[ToolCall, li
     path = file_of(success) or file_of(arguments)
     if call.action is Action.EDIT and path:
         if call.name == "Delete":
-            return call, [edits.deleted(path, as_text(success.get("prevContent")))]
+            return call, [tools.deletion_of(path, as_text(success.get("prevContent")))]
         if (after := as_text(success.get("afterFullFileContent"))) is not None:
             created = (as_text(success.get("diffString")) or "").startswith("--- /dev/null")
             before = as_text(success.get("beforeFullFileContent"))
-            return call, [edits.between(path, before, after, created=created)]
-    changes = edits.intended(call)
+            return call, [tools.change_between(path, before, after, created=created)]
+    changes = tools.requested_changes(call)
     # An edit of no known file must leave its warning.
     return replace(call, result=None) if call.action is Action.EDIT and not changes else call, changes

@@ -57,7 +57,7 @@ def subagents_of(transcript: Path) -> list[Path]:
     return sorted(transcript.parent.glob(f"{_SUBAGENTS}/*.jsonl")) if own_folder else []
 
 
-def fuller_stores(transcript: Path) -> list[Path]:
+def more_complete_stores(transcript: Path) -> list[Path]:
     """The databases that may hold a transcript's conversation: in the same home, or copied beside it."""
     found = [transcript.with_name(DATABASE), transcript.with_name(STORE)]
     if (project := _project(transcript)) and len(project.parents) > 2:

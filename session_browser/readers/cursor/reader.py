@@ -8,7 +8,7 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Checkpoint, Problem, Record
 from session_browser.readers import sqlite
 from session_browser.readers.contract import Home, Reader, recently_written
-from session_browser.readers.cursor import cli_store, database, layout, plain_transcript, transcript
+from session_browser.readers.cursor import cli_store, editor, layout, transcript
 from session_browser.readers.cursor.tools import TOOLS
 from session_browser.readers.log import read_log
 
@@ -33,8 +33,8 @@ class CursorReader(Reader):
     def recognises(self, path: Path) -> bool:
         if sqlite.is_sqlite(path):
             tables = sqlite.schema(path)
-            return database.has_tables(tables) or cli_store.has_tables(tables)
-        return transcript.recognises(path) or plain_transcript.recognises(path)
+            return editor.has_tables(tables) or cli_store.has_tables(tables)
+        return transcript.is_json_transcript(path) or transcript.is_plain_transcript(path)
 
     def companions(self, path: Path) -> list[Path]:
         return layout.subagents_of(path)
@@ -53,11 +53,11 @@ class CursorReader(Reader):
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         if path.name in (layout.DATABASE, layout.STORE) or sqlite.is_sqlite(path):
             yield from _read_database(path, cursor)
-        elif fuller := _from_fuller_store(path):
+        elif fuller := _from_more_complete_store(path):
             yield from fuller
             yield Checkpoint()
-        elif plain_transcript.recognises(path):
-            yield from plain_transcript.read(path)
+        elif transcript.is_plain_transcript(path):
+            yield from transcript.read_plain_transcript(path)
         else:
             yield from read_log(path, cursor, transcript.Parser)
 
@@ -65,8 +65,8 @@ class CursorReader(Reader):
 def _read_database(path: Path, cursor: bytes | None) -> Iterator[Record]:
     with sqlite.opened(path) as connection:
         tables = sqlite.columns(connection)
-        if database.has_tables(tables):
-            cursor = yield from database.Database(path, connection).changed(cursor)
+        if editor.has_tables(tables):
+            cursor = yield from editor.Database(path, connection).changed(cursor)
         elif cli_store.has_tables(tables):
             cursor = yield from cli_store.Store(path, connection).changed(cursor)
         elif tables:  # with none, Cursor has only just made it
@@ -74,15 +74,15 @@ def _read_database(path: Path, cursor: bytes | None) -> Iterator[Record]:
     yield Checkpoint(cursor)
 
 
-def _from_fuller_store(path: Path) -> list[Record]:
+def _from_more_complete_store(path: Path) -> list[Record]:
     """A transcript has no results or earlier contents, so it stands for a database's copy if there is one."""
-    for store in layout.fuller_stores(path):
+    for store in layout.more_complete_stores(path):
         records: list[Record] = []
         # That store's faults are reported when it is read for itself.
         with suppress(OSError, SourceError), sqlite.opened(store) as connection:
             tables = sqlite.columns(connection)
-            if database.has_tables(tables):
-                records = database.Database(store, connection).conversation(path.stem)
+            if editor.has_tables(tables):
+                records = editor.Database(store, connection).conversation(path.stem)
             elif cli_store.has_tables(tables):
                 records = cli_store.Store(store, connection).conversation(path.stem)
         if records:

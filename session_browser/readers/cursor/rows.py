@@ -21,7 +21,7 @@ _SIZE = "octet_length(value)" if sqlite3.sqlite_version_info >= (3, 43) else "le
 _UNDER = "FROM cursorDiskKV WHERE key >= ? AND key < ?"
 
 
-def parsed(data: bytes | None) -> Json:
+def parse_json(data: bytes | None) -> Json:
     """Raises ValueError."""
     if not isinstance(value := decode_json(data or b"")[0], dict):
         raise ValueError("not a JSON object")
@@ -82,7 +82,7 @@ class Rows:
         if tables.get("composerHeaders", set()) >= {"composerId", "value"}:
             for name, data in self._execute("SELECT composerId, CAST(value AS BLOB) FROM composerHeaders"):
                 with suppress(ValueError):
-                    headers[name] = parsed(data)
+                    headers[name] = parse_json(data)
         return headers
 
     def named_workspace(self, identifier: object) -> str | None:
@@ -105,5 +105,5 @@ class Rows:
 def _listed(connection: sqlite3.Connection, key: str) -> Iterator[tuple[str, Json]]:
     for (data,) in connection.execute("SELECT CAST(value AS BLOB) FROM ItemTable WHERE key = ?", (key,)):
         with suppress(ValueError):
-            for header in map(as_object, as_list(parsed(data).get("allComposers"))):
+            for header in map(as_object, as_list(parse_json(data).get("allComposers"))):
                 yield as_text(header.get("composerId")) or "", header

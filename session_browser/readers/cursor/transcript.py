@@ -1,8 +1,12 @@
-"""An agent transcript: prompts, replies and calls, with no results, ids or usage."""
+"""An agent transcript: prompts, replies and calls, with no results, ids or usage.
+
+The older one, in plain text, does not quote arguments faithfully, so it gives no edits.
+"""
 
 import hashlib
 import os
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
@@ -12,20 +16,26 @@ from msgspec import Struct
 
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, MessageKind, ToolCall, json_text
-from session_browser.domain.records import MessageRecord, Record, Relation, SessionRecord
-from session_browser.readers.cursor import edits, layout, user_text
-from session_browser.readers.cursor.thread import Thread
+from session_browser.domain.records import Checkpoint, MessageRecord, Record, Relation, SessionRecord
+from session_browser.readers.contract import recently_written
+from session_browser.readers.cursor import layout, tools
+from session_browser.readers.cursor.thread import Thread, typed_text, user_records
 from session_browser.readers.cursor.tools import file_of, tool_call
-from session_browser.readers.documents import head
+from session_browser.readers.documents import head, read_bytes
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser, read_log
 from session_browser.readers.values import Json, as_list, as_object, as_text
 
 _LINE = re.compile(rb'^[ \t]*\{ *"role" *: *"(?:user|assistant)" *, *"message" *: *\{ *"content"', re.M)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_OPENING = re.compile(rb"\s*user:[ \t]*\r?\n\s*<")
+_SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.M)
+# A marker's body is the rest of its line and the indented lines below it.
+_MARKED = re.compile(r"^\[(Thinking|Tool call|Tool result)\](.*(?:\n(?:[ \t].*)?$)*)", re.M)
+_ARGUMENT = re.compile(r"^(\w+)(?:: |=)(.*(?:\n(?!\w+(?:: |=)).*)*)", re.M)
 
 
-def recognises(path: Path) -> bool:
+def is_json_transcript(path: Path) -> bool:
     return _LINE.search(head(path)) is not None
 
 
@@ -77,7 +87,7 @@ class Parser(LogParser[_State]):
             relation = Relation.SUBAGENT if parent else None
             yield SessionRecord(thread.session, parent=parent.stem if parent else None, relation=relation)
         if role == "user":
-            yield from user_text.records(thread, text, _briefing(parent, text) if parent else None)
+            yield from user_records(thread, text, _subagent_prompt(parent, text) if parent else None)
         else:
             for block in blocks:
                 yield from self._block(thread, block)
@@ -93,14 +103,14 @@ class Parser(LogParser[_State]):
                 if self.state.workspace is None and (workspace := workspace_from(self.path, call)):
                     self.state.workspace = workspace
                     yield SessionRecord(thread.session, workspace=workspace)
-                yield from thread.call(call, edits.intended(call))
+                yield from thread.call(call, tools.requested_changes(call))
             case _:
                 yield from thread.note(json_text(block), MessageKind.UNRECOGNISED)
 
 
-def _briefing(parent: Path, text: str) -> str | None:
+def _subagent_prompt(parent: Path, text: str) -> str | None:
     """The parent's turn that gave a subagent this brief, since nothing else links the two."""
-    brief = user_text.typed(text)
+    brief = typed_text(text)
     with suppress(OSError):
         for record in read_log(parent, None, Parser):
             match record:
@@ -108,3 +118,43 @@ def _briefing(parent: Path, text: str) -> str | None:
                     if given.strip() == brief:
                         return record.turn
     return None
+
+
+def is_plain_transcript(path: Path) -> bool:
+    start = head(path)
+    return _OPENING.match(start) is not None and b"<user_query>" in start
+
+
+def read_plain_transcript(path: Path) -> Iterator[Record]:
+    _, *pieces = _SPEAKER.split(read_bytes(path).decode(errors="replace").replace("\r\n", "\n"))
+    speeches = list(zip(pieces[::2], pieces[1::2], strict=True))
+    if (
+        speeches
+        and speeches[-1][0] == "user"
+        and "</user_query>" not in speeches[-1][1]
+        and recently_written(path)
+    ):
+        speeches.pop()
+    if speeches:
+        thread = Thread(session_id(path, speeches[0][1].strip()))
+        yield SessionRecord(thread.session)
+        for speaker, text in speeches:
+            yield from user_records(thread, text) if speaker == "user" else _reply(path, thread, text)
+    yield Checkpoint()
+
+
+def _reply(path: Path, thread: Thread, text: str) -> Iterator[Record]:
+    first, *pieces = _MARKED.split(text)
+    yield from thread.say(first)
+    for marker, body, after in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+        name, _, below = body.partition("\n")
+        below = textwrap.dedent(below).strip()
+        if marker == "Thinking":
+            yield from thread.think(body)
+        elif marker == "Tool call":
+            call = tool_call(name.strip(), dict(_ARGUMENT.findall(below)) or below)
+            yield SessionRecord(thread.session, workspace=workspace_from(path, call))
+            yield from thread.call(call)
+        elif below:
+            yield from thread.note(body)
+        yield from thread.say(after)

@@ -10,9 +10,8 @@ import msgspec
 from session_browser.domain.messages import Part, Text
 from session_browser.domain.records import Problem, Record, Relation, SessionRecord
 from session_browser.domain.text import valid
-from session_browser.readers.gemini_cli import calls, content, conversation, layout
-from session_browser.readers.gemini_cli.message import Message
-from session_browser.readers.gemini_cli.state import State
+from session_browser.readers.gemini_cli import content, layout, messages, tools
+from session_browser.readers.gemini_cli.state import Message, State
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser
 from session_browser.readers.values import Json, as_list, as_object, as_text, as_time
@@ -58,7 +57,7 @@ class ChatParser(LogParser[State]):
             state.compacting = False
         elif target := as_text(record.get("$rewindTo")):
             state.compacting = False
-            yield from conversation.rewind(state, self._session, target)
+            yield from messages.rewind_records(state, self._session, target)
         else:
             yield from self.keep_raw(line)
         yield from self._link_fork()
@@ -74,7 +73,7 @@ class ChatParser(LogParser[State]):
             if state.subagent and self.path.name.startswith("session-"):
                 # Before subagents had a folder, they were filed beside their parent and under its id.
                 state.session, state.parent = f"{session}-{state.started}", session
-            yield from calls.find_workspace(state, self._session, as_list(record.get("directories")))
+            yield from tools.find_workspace(state, self._session, as_list(record.get("directories")))
         yield from self._title(record)
 
     def _title(self, values: Json) -> Iterator[Record]:
@@ -102,9 +101,9 @@ class ChatParser(LogParser[State]):
         state, kind, parts = self.state, record.get("type"), content.parts_of(record.get("content"))
         key = as_text(record.get("id")) or hashlib.sha256(msgspec.json.encode(record)).hexdigest()[:24]
         message = Message(self._session, key, as_time(record.get("timestamp")), parts, record, line.repaired)
-        text = "".join(content.texts(parts))
+        text = "".join(content.texts_of(parts))
         if kind == "user" and text.startswith(_CONTEXT):
-            yield from calls.find_workspace(state, message.session, _LISTED_FOLDER.findall(text))
+            yield from tools.find_workspace(state, message.session, _LISTED_FOLDER.findall(text))
             # Later on it heads a copy of the whole history, as when a checkpoint is restored.
             state.compacting = state.turn is not None
             state.latest = max(state.latest, message.time or 0) if state.compacting else state.latest
@@ -113,15 +112,15 @@ class ChatParser(LogParser[State]):
             yield self._announce(kind, text)
         if kind not in ("user", "gemini", *_NOTICES):
             yield from self._raw(record, line)
-        elif conversation.is_copy(state, message):
+        elif messages.is_copy(state, message):
             pass
         elif kind == "gemini":
-            yield from conversation.response(state, message)
+            yield from messages.response_records(state, message)
         elif kind != "user":
             words: list[Part] = [Text(text)] if text else []
-            yield from conversation.notice(state, message, words + content.attachments(parts))
+            yield from messages.notice_records(state, message, words + content.attachments_of(parts))
         elif parts or record.get("content") == []:
-            yield from conversation.user(state, message)
+            yield from messages.user_records(state, message)
         else:
             yield from self._misshapen(record, line, "a prompt has no content that can be read")
         # A fork's first notice is newer than the copies that follow it.

@@ -1,10 +1,27 @@
-"""All that the parser remembers between lines."""
+"""One entry of the conversation as the client wrote it, and all that the parser remembers between lines."""
+
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from session_browser.domain.messages import ToolCall
+from session_browser.readers.values import Json
 
 _MOST_RECENT = 100  # the client itself rewrites only its latest messages
+
+
+class Message(NamedTuple):
+    session: str
+    key: str
+    time: int | None
+    parts: list[Json]
+    fields: Json
+    repaired: bool
+
+    @property
+    def from_model(self) -> bool:
+        """Whether it is a real response, rather than one that the client made up or copied."""
+        return any(self.fields.get(name) for name in ("model", "tokens", "toolCalls"))
 
 
 class Entry(Struct, array_like=True):
@@ -12,10 +29,10 @@ class Entry(Struct, array_like=True):
 
     turn: str | None
     copied: bool = False
-    settled: list[int] = []  # the places of its calls whose outcome was taken in
+    finished_calls: list[int] = []  # the places of its calls whose outcome was taken in
 
 
-class Waiting(Struct, array_like=True):
+class PendingCall(Struct, array_like=True):
     """A call known only from the model's history, where its outcome is a message of its own."""
 
     key: str
@@ -43,7 +60,7 @@ class State(Struct, omit_defaults=True):
     compacting: bool = False
     spoken: str | None = None  # the key of the latest message of the conversation
     recent: dict[str, Entry] = {}
-    waiting: dict[str, Waiting] = {}
+    waiting: dict[str, PendingCall] = {}
     replays: bool = True  # the client is too old to record what its edits did
     texts: dict[str, str] = {}  # files as the session last saw them whole, while `replays`
 

@@ -18,12 +18,11 @@ from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind
 from session_browser.domain.messages import Action
 from session_browser.domain.records import EditRecord
 from session_browser.git.objects import Difference, SnapshotStore
-from session_browser.readers.opencode import texts
-from session_browser.readers.opencode.others import Others
-from session_browser.readers.opencode.steps import Step, root_of, steps_of
-from session_browser.readers.opencode.storage import Header, Message
-from session_browser.readers.opencode.tool_changes import changes_of
-from session_browser.readers.opencode.touches import Touch, change_of, complete
+from session_browser.readers.opencode import tool_edits
+from session_browser.readers.opencode.database import Header, Message
+from session_browser.readers.opencode.file_steps import FileStep, RelatedSessions, change_of, fill_in_sides
+from session_browser.readers.opencode.tool_edits import changes_of
+from session_browser.readers.opencode.tools import Step, root_of, steps_of
 
 _Texts = dict[str, tuple[bytes, bytes] | None]
 _PROJECT_ID = re.compile(r"[\w-]{1,200}", re.ASCII)
@@ -40,7 +39,7 @@ def _snapshot_store(folder: Path, project: str | None, root: str | None) -> Snap
 
 
 class Edits:
-    def __init__(self, folder: Path, header: Header, others: Others) -> None:
+    def __init__(self, folder: Path, header: Header, others: RelatedSessions) -> None:
         self._header, self._others = header, others
         self._folder, self._root = folder, header.directory
         self._snapshots = _snapshot_store(folder, header.project, self._root)
@@ -49,8 +48,8 @@ class Edits:
         """The edits made in answer to one user message, and the calls that ran between two snapshots."""
         if (root := root_of(stretch) or self._root) != self._root:
             self._root, self._snapshots = root, _snapshot_store(self._folder, self._header.project, root)
-        steps, items = steps_of(stretch), texts.summary_items(stretch[0], root)
-        wholes = {path: texts.whole_texts(item) for path, item in items.items()}
+        steps, items = steps_of(stretch), tool_edits.summary_items(stretch[0], root)
+        wholes = {path: tool_edits.whole_texts(item) for path, item in items.items()}
         # The summary's texts may have lost a BOM.
         self._snapshots.offer(
             bom + text for pair in wholes.values() for text in pair or () for bom in (b"", BOM)
@@ -58,15 +57,15 @@ class Edits:
         differences = [self._difference(step) for step in steps]
         _list_old_names(steps, differences, wholes, root)
         touched = [self._touches(step, found, copied) for step, found in zip(steps, differences, strict=True)]
-        chains: dict[str, list[Touch]] = {}
+        chains: dict[str, list[FileStep]] = {}
         for step, touches in zip(steps, touched, strict=True):
             for touch in touches.values():
                 if step.after and (touch.tracked or (touch.path in items and not step.listed)):
                     chains.setdefault(touch.path, []).append(touch)
         for path, chain in chains.items():
-            complete(chain, *texts.sides(wholes.get(path), items.get(path, {}).get("status")))
+            fill_in_sides(chain, *tool_edits.sides_of(wholes.get(path), items.get(path, {}).get("status")))
         # The tools rewrite every byte that is not UTF-8, also far from the lines that their patch shows.
-        garbled = {path for path, pair in wholes.items() if pair and texts.REPLACED in pair[0]}
+        garbled = {path for path, pair in wholes.items() if pair and tool_edits.REPLACED in pair[0]}
         read = (call.garbled_file for step in steps for call in step.calls)
         garbled |= {paths.absolute(name, self._header.directory) for name in read if name}
         for touch in (touch for touches in touched for touch in touches.values()):
@@ -86,10 +85,10 @@ class Edits:
             return self._snapshots.difference(step.before, step.after)
         return Difference({}, [], [""] if step.before else [])
 
-    def _touches(self, step: Step, found: Difference, copied: bool) -> dict[str, Touch]:
+    def _touches(self, step: Step, found: Difference, copied: bool) -> dict[str, FileStep]:
         # A fork has no subagents of its own for the turns that it copied.
         commands = [call for call in step.calls if call.may_write or (copied and call.action is Action.AGENT)]
-        touches: dict[str, Touch] = {}
+        touches: dict[str, FileStep] = {}
         for call in step.calls:
             if call.action is not Action.EDIT or call.failed:
                 continue
@@ -97,7 +96,7 @@ class Edits:
                 break  # it may yet be the first to name a file
             for change in changes_of(call, self._header.directory) if call.succeeded else ():
                 for path in dict.fromkeys((change.old_path, change.path)):
-                    touches.setdefault(path, Touch(path, call)).said.append(change)
+                    touches.setdefault(path, FileStep(path, call)).said.append(change)
         changed = self._changed(step, found)
         if not (touches or changed):
             return {}
@@ -105,7 +104,7 @@ class Edits:
         taken = (theirs.named | theirs.seen if step.delegates else theirs.named) if theirs else set()
         for path in sorted(changed):
             owner = commands[0] if commands and path not in taken else None
-            touches.setdefault(path, Touch(path, owner)).tracked = True
+            touches.setdefault(path, FileStep(path, owner)).tracked = True
         for touch in touches.values():
             touch.with_command, touch.shared = bool(commands), touch.path in taken
             if not paths.is_absolute(name := paths.relative(touch.path, self._root)):
@@ -123,12 +122,12 @@ class Edits:
         lost = (path for path, name in names.items() if name.startswith(unread) and name not in found.special)
         return {*files, *lost}
 
-    def _look_up(self, touch: Touch, name: str, step: Step) -> None:
+    def _look_up(self, touch: FileStep, name: str, step: Step) -> None:
         before, after = (self._snapshots.file(tree, name) for tree in (step.before, step.after))
         # If the trees show no change, the file is ignored, or the first was taken after a quick tool ran.
-        # Only a write that changed nothing is better told by them than by the tool.
-        told = touch.told()
-        if touch.tracked or (before.whole and not told.before.known and told.hunks is None):
+        # Only a write that changed nothing is better shown by them than by the tool.
+        recorded = touch.recorded_change()
+        if touch.tracked or (before.whole and not recorded.before.known and recorded.hunks is None):
             touch.before, touch.after = before, after
 
 
@@ -153,7 +152,7 @@ def _list_old_names(
         max(unread, key=likeness).listed.append(path)
 
 
-def _changes(touches: dict[str, Touch]) -> Iterator[tuple[Touch, Change]]:
+def _changes(touches: dict[str, FileStep]) -> Iterator[tuple[FileStep, Change]]:
     changes = {path: change_of(touch) for path, touch in touches.items()}
     uncovered = any(path.endswith("/.gitignore") and _ignores_less(each) for path, each in changes.items())
     for path, touch in touches.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from session_browser.domain.errors import SourceError
 from session_browser.readers import documents
 from session_browser.readers.contract import recently_written
-from session_browser.readers.opencode.storage import (
+from session_browser.readers.opencode.database import (
     Entry,
     Header,
     Message,
@@ -36,7 +36,7 @@ def is_session(path: Path) -> bool:
     head = documents.head(path, 4096)
     if not (head.lstrip().startswith(b"{") and _SESSION_ID.search(head)):
         return False
-    return {"id", "projectID", "directory", "time"} <= _quietly(path).keys()
+    return {"id", "projectID", "directory", "time"} <= _ignoring_errors(path).keys()
 
 
 def session_files_of(path: Path) -> list[Path]:
@@ -44,7 +44,7 @@ def session_files_of(path: Path) -> list[Path]:
     if storage := storage_of(path, "message"):
         name = path.parent.name
     elif storage := storage_of(path, "part"):
-        name = as_text(_quietly(path).get("sessionID")) or ""
+        name = as_text(_ignoring_errors(path).get("sessionID")) or ""
     else:
         return []
     return sorted(storage.glob(f"session/*/{name}.json")) if _NAME.fullmatch(name) else []
@@ -52,13 +52,13 @@ def session_files_of(path: Path) -> list[Path]:
 
 def fingerprint(path: Path) -> str:
     storage = storage_of(path)
-    name = as_text(_quietly(path).get("id")) or path.stem
+    name = as_text(_ignoring_errors(path).get("id")) or path.stem
     messages = _children(storage, "message", name)
     parts = [part for message in messages for part in _children(storage, "part", message.stem)]
     stats = list(_stats([path, *messages, *parts]))
     newest = max(stats, key=lambda each: each[2], default=None)
     # A half-written file is held back in silence at first, and reported if it is never finished.
-    unfinished = newest is not None and recently_written(newest[0]) and not _quietly(newest[0])
+    unfinished = newest is not None and recently_written(newest[0]) and not _ignoring_errors(newest[0])
     return digest((path.stat().st_size, stats, unfinished)).hex()
 
 
@@ -79,7 +79,7 @@ def header_of(path: Path) -> Header:
     )
 
 
-class Files(Storage):
+class JsonFiles(Storage):
     """One session, and its neighbours as far as it needs them."""
 
     def __init__(self, path: Path, header: Header) -> None:
@@ -94,7 +94,7 @@ class Files(Storage):
     def entries(self, session: str) -> list[Entry]:
         found, time = [], None
         for file in _children(self._storage, "message", session):
-            own = time_of(_quietly(file), "created")
+            own = time_of(_ignoring_errors(file), "created")
             time = own or time  # a damaged message stays where its id puts it
             stamp = digest(list(_stats([file, *_children(self._storage, "part", file.stem)])))
             found.append((time or 0, Entry(file.stem, own, stamp)))
@@ -115,7 +115,10 @@ class Files(Storage):
         return next((name for name in others if time in self._times(name)), None)
 
     def _times(self, session: str) -> Iterator[int | None]:
-        return (time_of(_quietly(file), "created") for file in _children(self._storage, "message", session))
+        return (
+            time_of(_ignoring_errors(file), "created")
+            for file in _children(self._storage, "message", session)
+        )
 
     @cached_property
     def _neighbours(self) -> dict[str, Header]:
@@ -157,7 +160,7 @@ def _stats(files: list[Path]) -> Iterator[tuple[Path, int, int]]:
             yield file, status.st_size, status.st_mtime_ns
 
 
-def _quietly(path: Path) -> Json:
+def _ignoring_errors(path: Path) -> Json:
     try:
         return as_object(documents.read_json(path)[0])
     except (OSError, SourceError):

@@ -9,8 +9,8 @@ from session_browser.domain.records import Checkpoint, Record
 from session_browser.readers import sqlite
 from session_browser.readers.contract import Home, Reader, recently_written
 from session_browser.readers.opencode import files
-from session_browser.readers.opencode.changed import read_changed
 from session_browser.readers.opencode.database import Database, has_tables
+from session_browser.readers.opencode.messages import read_changed
 from session_browser.readers.opencode.tools import TOOLS
 
 _FOLDER, _DATABASE, _OVERRIDE = "opencode", "opencode.db", "OPENCODE_DB"
@@ -21,7 +21,7 @@ class OpenCodeReader(Reader):
     agent = "opencode"
     tools = TOOLS
     label = "OpenCode"
-    version = 1
+    version = 2
 
     def roots(self, home: Home) -> list[Path]:
         folder = _data_folder(home)
@@ -60,7 +60,7 @@ class OpenCodeReader(Reader):
             header = files.header_of(path)
         except SourceError:
             return []
-        family = set(files.Files(path, header).family(header)) if header.parent is None else set()
+        family = set(files.JsonFiles(path, header).family(header)) if header.parent is None else set()
         return [file for file in sorted(path.parent.glob("*.json")) if file.stem in family]
 
     def affected_by(self, path: Path) -> list[Path]:
@@ -104,7 +104,7 @@ def _read_files(path: Path, cursor: bytes | None) -> Iterator[Record]:
         if moved:
             yield Checkpoint(cursor)
             return
-    storage = files.Files(path, header)
+    storage = files.JsonFiles(path, header)
     cursor = yield from read_changed(storage, folder, cursor)
     # Only a whole reading clears a problem that has been mended.
     yield Checkpoint(None if storage.problems or storage.held_back else cursor)

@@ -1,7 +1,7 @@
-"""Joins the calls that the view showed with those that the model made.
+"""The parts of a response, with the calls that the view showed joined to those that the model made.
 
-The first have the order and the person's consent; the second have the arguments and results, and arrive
-only when the request ends.
+The first have the order and the person's consent; the second have the arguments and results, and arrive only
+when the request ends.
 """
 
 import re
@@ -14,8 +14,16 @@ from session_browser.domain.text import one_line
 from session_browser.readers.tools import ToolTable, decoded_arguments
 from session_browser.readers.values import Json, as_list, as_object, as_text
 from session_browser.readers.vscode import path_of
-from session_browser.readers.vscode_chat import parts
 
+INVOCATIONS = ("toolInvocationSerialized", "toolInvocation")
+EDITS = ("textEditGroup", "notebookEditGroup", "workspaceEdit")
+# These only steer the view, or are shown through a call.
+SILENT = (
+    *INVOCATIONS,
+    *EDITS,
+    *("undoStop", "codeblockUri", "prepareToolInvocation", "clearToPreviousToolInvocation", "command"),
+    *("progressMessage", "progressTask", "progressTaskSerialized", "mcpServersStarting", "multiDiffData"),
+)
 # The view's names for tools, where the model's are not just the same words with underscores.
 _NAMES = {
     "edit_notebook": "edit_notebook_file",
@@ -43,10 +51,31 @@ TOOLS = ToolTable(
         " get_vscode_api get_search_view_results terminal_last_command terminal_selection test_failure",
     }
 )
-
 _REFUSALS = (0, 5)  # denied, skipped
 _LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s#]*)[^()\s]*\)")
 _SUBJECTS = ("filePath", "path", "dirPath", "query", "description")
+
+
+def response_parts(request: Json) -> list[Json]:
+    response = request.get("response") or []
+    listed = response if isinstance(response, list) else [response]
+    return [part if isinstance(part, dict) else {"value": part} for part in listed]
+
+
+def part_place(part: Json, index: int) -> str:
+    """Names a call within its request, whether or not the request is finished."""
+    return f"call:{as_text(part.get('toolCallId')) or index}"
+
+
+def part_markdown(value: object) -> str:
+    return as_text(value) or as_text(as_object(value).get("value")) or ""
+
+
+def is_beside_edit(response: list[Json], index: int) -> bool:
+    beside = response[max(index - 1, 0) : index + 2]
+    return any(
+        part.get("isEdit") or part.get("kind") in (*EDITS, *INVOCATIONS, "undoStop") for part in beside
+    )
 
 
 @dataclass
@@ -83,7 +112,7 @@ class Call:
         )
 
     def _said(self, name: str) -> str:
-        return _LINK.sub(lambda link: path_of(link[1]) or link[1], parts.markdown(self.shown.get(name)))
+        return _LINK.sub(lambda link: path_of(link[1]) or link[1], part_markdown(self.shown.get(name)))
 
     def _outcome(self, data: Json) -> tuple[str | None, str | None]:
         if self.refused:
@@ -112,12 +141,12 @@ class Call:
         return TOOLS.effects(self.name, command if command and self.name == "run_in_terminal" else None)
 
 
-def joined(response: list[Json], metadata: Json) -> dict[str, Call]:
+def joined_calls(response: list[Json], metadata: Json) -> dict[str, Call]:
     """A request's calls, by their places."""
     calls = {
-        parts.place(part, index): Call(_name(tool), part)
+        part_place(part, index): Call(_name(tool), part)
         for index, part in enumerate(response)
-        if part.get("kind") in parts.INVOCATIONS
+        if part.get("kind") in INVOCATIONS
         and not (tool := as_text(part.get("toolId")) or "tool").endswith("_internal")
     }
     # Older versions gave the two lists different ids, which leaves only the order among calls of one tool.

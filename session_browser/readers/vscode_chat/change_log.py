@@ -14,7 +14,7 @@ from session_browser.domain.records import Checkpoint, Record, Restart
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser, read_log
 from session_browser.readers.values import Json, as_list, as_object
-from session_browser.readers.vscode_chat.chat import HEADER, OUTLINE, Chat, folder_named_in
+from session_browser.readers.vscode_chat.messages import HEADER, OUTLINE, Chat, folder_named_in
 
 _WHOLE, _SET, _PUSH, _DELETE = range(4)
 
@@ -129,7 +129,7 @@ def _apply(saved: Json, keys: list[Any], record: Json) -> None:
         parent[last] = record.get("v") if record["kind"] == _SET else None
 
 
-def read(path: Path, cursor: bytes | None) -> Iterator[Record]:
+def read_change_log(path: Path, cursor: bytes | None) -> Iterator[Record]:
     try:
         yield from _read(path, cursor)
     except _NotKeptError:

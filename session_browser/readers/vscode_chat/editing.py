@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,40 @@ from session_browser.readers.contract import recently_written
 from session_browser.readers.documents import read_json
 from session_browser.readers.values import SHAPE_ERRORS, Json, as_list, as_object, as_text
 from session_browser.readers.vscode import editor_text, path_of
-from session_browser.readers.vscode_chat import parts
-from session_browser.readers.vscode_chat.text_edits import applied
+from session_browser.readers.vscode_chat import calls
+
+_WIDE = "utf-16-le"  # columns count these units
+
+
+def apply_text_edits(text: str, edits: list[Any]) -> str:
+    """All ranges are of `text` as given. Raises ValueError if they overlap or split a character."""
+    text = _with_line_feeds(text)
+    lines = text.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+
+    def offset(line: int, column: int) -> int:
+        if not 1 <= line <= len(lines):
+            return 0 if line < 1 else len(text)
+        before = lines[line - 1].encode(_WIDE)[: 2 * max(column - 1, 0)].decode(_WIDE)
+        return starts[line - 1] + len(before)
+
+    spans = []
+    for edit in edits:
+        where = edit["range"]
+        ends = (offset(where[f"{end}LineNumber"], where[f"{end}Column"]) for end in ("start", "end"))
+        start, stop = sorted(ends)
+        spans.append((start, stop, _with_line_feeds(edit["text"] or "")))
+    pieces, at = [], 0
+    for start, stop, new in sorted(spans, key=lambda span: span[:2]):
+        if start < at:
+            raise ValueError("two edits overlap")
+        pieces += [text[at:start], new]
+        at = stop
+    return "".join(pieces) + text[at:]
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @dataclass
@@ -57,7 +90,7 @@ class Editing:
                 for request, batch in _batches(requests, path):
                     history = found.setdefault((request, path), History(text))
                     history.operations.append({"type": "textEdit", "edits": batch})
-                    text = applied(text, batch)
+                    text = apply_text_edits(text, batch)
             except SHAPE_ERRORS:
                 continue
             if self.has_seen(path, text):
@@ -110,6 +143,6 @@ def _subject(entry: Json) -> tuple[str, str]:
 
 def _batches(requests: list[Any], path: str) -> Iterator[tuple[str, list[Any]]]:
     for request in map(as_object, requests):
-        for part in parts.of(request):
+        for part in calls.response_parts(request):
             if part.get("kind") == "textEditGroup" and path_of(part.get("uri")) == path:
                 yield from ((str(request["requestId"]), batch) for batch in part["edits"] if batch)

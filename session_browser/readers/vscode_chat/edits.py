@@ -20,10 +20,8 @@ from session_browser.readers.apply_patch import parse_patch
 from session_browser.readers.file_tools import FileTools
 from session_browser.readers.values import SHAPE_ERRORS, Json, as_list, as_object, as_text
 from session_browser.readers.vscode import doubts_about, editor_text, path_of
-from session_browser.readers.vscode_chat import parts
-from session_browser.readers.vscode_chat.calls import Call
-from session_browser.readers.vscode_chat.editing import Editing, History
-from session_browser.readers.vscode_chat.text_edits import applied
+from session_browser.readers.vscode_chat.calls import EDITS, Call, part_place
+from session_browser.readers.vscode_chat.editing import Editing, History, apply_text_edits
 
 
 @dataclass
@@ -41,7 +39,7 @@ class _Step:
     texts: tuple[str | None, str | None] | None = None  # before and after, with None for no file
 
 
-def changes(
+def request_changes(
     request: str, response: list[Json], calls: dict[str, Call], editing: Editing
 ) -> Iterator[tuple[str, Change]]:
     """Each change with its call's place. Edits that no tool made get a call of their own in `calls`."""
@@ -65,7 +63,7 @@ def _steps(response: list[Json], calls: dict[str, Call]) -> list[_Step]:
     steps: dict[tuple[str, str], _Step] = {}
     owner = None
     for index, part in enumerate(response):
-        place = parts.place(part, index)
+        place = part_place(part, index)
         if (call := calls.get(place)) and call.action is Action.EDIT and not call.refused:
             owner = place
         for path, edits in _touched(part):
@@ -87,7 +85,7 @@ def _touched(part: Json) -> Iterator[tuple[str, int | None]]:
         for edit in map(as_object, as_list(part.get("edits"))):
             if path := path_of(edit.get("oldResource")):
                 yield path, 0 if edit.get("newResource") else None
-    elif part.get("kind") in parts.EDITS and (path := path_of(part.get("uri"))):
+    elif part.get("kind") in EDITS and (path := path_of(part.get("uri"))):
         count = sum(len(as_list(batch)) for batch in as_list(part.get("edits")))
         if count or part.get("isExternalEdit") or part.get("done") is False:
             yield path, count
@@ -116,7 +114,7 @@ def _replay(steps: list[_Step], history: History) -> None:
                 "cellIndex"
             ) is not None:
                 return
-            text = applied(text, operation["edits"])
+            text = apply_text_edits(text, operation["edits"])
             edits += len(operation["edits"])
         if edits != step.edits or (before is not None and not edits):
             return
@@ -132,12 +130,12 @@ def _drop_unconfirmed(steps: list[_Step], editing: Editing) -> None:
         before, after = step.texts
         if after is not None and editing.has_seen(step.path, after):
             return
-        if before is not None and not _does_as_asked(step, before, after or ""):
+        if before is not None and not _matches_arguments(step, before, after or ""):
             for later in steps[index:]:
                 later.texts = later.texts if later.deletes else None
 
 
-def _does_as_asked(step: _Step, before: str, after: str) -> bool:
+def _matches_arguments(step: _Step, before: str, after: str) -> bool:
     expected = editor_text(before).data
     for each in _replacements(step):
         old, new = (editor_text(as_text(each.get(name)) or "").data for name in ("oldString", "newString"))
@@ -180,7 +178,7 @@ def _intended(step: _Step, tools: FileTools) -> Change:
     if call.name == "create_file" and path_of(call.given.get("filePath")) == path:
         # The edits, not the argument: writing line by line adds a last line end.
         with suppress(*SHAPE_ERRORS):
-            text = reduce(applied, step.batches, "") if step.edits else call.given["content"]
+            text = reduce(apply_text_edits, step.batches, "") if step.edits else call.given["content"]
             return replace(tools.create(path, text, certain=False), after=editor_text(text))
     if call.name == "apply_patch":
         with suppress(ValueError):
