@@ -14,9 +14,14 @@ def main(arguments: list[str] | None = None) -> int:
     options = cli.parse(arguments)
     if options.command is not None:
         return cli.run(options)
-    from session_browser.ui.launch import Launch, launch
+    from session_browser.ui.launch import Launch, prepare
 
-    return launch(Launch(options.db, options.demo, options.open, options.turn, options.screenshot))
+    launch = Launch(options.db, options.demo, options.open, options.turn, options.screenshot)
+    if not prepare(launch):
+        return 1
+    from session_browser.ui.app import run
+
+    return run(launch)
 
 
 if __name__ == "__main__":

@@ -1,203 +1,198 @@
-"""Every command of the window, with its shortcut and its place in the menus."""
+"""The menus, and the decorator that puts a method into one of them.
 
-from collections.abc import Callable
+    @action("session labels", "Re&name…", "F2", needs=any_session)
+    async def _rename(self, scope: Scope) -> None: ...
 
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+That is all that a new action takes. It gets its menu item, its shortcut and its line in the command palette,
+and other widgets reach it as `actions.rename`.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
-from session_browser.recorder.agents import AGENTS
-from session_browser.ui.theme import APPEARANCES
+from session_browser.ui.scope import Scope
 
-# The Review menu.
+HandlerT = TypeVar("HandlerT", bound=Callable[..., object])
+Condition = Callable[[Scope], bool]
+Runner = Callable[[Callable[..., Awaitable[None]], Condition | None], None]
+LINE = "-"
 
 
-class ReviewActions:
-    def __init__(self, menu: QMenu, add: Callable[..., QAction]) -> None:
-        self.mark_file = add(menu, "&Mark File as Reviewed", "Ctrl+M")
-        self.mark_turn = add(menu, "Mark &Turn as Reviewed", "Ctrl+Shift+K")
-        self.next_unreviewed = add(menu, "Next &Unreviewed File")
-        menu.addSeparator()
-        self.comment = add(menu, "&Comment on This Line…", "Ctrl+K")
-        self.delete_comment = add(menu, "&Delete This Comment")
-        self.copy_comments = add(menu, "Copy Comments as a &Prompt", "Ctrl+Alt+C")
-        self.delete_comments = add(menu, "Delete &All Comments…")
-        menu.addSeparator()
-        self.next_file = add(menu, "&Next File", "Alt+Right")
-        self.previous_file = add(menu, "Pre&vious File", "Alt+Left")
-        self.extend_down = add(menu, "Extend Turn &Range Down", "Ctrl+Shift+Down")
-        self.extend_up = add(menu, "Extend Turn Ran&ge Up", "Ctrl+Shift+Up")
-        menu.addSeparator()
-        self.context = add(menu, "E&xpand or Fold Unchanged Lines", "Ctrl+Alt+E")
-        self.whitespace = add(menu, "Ignore &Whitespace", "Ctrl+Shift+W", checkable=True)
-        self.editor = add(menu, "Open in &Editor", "Ctrl+G")
-        for action in (self.mark_file, self.mark_turn, self.editor):
-            action.setAutoRepeat(False)  # a held key must not mark what was never seen
-        self.on_file = [self.next_file, self.previous_file, self.editor]
-        self.on_line = [self.comment, self.delete_comment, self.mark_file, self.context, self.editor]
+class Menu(NamedTuple):
+    title: str
+    entries: Sequence["str | Menu"]  # sections by name, separators and submenus
+
+
+_EXPORT = Menu("&Export", ["export", LINE, "export server"])
+_CONVERSATION = Menu("Edit the &Conversation (Not Files)", ["conversation", LINE, "restore points"])
+_RECORDER = Menu("Record &Shell Edits", ["recorder"])
+_LOOKS = (Menu("Te&xt Size", ["text size"]), Menu("&Appearance", ["appearance"]))
+_SESSION = ("revert", LINE, "turn", _CONVERSATION, LINE, "session labels", Menu("&More", ["session more"]))
+_MENUS = (
+    Menu(
+        "&File", ["new", "open", "places", LINE, _EXPORT, "archive", LINE, _RECORDER, "agents", LINE, "app"]
+    ),
+    Menu("&Edit", ["undo", LINE, "copy", LINE, "find"]),
+    Menu("&View", ["move", LINE, "extent", "layout", LINE, "panels", "blame", LINE, "list", *_LOOKS]),
+    Menu("&Session", [*_SESSION, LINE, "session delete"]),
+    Menu("&Review", ["marks", LINE, "comments", LINE, "review move", LINE, "review view"]),
+    Menu("&Help", ["help", LINE, "about"]),
+)
+_CONTEXT_MENUS: dict[str, Sequence[str | Menu]] = {
+    "turn": (
+        *("copy", "copy_turn", "feedback", "fork", "inspector", LINE),
+        *("revert_turns", "rewind", "retry", LINE, _CONVERSATION),
+    ),
+    "session": (
+        *("inspector", "star", "annotate", "rename", "archive", "attach", "copy_resume", "share", LINE),
+        *(_EXPORT, LINE, "clear", "delete"),
+    ),
+    "line": ("comment", "delete_comment", "mark_file", "toggle_context", "open_editor", LINE),
+    "diff": (
+        *("revert_turns", "rewind", "retry", "revert_file", "revert_hunk", LINE),
+        *("copy_diff", "blame_file", "history"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    section: str
+    text: str
+    keys: tuple[str, ...] = ()
+    needs: Condition | None = None
+    checkable: bool = False
+    repeats: bool = True
+    choices: Mapping[str, str] | None = None
+    name: str = ""
+
+
+def action(
+    section: str,
+    text: str,
+    *keys: str,
+    needs: Condition | None = None,
+    checkable: bool = False,
+    repeats: bool = True,
+    choices: Mapping[str, str] | None = None,
+) -> Callable[[HandlerT], HandlerT]:
+    """Declare a method as an action, named as the method is without its underscore.
+
+    With `needs`, it is enabled only while the open session meets that, and is given the `Scope`. A
+    `checkable` one is given its state. With `choices`, a mapping from values to texts, there is an item for
+    each, and the method is given the value. Without `repeats`, holding its key down runs it only once.
+    """
+
+    def declare(handler: HandlerT) -> HandlerT:
+        name = handler.__name__.lstrip("_")
+        vars(handler)["declaration"] = Declaration(
+            section, text, keys, needs, checkable, repeats, choices, name
+        )
+        return handler
+
+    return declare
+
+
+def any_session(_: Scope) -> bool:
+    return True
+
+
+def _declared(owner: type) -> Iterator[tuple[str, Declaration]]:
+    for name, member in vars(owner).items():
+        if inspect.isfunction(member) and "declaration" in vars(member):
+            yield name, vars(member)["declaration"]
 
 
 class Actions:
-    def __init__(self, bar: QMenuBar, owner: QWidget) -> None:
-        self._owner = owner
-        self._file(bar.addMenu("&File"))
-        self._edit(bar.addMenu("&Edit"))
-        self._view(bar.addMenu("&View"))
-        self._session(bar.addMenu("&Session"))
-        self.review = ReviewActions(bar.addMenu("&Review"), self._add)
-        self._help(bar.addMenu("&Help"))
-        self.on_file = [self.revert_file, self.blame]
-        self.for_turn = [
-            self.copy,
-            self.copy_turn,
-            self.feedback,
-            self.fork,
-            self.inspector,
-            self._separator(),
-        ]
-        self.for_turn += [
-            self.revert_turns,
-            self.rewind,
-            self.retry,
-            self._separator(),
-            self.conversation_menu.menuAction(),
-        ]
-        self.for_session = [
-            self.inspector,
-            self.star,
-            self.annotate,
-            self.rename,
-            self.archive,
-            self.attach,
-            self.resume,
-            self.share,
-            self._separator(),
-        ]
-        self.for_session += [self.export_menu.menuAction(), self._separator(), self.clear, self.delete]
-        reverts = [self.revert_hunk, self.revert_file, self.revert_turns, self.rewind, self.retry]
-        self.for_diff = [*reverts, self._separator(), self.copy_diff, self.blame, self.history]
+    """Made before the objects that handle them, so that those can put any action on a button."""
 
-    def _add(self, menu: QMenu, text: str, keys: str = "", *, checkable: bool = False) -> QAction:
-        action = QAction(text, self._owner, checkable=checkable)
-        action.setShortcut(QKeySequence(keys))
-        menu.addAction(action)
-        return action
+    def __init__(self, bar: QMenuBar, parent: QWidget, owners: Iterable[type | Declaration]) -> None:
+        """Within a section, items follow the order of `owners` and then of their methods."""
+        self._parent = parent
+        self._by_name: dict[str, QAction] = {}
+        self._sections: dict[str, list[QAction]] = {}
+        self._submenus: dict[str, QAction] = {}
+        self._conditions: dict[QAction, Condition] = {}
+        self.choices: dict[str, dict[str, QAction]] = {}
+        for owner in owners:
+            for declared in [owner] if isinstance(owner, Declaration) else dict(_declared(owner)).values():
+                self._create(declared)
+        for menu in _MENUS:
+            self._fill(bar.addMenu(menu.title), menu)
+        assert not self._sections, f"no menu has the sections {[*self._sections]}"
 
-    def _separator(self) -> QAction:
-        action = QAction(self._owner)
-        action.setSeparator(True)
-        return action
+    def __getattr__(self, name: str) -> QAction:
+        if name not in self._by_name:
+            raise AttributeError(name)
+        return self._by_name[name]
 
-    def _file(self, menu: QMenu) -> None:
-        self.new_session = self._add(menu, "&New Session…", "Ctrl+N")
-        self.open_files = self._add(menu, "&Open Session File…", "Ctrl+O")
-        self.open_folder = self._add(menu, "Open &Folder…", "Ctrl+Shift+O")
-        self.open_url = self._add(menu, "Open from &Redis…")
-        self.refresh = self._add(menu, "&Look for New Sessions", "F5")
-        self.sources = self._add(menu, "So&urces", "Ctrl+Shift+U")
-        self.add_place = self._add(menu, "A&dd a Folder to Follow…")
-        menu.addSeparator()
-        self.export_menu = menu.addMenu("&Export")
-        self.export = self._add(self.export_menu, "This &Session…", "Ctrl+E")
-        self.export_listed = self._add(self.export_menu, "All &Listed Sessions…")
-        self.export_menu.addSeparator()
-        self.export_redis = self._add(self.export_menu, "To &Redis, for cognee…")
-        self.backup = self._add(menu, "&Back Up Archive…")
-        self.prune = self._add(menu, "&Prune Sessions…")
-        menu.addSeparator()
-        recording = menu.addMenu("Record &Shell Edits")
-        self.recorders = {name: self._add(recording, f"{agent.label}…") for name, agent in AGENTS.items()}
-        self.agent_command = self._add(menu, "&Agent Command…")
-        self.serve = self._add(menu, "Serve the &HTTP API", checkable=True)
-        menu.addSeparator()
-        self.settings = self._add(menu, "Se&ttings…", "Ctrl+,")
-        self.quit = self._add(menu, "&Quit", "Ctrl+Q")
+    def bind(self, owner: object, run: Runner | None = None) -> None:
+        """Connect the actions that an object declares. `run` starts those that are coroutines."""
+        for method_name, declared in _declared(type(owner)):
+            method = getattr(owner, method_name)
+            if declared.choices is None:
+                self._connect(self._by_name[declared.name], method, declared, run)
+            for value, item in self.choices.get(declared.name, {}).items():
+                self._connect(item, partial(method, value), replace(declared, checkable=False), run)
 
-    def _edit(self, menu: QMenu) -> None:
-        self.undo = self._add(menu, "&Undo Last Revert…", "Ctrl+Z")
-        menu.addSeparator()
-        self.copy = self._add(menu, "&Copy", "Ctrl+C")
-        self.copy_turn = self._add(menu, "Copy &Turn as Markdown", "Ctrl+Shift+C")
-        self.copy_diff = self._add(menu, "Copy &Diff as Markdown")
-        menu.addSeparator()
-        self.search = self._add(menu, "&Search All Sessions", "Ctrl+Shift+F")
-        self.find = self._add(menu, "F&ind in Session or Diff", "Ctrl+F")
-        self.find_next = self._add(menu, "Find &Next", "F3")
-        self.find_previous = self._add(menu, "Find &Previous", "Shift+F3")
-        self.filter = self._add(menu, "&Filter Sessions", "Ctrl+L")
+    def update(self, scope: Scope | None) -> None:
+        for item, needs in self._conditions.items():
+            item.setEnabled(scope is not None and needs(scope))
 
-    def _view(self, menu: QMenu) -> None:
-        self.next_turn = self._add(menu, "&Next Turn", "Ctrl+Down")
-        self.previous_turn = self._add(menu, "&Previous Turn", "Ctrl+Up")
-        self.next_change = self._add(menu, "Next &Change", "Alt+Down")
-        self.previous_change = self._add(menu, "Previous C&hange", "Alt+Up")
-        self.next_pane = self._add(menu, "Next Pane", "F6")
-        self.previous_pane = self._add(menu, "Previous Pane", "Shift+F6")
-        menu.addSeparator()
-        self.turn_diff = self._add(menu, "Diff of the &Turn", "Ctrl+1")
-        self.session_diff = self._add(menu, "Diff of the &Whole Session", "Ctrl+2")
-        self.side_by_side = self._add(menu, "&Side by Side", "Ctrl+D", checkable=True)
-        self.brief = self._add(menu, "Prompts and Answers On&ly", "Ctrl+Shift+A", checkable=True)
-        menu.addSeparator()
-        self.inspector = self._add(menu, "Insp&ector", "Ctrl+I")
-        self.model_view = self._add(menu, "What the &Model Would See", "Ctrl+Shift+I")
-        self.memory = self._add(menu, "Memor&y Archive", "Ctrl+Shift+M")
-        self.usage = self._add(menu, "&Usage", "Ctrl+U")
-        self.history = self._add(menu, "Revert H&istory", "Ctrl+Y")
-        self.blame = self._add(menu, "&Blame This File", "Ctrl+B")
-        self.blame_any = self._add(menu, "Blame An&other File…", "Ctrl+Shift+B")
-        menu.addSeparator()
-        self.read_all = self._add(menu, "Mar&k All as Read")
-        self.show_archived = self._add(menu, "Show A&rchived Sessions", checkable=True)
-        text_size = menu.addMenu("Te&xt Size")
-        self.zoom_in = self._add(text_size, "&Larger", "Ctrl++")
-        self.zoom_in.setShortcuts([self.zoom_in.shortcut(), QKeySequence("Ctrl+=")])
-        self.zoom_out = self._add(text_size, "&Smaller", "Ctrl+-")
-        self.zoom_reset = self._add(text_size, "&Normal", "Ctrl+0")
-        appearance, group = menu.addMenu("&Appearance"), QActionGroup(self._owner)
-        self.appearances = {
-            name: group.addAction(self._add(appearance, f"&{name.capitalize()}", checkable=True))
-            for name in APPEARANCES
-        }
+    def context_menu(self, parent: QWidget, *names: str) -> QMenu:
+        menu = QMenu(parent)
+        for entry in (entry for name in names for entry in _CONTEXT_MENUS[name]):
+            if entry == LINE:
+                menu.addSeparator()
+            else:
+                menu.addAction(
+                    self._submenus[entry.title] if isinstance(entry, Menu) else self._by_name[entry]
+                )
+        menu.aboutToHide.connect(menu.deleteLater)
+        return menu
 
-    def _session(self, menu: QMenu) -> None:
-        self.revert_turns = self._add(menu, "&Revert Turn…", "Ctrl+R")
-        self.rewind = self._add(menu, "Re&wind Files to Before This Turn…", "Ctrl+Shift+R")
-        self.retry = self._add(menu, "Revert and Retr&y from This Turn…", "Ctrl+Alt+R")
-        self.revert_file = self._add(menu, "Revert This &File…", "Ctrl+Shift+E")
-        self.revert_hunk = self._add(menu, "Revert This &Hunk…", "Ctrl+Shift+H")
-        menu.addSeparator()
-        self.feedback = self._add(menu, "&Score and Comment on This Turn…", "Ctrl+Shift+S")
-        self.fork = self._add(menu, "For&k from This Turn")
-        self._conversation(menu.addMenu("Edit the &Conversation (Not Files)"))
-        menu.addSeparator()
-        self.star = self._add(menu, "Star", "Ctrl+S")
-        self.annotate = self._add(menu, "Tags and N&ote…", "Ctrl+T")
-        self.rename = self._add(menu, "Re&name…", "F2")
-        self.archive = self._add(menu, "&Archive")
-        self.attach = self._add(menu, "Attach &to Another Folder…")
-        self.resume = self._add(menu, "Copy Res&ume Command", "Ctrl+Shift+Y")
-        more = menu.addMenu("&More")
-        self.share = self._add(more, "Copy Share &Id")
-        self.unshare = self._add(more, "For&get Share Id")
-        self.summarize = self._add(more, "Summari&ze")
-        self.remember = self._add(more, "Save Latest Exchange to &Memory")
-        menu.addSeparator()
-        self.clear = self._add(menu, "C&lear Conversation…")
-        self.delete = self._add(menu, "&Delete Session…")
+    def _create(self, declared: Declaration) -> None:
+        assert declared.name not in self._by_name, f"two actions are named {declared.name}"
+        if declared.choices is None:
+            self._by_name[declared.name] = self._item(declared, declared.text)
+        else:
+            self.choices[declared.name] = {
+                value: self._item(declared, declared.text.format(text))
+                for value, text in declared.choices.items()
+            }
 
-    def _conversation(self, menu: QMenu) -> None:
-        self.conversation_menu = menu
-        self.delete_turn = self._add(menu, "&Delete This Turn’s Messages…")
-        self.truncate = self._add(menu, "Delete Messages from This Turn &On…")
-        menu.addSeparator()
-        self.restore_point = self._add(menu, "&Save a Restore Point")
-        self.rewind_chat = self._add(menu, "&Rewind the Conversation…")
-        self.unrewind_chat = self._add(menu, "&Unrewind the Conversation")
+    def _item(self, declared: Declaration, text: str) -> QAction:
+        item = QAction(text, self._parent, checkable=declared.checkable)
+        item.setShortcuts([QKeySequence(keys) for keys in declared.keys])
+        item.setAutoRepeat(declared.repeats)
+        self._sections.setdefault(declared.section, []).append(item)
+        if declared.needs is not None:
+            self._conditions[item] = declared.needs
+        return item
 
-    def _help(self, menu: QMenu) -> None:
-        self.palette = self._add(menu, "&Command Palette…", "Ctrl+Shift+P")
-        self.shortcuts = self._add(menu, "&Keyboard Shortcuts", "F1")
-        self.sample = self._add(menu, "Open the &Sample")
-        menu.addSeparator()
-        self.about = self._add(menu, "&About Session Browser")
-        self.palette.setShortcuts([self.palette.shortcut(), QKeySequence("Ctrl+P")])
+    def _fill(self, target: QMenu, menu: Menu) -> None:
+        for entry in menu.entries:
+            if isinstance(entry, Menu):
+                self._fill(submenu := target.addMenu(entry.title), entry)
+                self._submenus[entry.title] = submenu.menuAction()
+            elif entry == LINE:
+                target.addSeparator()
+            else:
+                target.addActions(self._sections.pop(entry))
+
+    def _connect(
+        self, item: QAction, handler: Callable[..., Any], declared: Declaration, run: Runner | None
+    ) -> None:
+        if declared.checkable:
+            item.toggled.connect(handler)
+        elif inspect.iscoroutinefunction(handler):
+            assert run is not None
+            item.triggered.connect(lambda: run(handler, declared.needs))
+        else:
+            item.triggered.connect(lambda: handler())

@@ -32,11 +32,14 @@ from session_browser.ui.theme import ZOOMS, theme
 from session_browser.ui.timeline.header import FIGURES
 from session_browser.ui.window import MainWindow
 
-# Our own bugs: each goes to a log file, and the person is told where that is.
-
 log = logging.getLogger(__name__)
 _LOG_BYTES = 2**20
 _FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+# Collections pause the window, so they are rarer than Python's own. Youngest generation first.
+_THRESHOLDS = (20_000, 20, 50)
+_CHECK_MILLISECONDS = 250
+T = TypeVar("T")
+SCREENSHOT_SIZE = (1440, 900)
 
 
 class _Log(RotatingFileHandler):
@@ -55,19 +58,19 @@ class _Log(RotatingFileHandler):
         super().emit(record)
 
 
-class _Telling(logging.Handler):
+class _ErrorNotifier(logging.Handler):
     """Once for each place in the code, since a fault in painting recurs with every frame."""
 
     def __init__(self, window: QWidget, tasks: Tasks) -> None:
         super().__init__(logging.ERROR)
         self._window, self._tasks, self._loop = window, tasks, asyncio.get_running_loop()
-        self._told: set[tuple[str, int | None]] = set()
+        self._reported: set[tuple[str, int | None]] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         frames = traceback.extract_tb(record.exc_info[2]) if record.exc_info else []
         place = (frames[-1].filename, frames[-1].lineno) if frames else (record.pathname, record.lineno)
-        if place not in self._told and not self._loop.is_closed():
-            self._told.add(place)
+        if place not in self._reported and not self._loop.is_closed():
+            self._reported.add(place)
             self._loop.call_soon_threadsafe(self._tell, self.format(record))
 
     def _tell(self, details: str) -> None:
@@ -75,14 +78,17 @@ class _Telling(logging.Handler):
             "This is a fault in Session Browser itself. You can go on; a revert that it cut short is "
             f"finished or rolled back at the next start. The details below are also in {log_path()}"
         )
-        self._tasks.once("fault", dialogs.tell(self._window, "Something went wrong", text, details))
+        self._tasks.once("fault", dialogs.show_message(self._window, "Something went wrong", text, details))
 
 
 @contextmanager
-def reporting(window: QWidget, tasks: Tasks) -> Iterator[None]:
-    """Covers Qt's callbacks, threads, and the tasks and callbacks of the loop."""
+def reporting_errors(window: QWidget, tasks: Tasks) -> Iterator[None]:
+    """Our own bugs go to a log file, and the person is told where that is.
+
+    Covers Qt's callbacks, threads, and the tasks and callbacks of the loop.
+    """
     root, hooks = logging.getLogger(), (sys.excepthook, threading.excepthook)
-    handlers = [_Log(log_path()), _Telling(window, tasks), *filter(None, [logging.lastResort])]
+    handlers = [_Log(log_path()), _ErrorNotifier(window, tasks), *filter(None, [logging.lastResort])]
     sys.excepthook = lambda *fault: log.error("Unexpected error", exc_info=fault)
     threading.excepthook = lambda fault: log.error("Unexpected error", exc_info=fault.exc_value)
     for handler in handlers:
@@ -96,17 +102,12 @@ def reporting(window: QWidget, tasks: Tasks) -> Iterator[None]:
         handlers[0].close()
 
 
-# Collects reference cycles on the window's thread only.
-#
-# Python collects on whichever thread happens to allocate, and a Qt object destroyed on a worker leaves its
-# timers behind, which crashes the program.
-
-# Collections pause the window, so they are rarer than Python's own. Youngest generation first.
-_THRESHOLDS = (20_000, 20, 50)
-_CHECK_MILLISECONDS = 250
-
-
 def collect_on_thread_of(owner: QObject) -> None:
+    """Collect reference cycles on the window's thread only.
+
+    Python collects on whichever thread happens to allocate, and a Qt object destroyed on a worker leaves its
+    timers behind, which crashes the program.
+    """
     gc.freeze()  # all that is loaded by now stays anyway
     gc.disable()
     timer = QTimer(owner)
@@ -120,13 +121,9 @@ def _collect_if_due() -> None:
         gc.collect(max(due))
 
 
-T = TypeVar("T")
-SCREENSHOT_SIZE = (1440, 900)
-
-
 def run(options: Launch) -> int:
     if options.screenshot is not None:
-        qInstallMessageHandler(_without_offscreen_chatter)
+        qInstallMessageHandler(_without_offscreen_warnings)
     return run_with_qt(_main(options))
 
 
@@ -147,7 +144,7 @@ def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     return result
 
 
-def _without_offscreen_chatter(_kind: object, _context: object, message: str) -> None:
+def _without_offscreen_warnings(_kind: object, _context: object, message: str) -> None:
     if not message.startswith("This plugin does not support"):
         print(message, file=sys.stderr)
 
@@ -159,7 +156,7 @@ async def _main(options: Launch) -> int:
             signal.signal(number, lambda *_: window.close())
         if options.screenshot is not None:
             return await _screenshot(window, options.screenshot)
-        with reporting(window, window.tasks):
+        with reporting_errors(window, window.tasks):
             await window.closed.wait()
     return 0
 
@@ -210,7 +207,7 @@ async def _screenshot(window: MainWindow, file: str) -> int:
     while quiet < 3:  # painting can itself ask for more, such as a page of messages or colours
         window.grab()
         await asyncio.sleep(0.02)
-        quiet = quiet + 1 if window.settled and not window.tasks.is_running(FIGURES) else 0
+        quiet = quiet + 1 if window.is_idle and not window.tasks.is_running(FIGURES) else 0
     if not window.grab().save(file, "PNG"):
         print(f"error: cannot write {file}", file=sys.stderr)
         return 1

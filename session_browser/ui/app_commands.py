@@ -1,63 +1,97 @@
 """The commands that any desktop program has: palette, help, settings, zoom, and moving between panes."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtGui import QActionGroup
+from PySide6.QtWidgets import QWidget
 
 from session_browser.ingest.discovery import FOLDERS, HOMES
-from session_browser.ui.actions import Actions
-from session_browser.ui.backend.browser import Browser
+from session_browser.ui.actions import action
+from session_browser.ui.commands import Commands, Services
 from session_browser.ui.help import Palette, commands, run_palette, show_about, show_shortcuts
-from session_browser.ui.navigation import Navigation
 from session_browser.ui.sessions.model import SessionModel
 from session_browser.ui.settings import EditorPage, GeneralPage, MaskingPage, Page, PlacesPage, edit_settings
-from session_browser.ui.tasks import Tasks
-from session_browser.ui.theme import theme
+from session_browser.ui.theme import APPEARANCES, theme
 
 
-class Habits:
-    def __init__(self, window: QMainWindow, actions: Actions, browser: Browser, tasks: Tasks) -> None:
-        self._window, self._actions, self._browser, self._tasks = window, actions, browser, tasks
-
-    def bind(
-        self, sessions: SessionModel, navigation: Navigation, panes: Callable[[], list[QWidget]]
+class AppCommands(Commands):
+    def __init__(
+        self, services: Services, sessions: SessionModel, panes: Callable[[], list[QWidget]]
     ) -> None:
         """`panes` gives what takes the keyboard in each pane, from left to right."""
-        actions, window, once = self._actions, self._window, self._tasks.once
-        handlers: dict[QAction, Callable[[], object]] = {
-            actions.palette: lambda: once("palette", self._palette(sessions, navigation)),
-            actions.shortcuts: lambda: once("help", show_shortcuts(window, commands(window.menuBar()))),
-            actions.about: lambda: once("help", show_about(window, self._browser.path)),
-            actions.settings: lambda: once("settings", self._settings(GeneralPage)),
-            actions.add_place: lambda: once("settings", self._settings(PlacesPage)),
-            actions.zoom_in: partial(theme.step_zoom, 1),
-            actions.zoom_out: partial(theme.step_zoom, -1),
-            actions.zoom_reset: partial(theme.set_zoom, 100),
-            actions.next_pane: lambda: self._step(panes(), 1),
-            actions.previous_pane: lambda: self._step(panes(), -1),
-            **{action: partial(theme.install, name) for name, action in actions.appearances.items()},
-        }
-        for action, handler in handlers.items():
-            action.triggered.connect(lambda _=False, handler=handler: handler())
-        actions.appearances[theme.appearance].setChecked(True)
+        super().__init__(services)
+        self._sessions, self._panes = sessions, panes
+        group = QActionGroup(self._window)
+        for item in self._actions.choices["appearance"].values():
+            group.addAction(item)
+        self._show_appearance()
 
-    async def _palette(self, sessions: SessionModel, navigation: Navigation) -> None:
+    @action("places", "A&dd a Folder to Follow…")
+    def _add_place(self) -> None:
+        self._tasks.once("settings", self._edit_settings(PlacesPage))
+
+    @action("app", "Se&ttings…", "Ctrl+,")
+    def _settings(self) -> None:
+        self._tasks.once("settings", self._edit_settings(GeneralPage))
+
+    @action("app", "&Quit", "Ctrl+Q")
+    def _quit(self) -> None:
+        self._window.close()
+
+    @action("move", "Next Pane", "F6")
+    def _next_pane(self) -> None:
+        self._step(self._panes(), 1)
+
+    @action("move", "Previous Pane", "Shift+F6")
+    def _previous_pane(self) -> None:
+        self._step(self._panes(), -1)
+
+    @action("text size", "&Larger", "Ctrl++", "Ctrl+=")
+    def _zoom_in(self) -> None:
+        theme.step_zoom(1)
+
+    @action("text size", "&Smaller", "Ctrl+-")
+    def _zoom_out(self) -> None:
+        theme.step_zoom(-1)
+
+    @action("text size", "&Normal", "Ctrl+0")
+    def _zoom_reset(self) -> None:
+        theme.set_zoom(100)
+
+    @action("appearance", "&{}", checkable=True, choices={name: name.capitalize() for name in APPEARANCES})
+    def _appearance(self, name: str) -> None:
+        theme.install(name)
+
+    @action("help", "&Command Palette…", "Ctrl+Shift+P", "Ctrl+P")
+    def _palette(self) -> None:
+        self._tasks.once("palette", self._show_palette())
+
+    @action("help", "&Keyboard Shortcuts", "F1")
+    def _shortcuts(self) -> None:
+        self._tasks.once("help", show_shortcuts(self._window, commands(self._window.menuBar())))
+
+    @action("about", "&About Session Browser")
+    def _about(self) -> None:
+        self._tasks.once("help", show_about(self._window, self._browser.path))
+
+    def _show_appearance(self) -> None:
+        self._actions.choices["appearance"][theme.appearance].setChecked(True)
+
+    async def _show_palette(self) -> None:
         usable = [
             each
             for each in commands(self._window.menuBar())
             if each.action.isEnabled() and each.action is not self._actions.palette
         ]
-        await run_palette(Palette(self._window, usable, sessions, navigation.open))
+        await run_palette(Palette(self._window, usable, self._sessions, self._navigation.open))
 
-    async def _settings(self, first: type[Page]) -> None:
+    async def _edit_settings(self, first: type[Page]) -> None:
         pages = [GeneralPage(), PlacesPage(self._tasks), EditorPage(), MaskingPage()]
         changed = await edit_settings(
             self._window, pages, [isinstance(each, first) for each in pages].index(True)
         )
-        self._actions.appearances[theme.appearance].setChecked(True)
+        self._show_appearance()
         if changed.keys() & {HOMES, FOLDERS}:
             await self._tasks.wait("import")
             self._actions.refresh.trigger()

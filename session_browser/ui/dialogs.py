@@ -66,7 +66,7 @@ async def ask(parent: QWidget, title: str, text: str, verb: str) -> bool:
         return await accepted(dialog)
 
 
-async def fill_in(parent: QWidget, title: str, text: str, verb: str, *fields: QWidget) -> bool:
+async def ask_form(parent: QWidget, title: str, text: str, verb: str, *fields: QWidget) -> bool:
     """A form that does no harm, so Enter confirms it. Read the fields before the next `await`."""
     with disposing(Question(parent, title, text, verb, *fields)) as dialog:
         dialog.confirm.setDefault(True)
@@ -90,10 +90,10 @@ async def ask_text(
     field.selectAll()
     if secret:
         field.setEchoMode(QLineEdit.EchoMode.Password)
-    return field.text() if await fill_in(parent, title, text, verb, field) else None
+    return field.text() if await ask_form(parent, title, text, verb, field) else None
 
 
-async def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
+async def show_message(parent: QWidget, title: str, text: str, details: str = "") -> None:
     with disposing(Question(parent, title, text, None, *([text_box(details)] if details else []))) as dialog:
         if details:
             dialog.resize(720, 420)
@@ -137,6 +137,6 @@ def details(parent: QWidget, tasks: Tasks, title: str, text: str, lines: list[st
     """A link for the status bar that shows these lines, if there are any."""
 
     def show() -> None:
-        tasks.once("details", tell(parent, title, text, "\n".join(lines[:2000])))
+        tasks.once("details", show_message(parent, title, text, "\n".join(lines[:2000])))
 
     return [("Details", show)] if lines else []

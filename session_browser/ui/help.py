@@ -1,4 +1,4 @@
-"""Runs any command, or opens any session, by a few letters of its name."""
+"""The command palette, the shortcut sheet and the About box."""
 
 import heapq
 import platform
@@ -23,7 +23,14 @@ from session_browser.ui.sessions.model import SessionModel
 from session_browser.ui.theme import font, theme
 from session_browser.ui.widgets import Label, Strip, column, panel, row
 
-# Every command in the menus, as the palette and the shortcut sheet list them.
+_IN_PANES = (
+    ("Move between rows", "Up, Down"),
+    ("Fold or unfold a message", "Space"),
+    ("Follow an edit or a subagent", "Enter"),
+    ("Fold or unfold a session", "Left, Right"),
+    ("Close a panel or the search", "Esc"),
+)
+_ROW_HEIGHT, _ROWS, _SESSIONS = 32, 11, 8
 
 
 class Command(NamedTuple):
@@ -55,17 +62,6 @@ def commands(bar: QMenuBar) -> Iterator[Command]:
                 yield Command(path, action)
 
     return within(bar.actions(), ())
-
-
-# The shortcut sheet and the About box.
-
-_IN_PANES = (
-    ("Move between rows", "Up, Down"),
-    ("Fold or unfold a message", "Space"),
-    ("Follow an edit or a subagent", "Enter"),
-    ("Fold or unfold a session", "Left, Right"),
-    ("Close a panel or the search", "Esc"),
-)
 
 
 def _group(title: str, pairs: Iterable[tuple[str, str]]) -> QWidget:
@@ -119,9 +115,6 @@ async def show_about(parent: QWidget, archive: Path) -> None:
     ) as dialog:
         dialog.resize(620, 270)
         await dialogs.accepted(dialog)
-
-
-_ROW_HEIGHT, _ROWS, _SESSIONS = 32, 11, 8
 
 
 class Choice(NamedTuple):

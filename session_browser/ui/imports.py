@@ -67,7 +67,7 @@ class Imports:
             await self._browser.importer().watch(lambda _: self._browser.feed.wake())
         except SessionBrowserError as error:
             text = f"Sessions are no longer followed live. {error} File › Look for New Sessions starts again."
-            self._status.say(text, trouble=True)
+            self._status.say(text, error=True)
 
     async def open_chosen(self, folder: bool, show: Callable[[str], None]) -> None:
         title = "Open a folder of sessions" if folder else "Open session files"
@@ -117,4 +117,4 @@ class Imports:
         offers = dialogs.details(
             self._window, self._tasks, "What could not be read", "Everything else was imported.", problems
         )
-        self._status.say(text, *offers, *[restore] * bool(report.deleted), trouble=bool(problems))
+        self._status.say(text, *offers, *[restore] * bool(report.deleted), error=bool(problems))

@@ -16,14 +16,13 @@ class Launch(NamedTuple):
     screenshot: str | None
 
 
-def launch(options: Launch) -> int:
-    if obstacle := system.window_obstacle(offscreen=options.screenshot is not None):
-        print(obstacle, file=sys.stderr)
-        return 1
+def prepare(options: Launch) -> bool:
+    """Whether a window can open. If not, it has said why."""
+    if problem := system.window_problem(offscreen=options.screenshot is not None):
+        print(problem, file=sys.stderr)
+        return False
     if options.screenshot is not None:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     # Before Qt, which reads the source of every module that is imported after it.
     import_module("session_browser.ui.backend.browser")
-    from session_browser.ui.app import run
-
-    return run(options)
+    return True

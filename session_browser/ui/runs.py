@@ -6,7 +6,6 @@ import os
 import shlex
 from functools import partial
 
-from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication
 
 from session_browser.agents import ConfiguredAgent, agent_command, set_agent_command
@@ -16,36 +15,32 @@ from session_browser.revert.plan import RevertRequest
 from session_browser.runs import RunHandle, Runs, Timing
 from session_browser.runs.permissions import Reply
 from session_browser.ui import dialogs
-from session_browser.ui.actions import Actions
-from session_browser.ui.backend.browser import Browser
+from session_browser.ui.actions import action
+from session_browser.ui.commands import Commands, Services, has_one_turn
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.scope import Scope
-from session_browser.ui.session_commands import Commands, has_one_turn
-from session_browser.ui.status import Status
-from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.prompt_box import PromptBox
-
-# The window's switch for the HTTP API, which is off at every start.
 
 PORT = 39731
 
 
-class Serving:
-    def __init__(self, switch: QAction, browser: Browser, tasks: Tasks, status: Status) -> None:
-        self._switch, self._browser, self._tasks, self._status = switch, browser, tasks, status
-        self._off = asyncio.Event()
-        switch.triggered.connect(self._switched)
+class ServerCommands(Commands):
+    """The switch for the HTTP API, which is off at every start."""
 
-    def _switched(self, on: bool) -> None:
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._switch, self._off = self._actions.serve, asyncio.Event()
+
+    @action("agents", "Serve the &HTTP API", checkable=True)
+    def _serve(self, on: bool) -> None:
+        self._switch.setEnabled(False)
         if on:
-            self._switch.setEnabled(False)
             self._off = asyncio.Event()
-            self._tasks.start(self._serve(), "background")
+            self._tasks.start(self._run_server(), "background")
         else:
-            self._switch.setEnabled(False)
             self._off.set()
 
-    async def _serve(self) -> None:
+    async def _run_server(self) -> None:
         runs = Runs(self._browser.store, ConfiguredAgent(), on_write=self._browser.feed.wake)
         try:
             # Half a second of imports, which the window must not wait for.
@@ -67,23 +62,21 @@ class Serving:
 
 
 class RunCommands(Commands):
-    def bind(self, actions: Actions, box: PromptBox, flow: RevertFlow) -> None:
+    def __init__(self, services: Services, box: PromptBox, flow: RevertFlow) -> None:
+        super().__init__(services)
         self._box, self._flow = box, flow
-        unhurried = Timing(run=None, permission=None)  # a person is not timed out
-        self.runs = Runs(self._store, ConfiguredAgent(), timing=unhurried, on_write=self._browser.feed.wake)
+        unlimited = Timing(run=None, permission=None)  # a person is not timed out
+        self.runs = Runs(self._store, ConfiguredAgent(), timing=unlimited, on_write=self._browser.feed.wake)
         self._session: str | None = None
         self._drafts: dict[str | None, str] = {}
         self._stopping: set[str] = set()
         self._stale = False
-        self.always(actions.agent_command, self._set_command)
-        self.on_session(actions.retry, self._retry, has_one_turn)
-        box.setup_requested.connect(actions.agent_command.trigger)
+        box.setup_requested.connect(self._actions.set_agent_command.trigger)
         box.send_requested.connect(lambda: self._tasks.once("send", self._send()))
         box.stop_requested.connect(lambda: self._tasks.start(self._stop(self._session or "")))
         box.answered.connect(self._answer)
 
     def update(self) -> None:
-        super().update()
         scope = self._navigation.scope
         session = scope.view.session.uid if scope and scope.view.session.native else None
         if session != self._session:
@@ -144,7 +137,7 @@ class RunCommands(Commands):
         if (status := await handle.wait()) != "completed":
             self._status.say(
                 "Stopped." if status == "cancelled" else "The run failed; its last message says why.",
-                trouble=status != "cancelled",
+                error=status != "cancelled",
             )
 
     def _answer(self, request_id: str, reply: Reply) -> None:
@@ -153,7 +146,8 @@ class RunCommands(Commands):
     async def _reply(self, request_id: str, reply: Reply) -> None:
         await self.runs.permissions.reply(request_id, reply)
 
-    async def _set_command(self) -> None:
+    @action("agents", "&Agent Command…")
+    async def _set_agent_command(self) -> None:
         text = (
             "The command that starts an agent speaking the Agent Client Protocol. It runs in the "
             "session’s folder, "
@@ -174,6 +168,7 @@ class RunCommands(Commands):
         await asyncio.to_thread(set_agent_command, words or None)
         self.update()
 
+    @action("revert", "Revert and Retr&y from This Turn…", "Ctrl+Alt+R", needs=has_one_turn)
     async def _retry(self, scope: Scope) -> None:
         session, turn = scope.view.session, scope.turns[0]
         if await self.runs.active(session.uid):

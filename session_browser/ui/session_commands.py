@@ -1,114 +1,48 @@
-"""Commands on the whole archive, and the recorder that feeds it."""
+"""The actions on a session, on its conversation's turns, and on the whole archive."""
 
-from collections.abc import Awaitable, Callable
 from datetime import date
-from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QCheckBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QPlainTextEdit
 
 from session_browser.domain.text import count, one_line
+from session_browser.recorder.agents import AGENTS
 from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 from session_browser.ui import dialogs
-from session_browser.ui.actions import Actions
-from session_browser.ui.backend.browser import Browser
-from session_browser.ui.navigation import Navigation
+from session_browser.ui.actions import action, any_session
+from session_browser.ui.commands import Commands, has_one_turn, is_native
 from session_browser.ui.scope import Scope
 from session_browser.ui.sessions.pane import ask_tags_and_note, resume_line, resumed
-from session_browser.ui.status import Status
-from session_browser.ui.tasks import Tasks
 from session_browser.ui.widgets import Choices, Label, Segments, panel, row
 from session_browser.ui.wording import agent_key, agent_name
 
-# What the managing commands share: the open session, and one command at a time.
-
-
-class Commands:
-    def __init__(
-        self, window: QWidget, browser: Browser, tasks: Tasks, status: Status, navigation: Navigation
-    ):
-        self._window, self._browser, self._store = window, browser, browser.store
-        self._tasks, self._status, self._navigation = tasks, status, navigation
-        self._needs: dict[QAction, Callable[[Scope], bool]] = {}
-
-    def always(self, action: QAction, command: Callable[[], Awaitable[None]]) -> None:
-        action.triggered.connect(lambda: self._tasks.once("manage", self._run(command)))
-
-    def on_session(
-        self,
-        action: QAction,
-        command: Callable[[Scope], Awaitable[None]],
-        needs: Callable[[Scope], bool] = bool,
-    ) -> None:
-        """The command gets the scope as it was when chosen, whatever is open by the time it has asked."""
-
-        async def with_scope() -> None:
-            await self._navigation.arrived()
-            if (scope := self._navigation.scope) is not None and needs(scope):
-                await command(scope)
-
-        self._needs[action] = needs
-        self.always(action, with_scope)
-
-    def update(self) -> None:
-        scope = self._navigation.scope
-        for action, needs in self._needs.items():
-            action.setEnabled(scope is not None and needs(scope))
-
-    async def _run(self, command: Callable[[], Awaitable[None]]) -> None:
-        await command()
-        self._browser.feed.wake()
-
-
-def is_native(scope: Scope) -> bool:
-    return scope.view.session.native
-
-
-def has_one_turn(scope: Scope) -> bool:
-    return len(scope.turn_ids) == 1
-
-
-# Commands on a session as a whole.
-
 FILES_STAY = "No file in your project changes."
+_NOT_A_REVERT = (
+    f"{FILES_STAY} To take changes out of the files, revert first: afterwards their record is gone."
+)
 
 
 class SessionCommands(Commands):
-    def bind(self, actions: Actions) -> None:
-        self._actions = actions
-        self.always(actions.new_session, self._create)
-        self.on_session(actions.star, self._star)
-        self.on_session(actions.annotate, self._annotate)
-        self.on_session(actions.resume, self._copy_resume, lambda scope: resumed(scope.view) is not None)
-        self.on_session(actions.rename, self._rename)
-        self.on_session(actions.archive, self._archive)
-        self.on_session(actions.share, self._share)
-        self.on_session(actions.unshare, self._unshare, lambda scope: scope.view.status.shared)
-        self.on_session(actions.attach, self._attach)
-        self.on_session(actions.summarize, self._summarize)
-        self.on_session(actions.remember, self._remember)
-        self.on_session(actions.clear, self._clear, is_native)
-        self.on_session(actions.delete, self._delete)
-
     def update(self) -> None:
-        super().update()
         scope = self._navigation.scope
         self._actions.archive.setText("Un&archive" if scope and scope.view.session.archived else "&Archive")
         self._actions.star.setText("Unstar" if scope and scope.view.session.labels.starred else "Star")
 
-    async def _create(self) -> None:
+    @action("new", "&New Session…", "Ctrl+N")
+    async def _new_session(self) -> None:
         text = "It starts empty. Prompt an agent in the box under it, or add to it through the API."
         if (
             title := await dialogs.ask_text(self._window, "New session", text, "Create", hint="Title")
         ) is not None:
             self._navigation.open((await self._store.sessions.create(title=title.strip() or None)).id)
 
+    @action("session labels", "Star", "Ctrl+S", needs=any_session)
     async def _star(self, scope: Scope) -> None:
         starred = await self._browser.toggle_star(session := scope.view.session)
         self._status.say(f"{'Starred' if starred else 'Unstarred'} “{one_line(session.title, 60)}”.")
 
+    @action("session labels", "Tags and N&ote…", "Ctrl+T", needs=any_session)
     async def _annotate(self, scope: Scope) -> None:
         # Read afresh: the form would otherwise write back labels from before the last save.
         for session in await self._browser.sessions([scope.view.session.uid]):
@@ -116,6 +50,12 @@ class SessionCommands(Commands):
                 tags, note = given
                 await self._browser.annotate(session, [tags], note)
 
+    @action(
+        "session labels",
+        "Copy Res&ume Command",
+        "Ctrl+Shift+Y",
+        needs=lambda scope: resumed(scope.view) is not None,
+    )
     async def _copy_resume(self, scope: Scope) -> None:
         session = resumed(scope.view)
         assert session is not None
@@ -127,6 +67,7 @@ class SessionCommands(Commands):
         }
         self._status.say(" ".join(["Copied.", *(text for text, holds in remarks.items() if holds), line]))
 
+    @action("session labels", "Re&name…", "F2", needs=any_session)
     async def _rename(self, scope: Scope) -> None:
         session = scope.view.session
         text = "Leave it empty to go back to the title it had by itself."
@@ -135,6 +76,7 @@ class SessionCommands(Commands):
         ) is not None:
             await self._store.sessions.update(session.uid, title=title.strip() or None)
 
+    @action("session labels", "&Archive", needs=any_session)
     async def _archive(self, scope: Scope) -> None:
         session = scope.view.session
         await self._store.sessions.update(session.uid, archived=not session.archived)
@@ -142,20 +84,24 @@ class SessionCommands(Commands):
             "Unarchived." if session.archived else "Archived. View › Show Archived Sessions lists it."
         )
 
+    @action("session more", "Copy Share &Id", needs=any_session)
     async def _share(self, scope: Scope) -> None:
         share_id = await self._store.sessions.share(scope.view.session.uid)
         QApplication.clipboard().setText(share_id)
         self._status.say(f"Copied the share id {share_id}. Nothing was published anywhere.")
 
+    @action("session more", "For&get Share Id", needs=lambda scope: scope.view.status.shared)
     async def _unshare(self, scope: Scope) -> None:
         await self._store.sessions.unshare(scope.view.session.uid)
         self._status.say("Forgot the share id. The next one will differ.")
 
+    @action("session labels", "Attach &to Another Folder…", needs=any_session)
     async def _attach(self, scope: Scope) -> None:
         if chosen := await dialogs.choose_paths(self._window, "Attach the session to a folder", folder=True):
             await self._store.sessions.attach(scope.view.session.uid, str(chosen[0]))
             self._status.say(f"Attached to {chosen[0]}. Reverts now act there; no file was moved.")
 
+    @action("session more", "Summari&ze", needs=any_session)
     async def _summarize(self, scope: Scope) -> None:
         line = await self._store.summaries.summarize(scope.view.session.uid)
         kept = await self._store.summaries.get(scope.view.session.uid)
@@ -164,13 +110,15 @@ class SessionCommands(Commands):
             "Summarized." if stored else f"The summary with a boundary was kept. {one_line(line, 200)}"
         )
 
+    @action("session more", "Save Latest Exchange to &Memory", needs=any_session)
     async def _remember(self, scope: Scope) -> None:
         if memory := await self._store.memory.add(scope.view.session.uid):
             text = f"Saved “{one_line(memory.user_text, 60)}” and its answer."
             self._status.say(text, ("Show the memory archive", self._actions.memory.trigger))
         else:
-            self._status.say("This session has no prompt with a reply to save.", trouble=True)
+            self._status.say("This session has no prompt with a reply to save.", error=True)
 
+    @action("session delete", "C&lear Conversation…", needs=is_native)
     async def _clear(self, scope: Scope) -> None:
         session = scope.view.session
         text = (
@@ -184,6 +132,7 @@ class SessionCommands(Commands):
             await self._store.sessions.clear(session.uid)
             self._status.say(f"Cleared the conversation. {FILES_STAY}")
 
+    @action("session delete", "&Delete Session…", needs=any_session)
     async def _delete(self, scope: Scope) -> None:
         session = scope.view.session
         text = (
@@ -199,27 +148,14 @@ class SessionCommands(Commands):
             self._status.say(f"Deleted “{one_line(session.title, 60)}”.")
 
 
-# Commands on a conversation's turns, worded so that nobody takes them for reverting files.
-
-_NOT_A_REVERT = (
-    f"{FILES_STAY} To take changes out of the files, revert first: afterwards their record is gone."
-)
-
-
 def _one_native_turn(scope: Scope) -> bool:
     return is_native(scope) and has_one_turn(scope)
 
 
 class TurnCommands(Commands):
-    def bind(self, actions: Actions) -> None:
-        self.on_session(actions.feedback, self._feedback, has_one_turn)
-        self.on_session(actions.fork, self._fork, has_one_turn)
-        self.on_session(actions.delete_turn, self._delete, _one_native_turn)
-        self.on_session(actions.truncate, self._truncate, _one_native_turn)
-        self.on_session(actions.restore_point, self._keep, is_native)
-        self.on_session(actions.rewind_chat, self._rewind, lambda scope: scope.view.status.restore_points > 0)
-        self.on_session(actions.unrewind_chat, self._unrewind, lambda scope: scope.view.status.can_unrewind)
+    """Worded so that nobody takes them for reverting files."""
 
+    @action("turn", "&Score and Comment on This Turn…", "Ctrl+Shift+S", needs=has_one_turn)
     async def _feedback(self, scope: Scope) -> None:
         uid, turn = scope.view.session.uid, scope.turns[0]
         entry = await self._store.qa.get(uid, turn.key)
@@ -231,7 +167,7 @@ class TurnCommands(Commands):
         comment.setTabChangesFocus(True)
         comment.setFixedHeight(96)
         text = "From 1, poor, to 5, just right."
-        if await dialogs.fill_in(self._window, f"Score turn {turn.number}", text, "Save", scores, comment):
+        if await dialogs.ask_form(self._window, f"Score turn {turn.number}", text, "Save", scores, comment):
             score = [each.isChecked() for each in scores.buttons].index(True) or None
             words = comment.toPlainText().strip() or None
             if score is None and words is None:
@@ -239,19 +175,22 @@ class TurnCommands(Commands):
             else:
                 await self._store.qa.set_feedback(uid, turn.key, words, score)
 
+    @action("turn", "For&k from This Turn", needs=has_one_turn)
     async def _fork(self, scope: Scope) -> None:
         turn = scope.turns[0]
         fork = await self._store.sessions.fork(scope.view.session.uid, through_turn=turn.key)
         self._navigation.open(fork.id, turn.number)
         self._status.say(f"Forked the conversation up to and including turn {turn.number}. {FILES_STAY}")
 
-    async def _delete(self, scope: Scope) -> None:
+    @action("conversation", "&Delete This Turn’s Messages…", needs=_one_native_turn)
+    async def _delete_turn(self, scope: Scope) -> None:
         turn = scope.turns[0]
         title = f"Delete turn {turn.number} from the conversation?"
         if await dialogs.ask(self._window, title, _NOT_A_REVERT, "Delete from conversation"):
             await self._store.turns.delete(scope.view.session.uid, turn.key)
             self._status.say(f"Deleted the turn from the conversation. {FILES_STAY}")
 
+    @action("conversation", "Delete Messages from This Turn &On…", needs=_one_native_turn)
     async def _truncate(self, scope: Scope) -> None:
         turn = scope.turns[0]
         title = f"Delete turn {turn.number} and all later turns from the conversation?"
@@ -259,11 +198,17 @@ class TurnCommands(Commands):
             gone = await self._store.turns.truncate_from(scope.view.session.uid, turn.key)
             self._status.say(f"Deleted {count(gone, 'turn')} from the conversation. {FILES_STAY}")
 
-    async def _keep(self, scope: Scope) -> None:
+    @action("restore points", "&Save a Restore Point", needs=is_native)
+    async def _save_restore_point(self, scope: Scope) -> None:
         await self._store.restore_points.take(scope.view.session.uid)
         self._status.say("Saved a restore point of the conversation. It holds no project files.")
 
-    async def _rewind(self, scope: Scope) -> None:
+    @action(
+        "restore points",
+        "&Rewind the Conversation…",
+        needs=lambda scope: scope.view.status.restore_points > 0,
+    )
+    async def _rewind_conversation(self, scope: Scope) -> None:
         text = (
             "The conversation returns to its latest restore point, and Unrewind brings back what "
             f"follows. {FILES_STAY}"
@@ -274,18 +219,16 @@ class TurnCommands(Commands):
             await self._store.restore_points.rewind(scope.view.session.uid)
             self._status.say(f"Rewound the conversation. {FILES_STAY}")
 
-    async def _unrewind(self, scope: Scope) -> None:
+    @action(
+        "restore points", "&Unrewind the Conversation", needs=lambda scope: scope.view.status.can_unrewind
+    )
+    async def _unrewind_conversation(self, scope: Scope) -> None:
         await self._store.restore_points.unrewind(scope.view.session.uid)
         self._status.say(f"Brought the conversation back. {FILES_STAY}")
 
 
 class ArchiveCommands(Commands):
-    def bind(self, actions: Actions) -> None:
-        self.always(actions.backup, self._back_up)
-        self.always(actions.prune, self._prune)
-        for agent, action in actions.recorders.items():
-            self.always(action, partial(self._recorder, agent))
-
+    @action("archive", "&Back Up Archive…")
     async def _back_up(self) -> None:
         suggestion = Path.home() / f"session-browser-{date.today()}.db"
         if (
@@ -295,6 +238,7 @@ class ArchiveCommands(Commands):
             await self._store.backup(path)
             self._status.say(f"Backed up to {path}.")
 
+    @action("archive", "&Prune Sessions…")
     async def _prune(self) -> None:
         sessions = await self._browser.sessions()
         users, agents, everything, verdict = (
@@ -343,6 +287,7 @@ class ArchiveCommands(Commands):
         )
         self._status.say(f"Deleted {count(gone, 'session')}.")
 
+    @action("recorder", "{}…", choices={name: agent.label for name, agent in AGENTS.items()})
     async def _recorder(self, agent: str) -> None:
         now = await self._browser.recorder_status(agent)
         if now.installed and now.current:

@@ -1,4 +1,4 @@
-"""Shows the pages, and saves what was changed in them."""
+"""The Settings dialog and its pages, and what the window remembers between runs."""
 
 import asyncio
 import shlex
@@ -29,10 +29,20 @@ from session_browser.ui.theme import APPEARANCES, ZOOMS, font, theme
 from session_browser.ui.widgets import Choices, Label, Segments, button, column, row
 from session_browser.workspace.editor import EDITOR, PRESETS, parse
 
-# What the window remembers between runs.
+_ABOUT = (
+    "Exports already mask well-known keys and tokens, passwords and home folders. Add what only you can "
+    "know, such as a customer’s name or an internal host: one regular expression a line."
+)
+_SYNTAX = "The syntax is RE2’s. Start with (?i) to ignore case. With a (group), only the group is masked."
+_HOW = (
+    "{file} stands for the file’s full path and {line} for the line. The command runs without a shell. "
+    "For an editor in a terminal, name the terminal first: kitty nvim +{line} {file}"
+)
 
 
 class Preferences:
+    """What the window remembers between runs. Its looks are kept here, not in `settings.json`."""
+
     def __init__(self, file: Path | None = None) -> None:
         file = file or user_config_path("session-browser", appauthor=False) / "window.ini"
         self._settings = QSettings(str(file), QSettings.Format.IniFormat)
@@ -51,9 +61,6 @@ class Preferences:
         self._settings.sync()
 
 
-# What each page of the Settings dialog provides.
-
-
 class Page(QWidget):
     title: str
 
@@ -67,9 +74,6 @@ class Page(QWidget):
 
     def apply(self) -> None:
         """Called on Save, for what takes effect in another way."""
-
-
-# The page for further homes and folders to read sessions from.
 
 
 class _FolderList(QWidget):
@@ -121,15 +125,6 @@ class PlacesPage(Page):
         return {key: each.folders() for key, each in self._lists.items()}
 
 
-# The page for the user's own patterns to mask in exports.
-
-_ABOUT = (
-    "Exports already mask well-known keys and tokens, passwords and home folders. Add what only you can "
-    "know, such as a customer’s name or an internal host: one regular expression a line."
-)
-_SYNTAX = "The syntax is RE2’s. Start with (?i) to ignore case. With a (group), only the group is masked."
-
-
 class MaskingPage(Page):
     title = "Masking"
 
@@ -151,9 +146,6 @@ class MaskingPage(Page):
         for pattern in patterns:
             compiled(pattern)
         return {PATTERNS: patterns}
-
-
-# The page for how the window looks. That is remembered with the window's size, not in `settings.json`.
 
 
 class GeneralPage(Page):
@@ -182,14 +174,6 @@ class GeneralPage(Page):
     def apply(self) -> None:
         theme.install(self._appearance.currentData())
         theme.set_zoom(self._zoom.currentData())
-
-
-# The page for the editor that files are opened in.
-
-_HOW = (
-    "{file} stands for the file’s full path and {line} for the line. The command runs without a shell. "
-    "For an editor in a terminal, name the terminal first: kitty nvim +{line} {file}"
-)
 
 
 class EditorPage(Page):

@@ -43,10 +43,10 @@ class Status(QStatusBar):
     def hide_serving(self) -> None:
         clear(self._serving)
 
-    def say(self, text: str, *offers: Offer, trouble: bool = False) -> None:
+    def say(self, text: str, *offers: Offer, error: bool = False) -> None:
         self.message.setText(" ".join(text.split()))
-        self._good.setVisible(bool(text) and not trouble)
-        self._bad.setVisible(trouble)
+        self._good.setVisible(bool(text) and not error)
+        self._bad.setVisible(error)
         clear(self._offers)
         for name, action in offers:
             self._offers.addWidget(button(name, action, "link"))

@@ -1,4 +1,4 @@
-"""Colours and fonts. Painters read `theme.colours` each time, so a change of scheme only needs a repaint."""
+"""Colours, fonts and icons. Painters read `theme.colours` each time, so a change only needs a repaint."""
 
 import json
 from dataclasses import dataclass, fields
@@ -129,9 +129,6 @@ def font(size: int = 13, *, bold: bool = False, mono: bool = False) -> QFont:
 
 def width_of(text: str, face: QFont) -> int:
     return QFontMetrics(face).horizontalAdvance(text)
-
-
-# Line icons, drawn in any colour from the outlines in `resources/icons.json`.
 
 
 @cache

@@ -24,10 +24,12 @@ from PySide6.QtWidgets import (
 from session_browser.domain.text import printable
 from session_browser.ui.theme import draw_icon, font, icon, theme, width_of
 
-# Lays out one line of a custom-painted row from both ends.
-
 _ALIGN = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 _KIND_LETTERS = {"create": "A", "edit": "M", "delete": "D", "rename": "R"}
+Margins = tuple[int, int, int, int]
+Item = QWidget | QLayout | None  # None stretches
+BoxT = TypeVar("BoxT", bound=QBoxLayout)
+HEADER_HEIGHT = 58
 
 
 def rounded(painter: QPainter, rect: QRect, fill: QColor, radius: int = 6) -> None:
@@ -43,7 +45,10 @@ def units(text: str, position: int) -> int:
 
 
 class Strip:
-    """Each call takes its room from the left or, with `right`, from the right of what remains."""
+    """Lays out one line of a custom-painted row from both ends.
+
+    Each call takes its room from the left or, with `right`, from the right of what remains.
+    """
 
     def __init__(self, painter: QPainter, rect: QRect) -> None:
         self._painter = painter
@@ -118,12 +123,6 @@ class Strip:
         self.text(folder + slash, theme.colours.muted, gap=-1, elide=Qt.TextElideMode.ElideLeft)
         self.rest.adjust(0, 0, kept, 0)
         self.text(name, theme.colours.text, face, elide=Qt.TextElideMode.ElideMiddle)
-
-
-Margins = tuple[int, int, int, int]
-Item = QWidget | QLayout | None  # None stretches
-BoxT = TypeVar("BoxT", bound=QBoxLayout)
-HEADER_HEIGHT = 58
 
 
 def _filled(box: BoxT, items: tuple[Item, ...], margins: Margins, spacing: int) -> BoxT:

@@ -1,14 +1,12 @@
-"""The main window: builds the panes and wires the commands."""
+"""The main window: builds the panes, and keeps them in step with the archive."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import (
-    QAction,
     QCloseEvent,
     QDragEnterEvent,
     QDropEvent,
@@ -17,46 +15,54 @@ from PySide6.QtGui import (
     QPainter,
     QShortcut,
 )
-from PySide6.QtWidgets import QApplication, QLabel, QMainWindow, QMenu, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.markup.code import lexer_named
 from session_browser.markup.markdown import safe_parser
 from session_browser.ui import dialogs
-from session_browser.ui.actions import Actions
-from session_browser.ui.app_commands import Habits
+from session_browser.ui.actions import Actions, Declaration, action
+from session_browser.ui.app_commands import AppCommands
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.commands import Services
+from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.diff.review_commands import ReviewCommands
 from session_browser.ui.diff.view import DiffWidget
-from session_browser.ui.export import ExportCommands
+from session_browser.ui.export_commands import ExportCommands
 from session_browser.ui.imports import LIVE, Imports
 from session_browser.ui.navigation import Navigation
-from session_browser.ui.panels.host import SidePane
+from session_browser.ui.panels.host import PANELS, SidePane
 from session_browser.ui.revert.commands import RevertCommands
 from session_browser.ui.revert.flow import RevertFlow
-from session_browser.ui.runs import RunCommands, Serving
+from session_browser.ui.runs import RunCommands, ServerCommands
 from session_browser.ui.scope import Extent
-from session_browser.ui.search.find import Searching, Sidebar
+from session_browser.ui.search.find import SearchCommands, Sidebar
 from session_browser.ui.session_commands import ArchiveCommands, SessionCommands, TurnCommands
 from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.settings import Preferences
 from session_browser.ui.status import Status
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import font, theme
+from session_browser.ui.timeline.documents import markdown_documents
 from session_browser.ui.timeline.header import FIGURES
-from session_browser.ui.timeline.items import markdown_documents
 from session_browser.ui.timeline.pane import TimelinePane
 from session_browser.ui.welcome import Welcome
-
-# Pays first-use costs in small steps while the window waits for its first session.
 
 _LETTERS = "".join(map(chr, range(33, 127)))
 _SAMPLES = ("text", "# A\n\n- **b** `c` *d*", "```python\ndef e(f): pass\n```")
 _FACES = ((14, False, False), (14, True, False), (13, False, False), (13, True, False), (12, False, False))
 _PAUSE_SECONDS = 0.01
+_SIDE_BY_SIDE_WIDTH, _NARROW_TIMELINE = 1100, 340
+_ACTION_OWNERS: tuple[type | Declaration, ...] = (
+    *(DiffPane, TimelinePane, SidePane),
+    *PANELS,
+    *(SessionCommands, TurnCommands, ArchiveCommands, ExportCommands, RevertCommands, ReviewCommands),
+    *(RunCommands, ServerCommands, SearchCommands, AppCommands),
+)
 
 
 async def warm_up() -> None:
+    """Pays first-use costs in small steps while the window waits for its first session."""
     await asyncio.to_thread(lexer_named, "python")
     await asyncio.to_thread(safe_parser)
     canvas = QImage(1000, 40, QImage.Format.Format_RGB32)
@@ -71,10 +77,9 @@ async def warm_up() -> None:
             document.size()
 
 
-# Brings the window up, and keeps its session list in step with the archive.
+class ArchiveFollower:
+    """Brings the window up, and keeps its session list in step with the archive."""
 
-
-class Following:
     def __init__(self, window: "MainWindow", imports: Imports | None, preferences: Preferences) -> None:
         """Without `imports`, it never looks at the user's agents."""
         self._window, self._imports, self._preferences = window, imports, preferences
@@ -109,8 +114,8 @@ class Following:
             window.menuBar().setEnabled(False)
             raise
         if recovered:
-            telling = dialogs.tell(window, "An operation was interrupted", "\n\n".join(recovered))
-            self._tasks.start(telling, "background")
+            notice = dialogs.show_message(window, "An operation was interrupted", "\n\n".join(recovered))
+            self._tasks.start(notice, "background")
 
     async def _follow(self, listed: asyncio.Event) -> None:
         window = self._window
@@ -153,9 +158,6 @@ class Following:
             window.show_welcome(not self._sessions.model.sessions)
 
 
-_SIDE_BY_SIDE_WIDTH, _NARROW_TIMELINE = 1100, 340
-
-
 class MainWindow(QMainWindow):
     sample_requested = Signal()
 
@@ -168,7 +170,7 @@ class MainWindow(QMainWindow):
         self.browser, self._preferences, self._own_home = browser, preferences, own_home
         self._borrowed = 0
         self.status, self.tasks = Status(), Tasks(self._report)
-        self.commands = Actions(self.menuBar(), self)
+        self.commands = Actions(self.menuBar(), self, (MainWindow, *_ACTION_OWNERS))
         self.sessions = SessionPane(self.commands.search)
         self.sidebar = Sidebar(browser, self.tasks, self.sessions)
         self.conversation = TimelinePane(browser, self.tasks, self.commands)
@@ -178,25 +180,19 @@ class MainWindow(QMainWindow):
         self._flow = RevertFlow(self, browser, self.tasks, self.status)
         self.side = SidePane(browser, self.tasks, self.commands, self.navigation, self._flow)
         self.changes = self.side.changes
-        shared = (self, browser, self.tasks, self.status, self.navigation)
-        plain = (SessionCommands(*shared), TurnCommands(*shared), ArchiveCommands(*shared))
-        reverts, self._running = RevertCommands(*shared), RunCommands(*shared)
-        for manager in plain:
-            manager.bind(self.commands)
-        reverts.bind(self.commands, self.side, self._flow)
-        self._running.bind(self.commands, self.conversation.box, self._flow)
-        review = ReviewCommands(*shared)
-        review.bind(self.commands.review, self.changes)
-        (exports := ExportCommands(*shared)).bind(self.commands, self.sessions.model)
-        self._managers = (*plain, exports, reverts, self._running, review)
-        self._serving = Serving(self.commands.serve, browser, self.tasks, self.status)
-        self._searching = Searching(self.sidebar, self.conversation, self.changes, self.navigation)
-        self._searching.bind(self.commands, browser, self.tasks)
-        Habits(self, self.commands, browser, self.tasks).bind(
-            self.sessions.model, self.navigation, self._panes
+        services = Services(self, self.commands, browser, self.tasks, self.status, self.navigation)
+        self._running = RunCommands(services, self.conversation.box, self._flow)
+        self._searching = SearchCommands(services, self.sidebar, self.conversation, self.changes)
+        self._groups = (
+            *(group(services) for group in (SessionCommands, TurnCommands, ArchiveCommands, ServerCommands)),
+            ExportCommands(services, self.sessions.model),
+            RevertCommands(services, self.changes, self._flow),
+            ReviewCommands(services, self.changes),
+            AppCommands(services, self.sessions.model, self._panes),
+            self._running,
         )
         self._lay_out()
-        self._following = Following(self, self._imports if own_home else None, preferences)
+        self._follower = ArchiveFollower(self, self._imports if own_home else None, preferences)
         self._wire()
         self._restore()
 
@@ -216,37 +212,23 @@ class MainWindow(QMainWindow):
 
     def _wire(self) -> None:
         commands, navigation = self.commands, self.navigation
-        handlers: dict[QAction, Callable[[], object]] = {
-            commands.open_files: partial(self._open, folder=False),
-            commands.open_folder: partial(self._open, folder=True),
-            commands.refresh: self._following.refresh,
-            commands.open_url: lambda: self.tasks.once("open", self._imports.open_url(navigation.open)),
-            commands.read_all: lambda: self.tasks.start(
-                navigation.mark_read(self.sessions.model.sessions.values())
-            ),
-            commands.quit: self.close,
-            commands.copy: self._copy,
-            commands.filter: self.sessions.text.setFocus,
-            commands.next_turn: partial(navigation.step_turn, 1),
-            commands.previous_turn: partial(navigation.step_turn, -1),
-            commands.turn_diff: partial(navigation.set_extent, Extent.TURNS),
-            commands.session_diff: partial(navigation.set_extent, Extent.SESSION),
-            commands.sample: self.sample_requested.emit,
-        }
-        for action, handler in handlers.items():
-            action.triggered.connect(lambda _=False, handler=handler: handler())
-        for action in (commands.refresh, commands.sources, commands.sample, *commands.recorders.values()):
-            action.setEnabled(self._own_home)
+        commands.bind(self)
+        for item in (
+            commands.refresh,
+            commands.sources,
+            commands.sample,
+            *commands.choices["recorder"].values(),
+        ):
+            item.setEnabled(self._own_home)
         QShortcut(QKeySequence.StandardKey.Cancel, self, self._escape)
         self.side.currentChanged.connect(lambda: self.show_welcome(False))
         commands.side_by_side.triggered.connect(self._make_room)
         navigation.scope_changed.connect(self._scope_changed)
         self.changes.extent_chosen.connect(navigation.set_extent)
-        self.conversation.timeline.menu_requested.connect(partial(self._popup, commands.for_turn))
+        self.conversation.timeline.menu_requested.connect(partial(self._popup, "turn"))
         self.conversation.timeline.inspection_requested.connect(self.side.inspect)
         self.conversation.usage.changed.connect(self.side.usage_changed)
-        self.sessions.list.menu_requested.connect(partial(self._popup, commands.for_session))
-        commands.show_archived.toggled.connect(self.sessions.show_archived)
+        self.sessions.list.menu_requested.connect(partial(self._popup, "session"))
         self._scope_changed()
 
     @property
@@ -305,7 +287,7 @@ class MainWindow(QMainWindow):
             self.tasks.start(self._imports.open_paths(paths, self.navigation.open))
 
     def start(self, session: str | None = None, turn: int | None = None) -> None:
-        self.tasks.start(self._following.begin(session, turn))
+        self.tasks.start(self._follower.begin(session, turn))
 
     async def shut_down(self) -> None:
         await self.tasks.close()
@@ -316,7 +298,7 @@ class MainWindow(QMainWindow):
         await self.browser.feed.caught_up()
 
     @property
-    def settled(self) -> bool:
+    def is_idle(self) -> bool:
         """Whether everything asked for so far is on show."""
         return not (
             self.tasks.busy(besides=("background", LIVE, FIGURES)) or self.changes.diff.colouring.busy
@@ -324,8 +306,9 @@ class MainWindow(QMainWindow):
 
     def _scope_changed(self) -> None:
         scope = self.navigation.scope
-        for manager in self._managers:
-            manager.update()
+        self.commands.update(scope)
+        for group in self._groups:
+            group.update()
         self.changes.show_scope(scope)
         if scope is None:
             self.conversation.say(
@@ -343,6 +326,7 @@ class MainWindow(QMainWindow):
     def _open(self, folder: bool) -> None:
         self.tasks.once("open", self._imports.open_chosen(folder, self.navigation.open))
 
+    @action("copy", "&Copy", "Ctrl+C")
     def _copy(self) -> None:
         focused = self.focusWidget()
         if isinstance(focused, QLabel):
@@ -350,15 +334,56 @@ class MainWindow(QMainWindow):
         else:
             (focused if isinstance(focused, DiffWidget) else self.conversation.timeline).copy()
 
-    def _popup(self, actions: list[QAction], at: QPoint) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addActions(actions)
-        menu.popup(at)
+    def _popup(self, name: str, at: QPoint) -> None:
+        self.commands.context_menu(self, name).popup(at)
 
     def _report(self, text: str) -> None:
         self.failure = text
-        self.status.say(text, trouble=True)
+        self.status.say(text, error=True)
+
+    @action("open", "&Open Session File…", "Ctrl+O")
+    def _open_files(self) -> None:
+        self._open(folder=False)
+
+    @action("open", "Open &Folder…", "Ctrl+Shift+O")
+    def _open_folder(self) -> None:
+        self._open(folder=True)
+
+    @action("open", "Open from &Redis…")
+    def _open_url(self) -> None:
+        self.tasks.once("open", self._imports.open_url(self.navigation.open))
+
+    @action("open", "&Look for New Sessions", "F5")
+    def _refresh(self) -> None:
+        self._follower.refresh()
+
+    @action("move", "&Next Turn", "Ctrl+Down")
+    def _next_turn(self) -> None:
+        self.navigation.step_turn(1)
+
+    @action("move", "&Previous Turn", "Ctrl+Up")
+    def _previous_turn(self) -> None:
+        self.navigation.step_turn(-1)
+
+    @action("extent", "Diff of the &Turn", "Ctrl+1")
+    def _turn_diff(self) -> None:
+        self.navigation.set_extent(Extent.TURNS)
+
+    @action("extent", "Diff of the &Whole Session", "Ctrl+2")
+    def _session_diff(self) -> None:
+        self.navigation.set_extent(Extent.SESSION)
+
+    @action("list", "Mar&k All as Read")
+    def _read_all(self) -> None:
+        self.tasks.start(self.navigation.mark_read(self.sessions.model.sessions.values()))
+
+    @action("list", "Show A&rchived Sessions", checkable=True)
+    def _show_archived(self, shown: bool) -> None:
+        self.sessions.show_archived(shown)
+
+    @action("about", "Open the &Sample")
+    def _sample(self) -> None:
+        self.sample_requested.emit()
 
 
 def _dropped_paths(event: QDropEvent) -> list[Path]:

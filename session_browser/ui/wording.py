@@ -1,4 +1,4 @@
-"""Times as people say them, in the local zone."""
+"""Times as people say them, in the local zone, and the names of agents."""
 
 from datetime import date, datetime
 
@@ -6,8 +6,6 @@ from session_browser.domain.clock import midnight
 from session_browser.domain.text import moment, one_line
 from session_browser.readers.registry import label
 from session_browser.store.models import Session
-
-# What to call a session's agent.
 
 
 def agent_key(session: Session) -> str:

@@ -46,7 +46,7 @@ class Windows:
         app = Driver(await self.stack.enter_async_context(opening))
         app.window.resize(1380, 860)
         if settle:
-            await until(lambda: app.window.settled)
+            await until(lambda: app.window.is_idle)
             await app.settle()
         return app
 

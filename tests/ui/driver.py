@@ -55,9 +55,9 @@ class Driver:
         """Wait until what has been written and asked for is on show."""
         await self.window.caught_up()
         for _ in range(2):  # painting asks for pages of messages
-            await until(lambda: self.window.settled)
+            await until(lambda: self.window.is_idle)
             self.window.grab()
-        await until(lambda: self.window.settled)
+        await until(lambda: self.window.is_idle)
 
     def choose(self, *names):
         menu = self.window.menuBar()
@@ -112,7 +112,7 @@ class Driver:
     async def do(self, *names):
         """Choose a command that asks nothing, and wait for its result."""
         self.choose(*names)
-        await until(lambda: self.window.settled)
+        await until(lambda: self.window.is_idle)
         await self.settle()
 
     async def status(self, start):

@@ -20,7 +20,7 @@ async def test_redis_is_imported_inspected_and_exported_back(launch, tmp_path):
         await app.open_session("Who maintains")
         assert "Scored 5 of 5" in app.drawn("Turn 1")
         await app.click("The answer used context, 2 graph nodes, 1 graph edge")
-        shown = texts(app.window.side.inspector)
+        shown = texts(app.window.side.panels["inspector"])
         for fact in (
             "Billing is maintained by",
             "n-billing, n-payments",
@@ -31,7 +31,7 @@ async def test_redis_is_imported_inspected_and_exported_back(launch, tmp_path):
 
         app.choose("File", "Export", "To Redis, for cognee…")
         await app.answer(target.url)
-        await until(lambda: app.window.settled)
+        await until(lambda: app.window.is_idle)
         assert [item["feedback_score"] for item in target.items(f"agent_sessions:{BILLING}")] == [5, None]
 
 
@@ -68,7 +68,7 @@ async def test_todos_of_a_transcript_and_metadata_are_in_the_inspector(launch, h
     await store.metadata.put(app.window.navigation.scope.view.session.uid, "ticket", "<b>42</b>")
     await press(app.window.conversation, "Inspector")
     await app.settle()
-    shown = texts(app.window.side.inspector)
+    shown = texts(app.window.side.panels["inspector"])
     assert "Document --currency in the README\nin progress" in shown
     assert "ticket\n<b>42</b>" in shown
 
@@ -81,7 +81,7 @@ async def test_summarize_and_the_models_view_of_the_history(launch, store):
     assert app.timeline_text().startswith("Summary\n6 messages. Latest: m2 m3 m4 m5")
 
     await app.do("View", "What the Model Would See")
-    view = app.window.side.model_view
+    view = app.window.side.panels["model_view"]
     view.limit.setValue(3)
     await app.settle()
     shown = [line for line in texts(view).splitlines() if line[1:].isdigit() or "left out" in line]
@@ -107,7 +107,7 @@ async def test_the_memory_archive_is_searched_and_outlives_its_session(launch, s
     await app.do("Session", "More", "Save Latest Exchange to Memory")
     await store.sessions.delete("chat")
     await app.do("View", "Memory Archive")
-    memory = app.window.side.memory
+    memory = app.window.side.panels["memory"]
     assert {"8080", "alpha"} <= set(texts(memory).splitlines())
     QTest.keyClicks(memory.search, "HOST")
     await app.settle()

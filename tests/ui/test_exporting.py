@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from session_browser import settings
 from session_browser.export.job import Progress, Stopped
-from session_browser.ui.export import ExportDialog, Waiting, waited_for
+from session_browser.ui.export_dialog import ExportDialog, ProgressDialog, with_progress
 from session_browser.ui.settings import MaskingPage
 from tests.export.planted import PASSWORD, plant
 from tests.ui.driver import press, texts, until
@@ -72,8 +72,8 @@ async def test_escape_stops_a_long_export(launch):
             await asyncio.sleep(0.01)
 
     app, progress = await launch(), Progress()
-    waiting = asyncio.ensure_future(waited_for(app.window, "Exporting", progress, endless()))
-    keys(await app.dialog(Waiting), Key.Key_Escape)
+    waiting = asyncio.ensure_future(with_progress(app.window, "Exporting", progress, endless()))
+    keys(await app.dialog(ProgressDialog), Key.Key_Escape)
     with pytest.raises(Stopped):
         await waiting
 

@@ -135,13 +135,13 @@ async def test_it_fits_a_small_screen(sample):
 @pytest.mark.qt_no_exception_capture
 async def test_a_fault_is_told_once_with_where_the_log_is(sample, caplog):
     app = await sample()
-    with faults.reporting(app.window, app.window.tasks):
+    with faults.reporting_errors(app.window, app.window.tasks):
         for _ in range(2):
             QTimer.singleShot(0, lambda: {}["surprise"])
         dialog = await app.dialog()
         assert str(log_path()) in texts(dialog)
         await press(dialog, "Close")
-        await until(lambda: app.window.settled)
+        await until(lambda: app.window.is_idle)
 
     assert log_path().read_text().count("KeyError: 'surprise'") == 2
     assert [record.levelno for record in caplog.records] == [logging.ERROR] * 2

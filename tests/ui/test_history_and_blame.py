@@ -21,7 +21,7 @@ async def test_history_shows_each_operations_diff_and_undoes_an_older_one(launch
     app = await launch()
     app.choose("View", "Revert History")
     await app.settle()
-    history = app.window.side.history
+    history = app.window.side.panels["history"]
     assert app.diff_lines(history.diff) == ["-nine", "+line 9"]
     click_row(history.operations, 1)
     await app.settle()

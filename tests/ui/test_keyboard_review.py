@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog
 
-from session_browser.ui.export import ExportDialog
+from session_browser.ui.export_dialog import ExportDialog
 from session_browser.ui.revert.preview import Preview
 from tests.export.planted import TOKENS
 from tests.revert.builders import tree

@@ -114,7 +114,7 @@ async def test_a_home_added_in_settings_is_read_followed_and_listed_among_the_so
 
     assert json.loads(settings.file().read_bytes()) == {"extra_homes": [str(other)]}
     await app.do("File", "Sources")
-    shown = texts(app.window.side.sources)
+    shown = texts(app.window.side.panels["sources"])
     assert f"Found\nClaude Code\n{other}/.claude/projects\n1 file" in shown
     assert f"Not understood\n{path}, line 5\nnot valid JSON" in shown
     assert "~/.codex/sessions" in shown

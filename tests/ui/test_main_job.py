@@ -58,5 +58,5 @@ async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tm
     preview = await app.dialog(Preview)
     assert preview.heading.text() == "Revert turns 3 to 5"
     QTest.keyClick(preview, Qt.Key.Key_Return)
-    await until(lambda: app.window.settled)
+    await until(lambda: app.window.is_idle)
     assert tree(moved) == worked_on

@@ -133,7 +133,7 @@ async def test_an_imported_conversation_is_read_only_but_forks_from_a_turn(launc
     assert app.window.commands.delete_turn.isEnabled()
 
     await app.do("View", "Inspector")
-    await press(app.window.side.inspector, title)
+    await press(app.window.side.panels["inspector"], title)
     await until(lambda: app.window.conversation.title.text() == title)
 
 

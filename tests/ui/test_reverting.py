@@ -21,7 +21,7 @@ async def test_a_conflict_says_why_and_changes_nothing(launch, project):
     app, preview = await conflicted(launch, project)
     before = project.tree()
     assert "Line 2 has been changed again since; see turn 2." in texts(preview)
-    assert "Nothing is written until you settle 1 file." in texts(preview)
+    assert "Nothing is written until you resolve 1 file." in texts(preview)
     assert not preview.confirm.isEnabled()
     QTest.keyClick(preview, Qt.Key.Key_Return)
     await app.settle()

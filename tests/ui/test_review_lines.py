@@ -67,7 +67,7 @@ async def test_context_that_was_not_recorded_is_not_offered(launch, project):
     project.session().turn().write("a.txt", numbered(50, l20="x"), as_hunks())
     app = await launch()
     assert gaps(app) == []
-    assert not app.window.commands.review.context.isEnabled()
+    assert not app.window.commands.toggle_context.isEnabled()
 
 
 async def test_a_hunk_with_hidden_whitespace_cannot_be_reverted_and_the_others_keep_their_numbers(

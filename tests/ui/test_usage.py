@@ -22,8 +22,8 @@ async def test_the_headings_and_the_inspector_show_tokens_and_cost(project, laun
     app = await launch(session.id, 1)
     await app.keys("Ctrl+I")
 
-    await until(lambda: "Cost\nAbout $0.48 at list prices" in texts(app.window.side.inspector))
-    said = texts(app.window.side.inspector)
+    await until(lambda: "Cost\nAbout $0.48 at list prices" in texts(app.window.side.panels["inspector"]))
+    said = texts(app.window.side.panels["inspector"])
     assert "Subagents\nIncluded above: about $0.15, 50,000 tokens, 1 request" in said
     assert "At least $0.48 at list prices\nLeaves out 1 turn with no recorded tokens." in said
     assert texts(app.window.conversation.usage) == "$0.48+\n152K+ tokens"
@@ -52,7 +52,7 @@ async def test_the_charts_can_be_read_by_keyboard(project, launch):
     app = await launch()
     await app.keys("Ctrl+U")
     await app.settle()
-    view = app.window.side.usage
+    view = app.window.side.panels["usage"]
     board, chart = view.dashboard, view.dashboard.chart
 
     assert [tile.value.text() for tile in (board.cost, board.tokens, board.sessions)] == [
@@ -88,6 +88,6 @@ async def test_an_idle_period_says_so_until_an_agent_works(project, launch):
     session = spend(project.session().turn(), 1000, 0, time=days_ago(100))
     app = await launch()
     await app.do("View", "Usage")
-    assert "No tokens recorded\nChoose a longer period." in texts(app.window.side.usage)
+    assert "No tokens recorded\nChoose a longer period." in texts(app.window.side.panels["usage"])
     spend(session, 100_000, 0, time=days_ago(0))
-    await until(lambda: "$0.30" in texts(app.window.side.usage))
+    await until(lambda: "$0.30" in texts(app.window.side.panels["usage"]))

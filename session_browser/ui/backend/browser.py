@@ -32,12 +32,13 @@ from session_browser.ui.backend.workers import ImportProcess, scan_archive
 from session_browser.usage.totals import Report, SessionUsage, report, session_usage
 from session_browser.workspace.files import Workspace
 
-# The window's writes while reviewing. Each leaves the view's review up to date, ahead of the change feed.
-
 Comments = Collection[tuple[int, Comment]]
+T = TypeVar("T")
 
 
-class Reviewing:
+class ReviewWriter:
+    """Writes while reviewing. Each leaves the view's review up to date, ahead of the change feed."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
@@ -62,16 +63,13 @@ class Reviewing:
         view.review = await self._engine.write(job)
 
 
-T = TypeVar("T")
-
-
 class Browser:
     def __init__(self, path: Path) -> None:
         self.store = Store(path)
         self._engine = self.store.engine
         self.path = self._engine.archive.path
         self.feed = Feed(self._engine)
-        self.review = Reviewing(self._engine)
+        self.review = ReviewWriter(self._engine)
 
     async def close(self) -> None:
         await self._engine.close()

@@ -31,7 +31,8 @@ from session_browser.store.turn_summaries import TurnSummary
 from session_browser.store.writer import Uncertainty
 from session_browser.usage.totals import SessionUsage
 
-# Numbers hunks as a revert of their path counts them.
+SHOWN_STEPS = 100
+_FENCE = re.compile(r"```([\w+#-]+)")
 
 
 def first_hunks(files: Sequence[tuple[str, int]], edits: Sequence[Change]) -> list[int]:
@@ -55,11 +56,6 @@ def first_hunks(files: Sequence[tuple[str, int]], edits: Sequence[Change]) -> li
         firsts.append(1 + sum(seen[name] for name in names))
         seen[path] += hunks
     return firsts
-
-
-# What the inspector shows of a session and one of its turns.
-
-SHOWN_STEPS = 100
 
 
 @dataclass
@@ -86,9 +82,6 @@ def inspect(session: Session, turn_key: str | None) -> Inspection:
         list(facts.trace_steps(session.id, SHOWN_STEPS + 1).values()),
         entry_of(session, turn) if turn else None,
     )
-
-
-_FENCE = re.compile(r"```([\w+#-]+)")
 
 
 @dataclass

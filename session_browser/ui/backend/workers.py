@@ -1,4 +1,4 @@
-"""Starts an import in a child process and follows it."""
+"""Runs an import or a scan in a child process, and follows the lines that it writes."""
 
 import asyncio
 import os
@@ -18,8 +18,8 @@ from session_browser.search import scan
 from session_browser.search.hits import Hit
 from session_browser.search.query import Query
 
-# Runs one of our modules in a child process, and follows the lines that it writes.
-
+_decode = msgspec.json.Decoder(Hit | str).decode
+_importing_decode = msgspec.json.Decoder(worker.Update).decode
 # Started from the window, each child would open a console of its own.
 if sys.platform == "win32":
     _FLAGS = subprocess.CREATE_NO_WINDOW
@@ -27,7 +27,7 @@ else:
     _FLAGS = 0
 
 
-class Child:
+class ChildProcess:
     """It gets its job on standard input, where no other user can read it, and stops when that closes."""
 
     def __init__(self, module: str) -> None:
@@ -47,7 +47,7 @@ class Child:
             await asyncio.gather(following, return_exceptions=True)
             raise
 
-    def hang_up(self) -> None:
+    def close_input(self) -> None:
         self._hung_up = True
         if self._process is not None and self._process.stdin is not None:
             with suppress(OSError):
@@ -65,16 +65,11 @@ class Child:
             if self._killed:
                 child.kill()
             elif self._hung_up:
-                self.hang_up()
+                self.close_input()
             for line in child.stdout:
                 if line.endswith(b"\n"):
                     take(line)
             return child.wait()
-
-
-# Runs a scan in a child process, and hands on its hits as they come.
-
-_decode = msgspec.json.Decoder(Hit | str).decode
 
 
 async def scan_archive(archive: Path, query: Query, found: Callable[[Hit], None]) -> None:
@@ -86,12 +81,11 @@ async def scan_archive(archive: Path, query: Query, found: Callable[[Hit], None]
         else:
             failures.append(update)
 
-    code = await Child(scan.__name__).run(msgspec.json.encode(scan.Job(os.fsencode(archive), query)), take)
+    code = await ChildProcess(scan.__name__).run(
+        msgspec.json.encode(scan.Job(os.fsencode(archive), query)), take
+    )
     if code or failures:
         raise SessionBrowserError(*failures or [f"The search stopped unexpectedly (exit code {code})."])
-
-
-_importing_decode = msgspec.json.Decoder(worker.Update).decode
 
 
 class ImportProcess:
@@ -103,7 +97,7 @@ class ImportProcess:
         files = [os.fsencode(path) for path in paths if not isinstance(path, str)]
         urls = tuple(os.fsencode(path) for path in paths if isinstance(path, str))
         self._job = worker.Job(os.fsencode(archive), files, urls, key, restore)
-        self._child = Child(worker.__name__)
+        self._child = ChildProcess(worker.__name__)
 
     async def run(self, progress: Callable[[Progress], None]) -> Report:
         return await self._follow(progress, lambda _: None)
@@ -115,9 +109,11 @@ class ImportProcess:
 
     def cancel(self) -> None:
         """Stop at the next commit; `run` then gives a report of what was done."""
-        self._child.hang_up()
+        self._child.close_input()
 
-    async def _follow(self, progress: Callable[[Progress], None], told: Callable[[Report], None]) -> Report:
+    async def _follow(
+        self, progress: Callable[[Progress], None], on_report: Callable[[Report], None]
+    ) -> Report:
         loop = asyncio.get_running_loop()
         last: worker.Update | None = None
 
@@ -126,7 +122,7 @@ class ImportProcess:
             if isinstance(last := _importing_decode(line), Progress):
                 loop.call_soon_threadsafe(progress, last)
             elif isinstance(last, Report):
-                loop.call_soon_threadsafe(told, last)
+                loop.call_soon_threadsafe(on_report, last)
 
         code = await self._child.run(msgspec.json.encode(self._job), take)
         if isinstance(last, worker.Failure):

@@ -141,7 +141,7 @@ class _Chunk:
     done: list[list[Run]] = field(default_factory=list)
 
 
-class Colouring(QObject):
+class Highlighter(QObject):
     """Lexes the visible code a few milliseconds at a time, so that a long file shows at once."""
 
     advanced = Signal()

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 
 from PySide6.QtCore import QModelIndex, QPoint, QRect, Signal
 from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
-from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
+from PySide6.QtWidgets import QFrame, QStackedWidget
 
 from session_browser.domain.text import count
 from session_browser.store.turn_summaries import Reverted
-from session_browser.ui.actions import Actions
+from session_browser.ui.actions import Actions, action
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.views import DiffView, FileDiff
 from session_browser.ui.diff.review import ReviewBar, ReviewDiff
@@ -35,9 +35,8 @@ from session_browser.ui.widgets import (
     row,
 )
 
-# The changed files above a diff.
-
 _ROW_HEIGHT, _MOST_ROWS = 27, 4.5
+_MARKS = {Reverted.NO: "", Reverted.PARTLY: "Partly reverted", Reverted.WHOLLY: "Reverted"}
 
 
 class _FileModel(ListModel[FileDiff]):
@@ -85,9 +84,6 @@ class FileList(RowList):
         strip.path(file_name(file.change))
 
 
-_MARKS = {Reverted.NO: "", Reverted.PARTLY: "Partly reverted", Reverted.WHOLLY: "Reverted"}
-
-
 class DiffPane(QFrame):
     extent_chosen = Signal(int)
     loaded = Signal()
@@ -100,7 +96,7 @@ class DiffPane(QFrame):
         self._shown: tuple[object, ...] = ()
         self._has_parts = False
         self._scope: Scope | None = None
-        self.diff, self.files, self.bar = ReviewDiff(), FileList(), ReviewBar(actions.review)
+        self.diff, self.files, self.bar = ReviewDiff(), FileList(), ReviewBar(actions)
         self.segments, self.placeholder = Segments("This edit", "Turn", "Session"), Placeholder()
         self.find_bar = FindBar("Find in this diff")
         self._files_panel = self.files.framed()
@@ -129,16 +125,7 @@ class DiffPane(QFrame):
         self.diff.file_reached.connect(lambda: self._offer_parts(self._has_parts))
         self.diff.hunk_revert_requested.connect(actions.revert_hunk.trigger)
         self.diff.menu_requested.connect(self._popup)
-        actions.next_change.triggered.connect(lambda: self.diff.step(1))
-        actions.previous_change.triggered.connect(lambda: self.diff.step(-1))
-        review = actions.review
-        review.next_file.triggered.connect(lambda: self.diff.step_file(1))
-        review.previous_file.triggered.connect(lambda: self.diff.step_file(-1))
-        review.context.triggered.connect(self.diff.toggle_context)
-        review.whitespace.toggled.connect(self._reload)
-        for action in (actions.next_change, actions.previous_change, review.next_file, review.previous_file):
-            action.triggered.connect(lambda: self.diff.setFocus())
-        actions.side_by_side.toggled.connect(self.diff.set_split)
+        actions.bind(self)
         self.show_scope(None)
 
     def _header(self) -> QFrame:
@@ -146,7 +133,7 @@ class DiffPane(QFrame):
         tools = (
             IconButton("up", "Previous change", actions.previous_change),
             IconButton("down", "Next change", actions.next_change),
-            IconButton("whitespace", "Ignore whitespace", actions.review.whitespace),
+            IconButton("whitespace", "Ignore whitespace", actions.ignore_whitespace),
             IconButton("split", "Side by side", actions.side_by_side),
         )
         header = panel("header", row(self.segments, None, *tools, margins=(16, 0, 12, 0), spacing=2))
@@ -163,13 +150,7 @@ class DiffPane(QFrame):
         )
 
     def _popup(self, at: QPoint, on_line: bool = True) -> None:
-        menu = QMenu(self)
-        if on_line:
-            menu.addActions(self._actions.review.on_line)
-            menu.addSeparator()
-        menu.addActions(self._actions.for_diff)
-        menu.aboutToHide.connect(menu.deleteLater)
-        menu.popup(at)
+        self._actions.context_menu(self, *(("line", "diff") if on_line else ("diff",))).popup(at)
 
     @property
     def loaded_scope(self) -> Scope | None:
@@ -223,7 +204,7 @@ class DiffPane(QFrame):
             view = await self._browser.net_diff(
                 scope.view.session, None if scope.extent is Extent.SESSION else scope.turn_ids
             )
-        if self._actions.review.whitespace.isChecked():
+        if self._actions.ignore_whitespace.isChecked():
             view.files = await asyncio.to_thread(without_whitespace, view.files)
         layout = Layout(view.files, self.diff.split)
         await asyncio.to_thread(layout.rows)
@@ -249,7 +230,7 @@ class DiffPane(QFrame):
         added, removed = sum(file.added for file in files), sum(file.removed for file in files)
         lines = "," * bool(added or removed) + f" +{added:,}" * bool(added) + f" −{removed:,}" * bool(removed)
         names = {file.change.path for file in files}
-        ignored = ", whitespace ignored" * self._actions.review.whitespace.isChecked()
+        ignored = ", whitespace ignored" * self._actions.ignore_whitespace.isChecked()
         self.totals.setText(f"{count(len(names), 'file')}{lines}{ignored}" if files else "")
         self.commands.setText(
             f"{count(view.commands, 'command')} ran, and may have changed files in ways not recorded."
@@ -268,11 +249,44 @@ class DiffPane(QFrame):
         """Commands on a file or a hunk are for a diff that can be seen."""
         self._has_parts = loaded
         actions, available = self._actions, loaded and self.isVisible()
-        review, at = actions.review, self.diff.current if available else None
-        for action in (actions.next_change, actions.previous_change, *actions.on_file, *review.on_file):
-            action.setEnabled(available)
+        at = self.diff.current if available else None
+        moves = (actions.next_change, actions.previous_change, actions.next_file, actions.previous_file)
+        for item in (*moves, actions.revert_file, actions.blame_file, actions.open_editor):
+            item.setEnabled(available)
         actions.revert_hunk.setEnabled(at is not None and self.diff.can_revert(at))
-        review.context.setEnabled(at is not None and has_context(self.diff.files[at.file]))
-        review.comment.setEnabled(at is not None and bool(at.cells or at.comment))
-        review.delete_comment.setEnabled(at is not None and at.comment is not None)
-        review.mark_file.setEnabled(available and self.diff.revertible)
+        actions.toggle_context.setEnabled(at is not None and has_context(self.diff.files[at.file]))
+        actions.comment.setEnabled(at is not None and bool(at.cells or at.comment))
+        actions.delete_comment.setEnabled(at is not None and at.comment is not None)
+        actions.mark_file.setEnabled(available and self.diff.revertible)
+
+    @action("move", "Next &Change", "Alt+Down")
+    def _next_change(self) -> None:
+        self.diff.step(1)
+        self.diff.setFocus()
+
+    @action("move", "Previous C&hange", "Alt+Up")
+    def _previous_change(self) -> None:
+        self.diff.step(-1)
+        self.diff.setFocus()
+
+    @action("review move", "&Next File", "Alt+Right")
+    def _next_file(self) -> None:
+        self.diff.step_file(1)
+        self.diff.setFocus()
+
+    @action("review move", "Pre&vious File", "Alt+Left")
+    def _previous_file(self) -> None:
+        self.diff.step_file(-1)
+        self.diff.setFocus()
+
+    @action("review view", "E&xpand or Fold Unchanged Lines", "Ctrl+Alt+E")
+    def _toggle_context(self) -> None:
+        self.diff.toggle_context()
+
+    @action("review view", "Ignore &Whitespace", "Ctrl+Shift+W", checkable=True)
+    def _ignore_whitespace(self, _: bool) -> None:
+        self._reload()
+
+    @action("layout", "&Side by Side", "Ctrl+D", checkable=True)
+    def _side_by_side(self, on: bool) -> None:
+        self.diff.set_split(on)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from session_browser.domain.text import count, one_line, printable
-from session_browser.ui.actions import ReviewActions
+from session_browser.ui.actions import Actions
 from session_browser.ui.diff import code
 from session_browser.ui.diff.comments import lines_name
 from session_browser.ui.diff.rows import PlacedComment, Row, RowKind
@@ -150,7 +150,7 @@ class ReviewDiff(DiffWidget):
 class ReviewBar(QFrame):
     """How much of the session has been reviewed."""
 
-    def __init__(self, actions: ReviewActions) -> None:
+    def __init__(self, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("footer")
         self.progress, self._meter = ElidedLabel(tone="muted", size=12), QProgressBar()

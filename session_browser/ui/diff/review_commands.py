@@ -1,4 +1,4 @@
-"""Wires the Review menu, and marks files and turns."""
+"""The Review menu: marking files and turns, writing comments, and opening the editor."""
 
 import asyncio
 import uuid
@@ -14,8 +14,9 @@ from session_browser.domain.annotations import Comment
 from session_browser.domain.text import count, one_line
 from session_browser.store.edits import EditInfo
 from session_browser.ui import dialogs
-from session_browser.ui.actions import ReviewActions
+from session_browser.ui.actions import action, any_session
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.commands import Commands, Services
 from session_browser.ui.diff.comments import (
     anchor_of,
     as_prompt,
@@ -30,13 +31,13 @@ from session_browser.ui.diff.review import ReviewDiff
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text
 from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.scope import Extent, Scope
-from session_browser.ui.session_commands import Commands
 from session_browser.ui.settings import EditorPage, edit_settings
 from session_browser.ui.status import Status
 from session_browser.ui.tasks import Tasks
 from session_browser.workspace import editor
 
-# Takes the cursor's line to the editor.
+Placed = tuple[int, Comment]  # with its turn's id
+_QUOTED_LINES = 60
 
 
 async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scope: Scope) -> None:
@@ -53,13 +54,10 @@ async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scop
             line, exact = await asyncio.to_thread(start)
             break
         except editor.NoEditor as error:
-            status.say(str(error), trouble=True)
+            status.say(str(error), error=True)
             if not await edit_settings(window, [EditorPage()]):
                 return
     status.say(f"Opened {path} at line {line:,}." + ("" if exact else " That text has changed since."))
-
-
-# Asks for a comment's text.
 
 
 class _Field(QPlainTextEdit):
@@ -86,17 +84,11 @@ async def ask_comment(parent: QWidget, comment: Comment) -> str | None:
     field.moveCursor(QTextCursor.MoveOperation.End)
     title = "Edit the comment" if comment.text else "Comment"
     where = f"{one_line(comment.path, 200)}, {lines_name(comment)}"
-    saved = await dialogs.fill_in(parent, title, where, "Save", quote, field)
+    saved = await dialogs.ask_form(parent, title, where, "Save", quote, field)
     return field.toPlainText().strip() if saved else None
 
 
-# Writes, deletes and copies comments.
-
-Placed = tuple[int, Comment]  # with its turn's id
-_QUOTED_LINES = 60
-
-
-class Commenting:
+class CommentEditor:
     def __init__(
         self,
         window: QWidget,
@@ -186,31 +178,55 @@ def _is_done(scope: Scope, edits: Sequence[EditInfo]) -> bool:
     return bool(edits) and all(map(scope.view.review.covers, edits))
 
 
+def _has_comments(scope: Scope) -> bool:
+    return bool(scope.view.review.comments)
+
+
 class ReviewCommands(Commands):
-    def bind(self, actions: ReviewActions, pane: DiffPane) -> None:
-        self._actions, self._pane, self._diff = actions, pane, pane.diff
-        comments = Commenting(
+    def __init__(self, services: Services, pane: DiffPane) -> None:
+        super().__init__(services)
+        actions, self._pane, self._diff = self._actions, pane, pane.diff
+        self._comments = CommentEditor(
             self._window, self._browser, self._tasks, self._status, pane.diff, self._changed
         )
-        editor = partial(open_in_editor, self._window, self._status, pane.diff)
-        self.on_session(actions.mark_turn, self._mark_turns, lambda scope: bool(scope.view.turns))
-        self.on_session(actions.next_unreviewed, self._move_on, lambda scope: bool(scope.view.session.edits))
-        self.on_session(actions.copy_comments, comments.copy, lambda scope: bool(scope.view.review.comments))
-        self.on_session(
-            actions.delete_comments, comments.clear, lambda scope: bool(scope.view.review.comments)
-        )
-        actions.mark_file.triggered.connect(lambda: self._on_diff(self._mark_current))
-        actions.comment.triggered.connect(lambda: self._on_diff(comments.write))
-        actions.delete_comment.triggered.connect(lambda: self._on_diff(comments.delete))
-        actions.editor.triggered.connect(lambda: self._on_diff(editor, "editor"))
-        actions.extend_down.triggered.connect(lambda: self._navigation.extend_range(1))
-        actions.extend_up.triggered.connect(lambda: self._navigation.extend_range(-1))
-        self._diff.mark_requested.connect(lambda file: self._on_diff(partial(self._mark_file, file)))
+        self._diff.mark_requested.connect(lambda file: self._on_diff(partial(self._toggle_file_mark, file)))
         self._diff.comment_requested.connect(actions.comment.trigger)
         self._diff.delete_requested.connect(actions.delete_comment.trigger)
-        self._diff.editor_requested.connect(actions.editor.trigger)
+        self._diff.editor_requested.connect(actions.open_editor.trigger)
         self._diff.file_reached.connect(self._name_file_command)
         pane.loaded.connect(self._decorate)
+
+    @action("marks", "&Mark File as Reviewed", "Ctrl+M", repeats=False)  # never mark what was not seen
+    def _mark_file(self) -> None:
+        self._on_diff(self._mark_current)
+
+    @action("comments", "&Comment on This Line…", "Ctrl+K")
+    def _comment(self) -> None:
+        self._on_diff(self._comments.write)
+
+    @action("comments", "&Delete This Comment")
+    def _delete_comment(self) -> None:
+        self._on_diff(self._comments.delete)
+
+    @action("comments", "Copy Comments as a &Prompt", "Ctrl+Alt+C", needs=_has_comments)
+    async def _copy_comments(self, scope: Scope) -> None:
+        await self._comments.copy(scope)
+
+    @action("comments", "Delete &All Comments…", needs=_has_comments)
+    async def _delete_comments(self, scope: Scope) -> None:
+        await self._comments.clear(scope)
+
+    @action("review move", "Extend Turn &Range Down", "Ctrl+Shift+Down", needs=any_session)
+    def _extend_down(self) -> None:
+        self._navigation.extend_range(1)
+
+    @action("review move", "Extend Turn Ran&ge Up", "Ctrl+Shift+Up", needs=any_session)
+    def _extend_up(self) -> None:
+        self._navigation.extend_range(-1)
+
+    @action("review view", "Open in &Editor", "Ctrl+G", repeats=False)
+    def _open_editor(self) -> None:
+        self._on_diff(partial(open_in_editor, self._window, self._status, self._diff), "editor")
 
     def _on_diff(self, command: Callable[[Scope], Awaitable[object]], name: str = "manage") -> None:
         """Only ever on the diff that is in sight."""
@@ -222,14 +238,12 @@ class ReviewCommands(Commands):
         self._tasks.once(name, run())
 
     def update(self) -> None:
-        super().update()
         scope = self._navigation.scope
         done = scope is not None and _is_done(scope, scope.edits)
         whole = scope is not None and scope.extent is Extent.SESSION
         name = "Session" if whole else "Turns" if scope and len(scope.turn_ids) > 1 else "Turn"
         self._actions.mark_turn.setText(f"Mar&k {name} as {'Not ' * done}Reviewed")
-        for action in (self._actions.extend_down, self._actions.extend_up):
-            action.setEnabled(scope is not None)
+        self._actions.update(scope)
         self._pane.bar.show_scope(scope, done)
         self._decorate()
 
@@ -257,9 +271,9 @@ class ReviewCommands(Commands):
         self._pane.files.show_reviewed(self._diff.reviewed)
         self._diff.viewport().update()
         self._name_file_command()
-        self._tasks.latest("comments", self._pin())
+        self._tasks.latest("comments", self._place_comments())
 
-    async def _pin(self) -> None:
+    async def _place_comments(self) -> None:
         if (scope := self._pane.loaded_scope) is None:
             return
         files, comments = self._diff.files, scope.view.review.comments
@@ -274,9 +288,9 @@ class ReviewCommands(Commands):
 
     async def _mark_current(self, scope: Scope) -> None:
         if (row := self._diff.current) is not None:
-            await self._mark_file(row.file, scope, move_on=True)
+            await self._toggle_file_mark(row.file, scope, move_on=True)
 
-    async def _mark_file(self, file: int, scope: Scope, move_on: bool = False) -> None:
+    async def _toggle_file_mark(self, file: int, scope: Scope, move_on: bool = False) -> None:
         by_path = edits_by_file(self._diff.files, scope.edits)
         edits = by_path.pop(self._diff.files[file].change.path)
         reviewed = not _is_done(scope, edits)
@@ -284,7 +298,14 @@ class ReviewCommands(Commands):
             edits = scope.edits  # with those that cancel each other out, and so have no file to mark
         await self._mark(scope, edits, reviewed, move_on)
 
-    async def _mark_turns(self, scope: Scope) -> None:
+    @action(
+        "marks",
+        "Mark &Turn as Reviewed",
+        "Ctrl+Shift+K",
+        needs=lambda scope: bool(scope.view.turns),
+        repeats=False,
+    )
+    async def _mark_turn(self, scope: Scope) -> None:
         await self._mark(scope, scope.edits, not _is_done(scope, scope.edits), move_on=True)
 
     async def _mark(self, scope: Scope, edits: list[EditInfo], reviewed: bool, move_on: bool) -> None:
@@ -301,9 +322,10 @@ class ReviewCommands(Commands):
             and now
             and (now.view.session.id, now.numbers) == (scope.view.session.id, scope.numbers)
         ):
-            await self._move_on(now)
+            await self._next_unreviewed(now)
 
-    async def _move_on(self, scope: Scope) -> None:
+    @action("marks", "Next &Unreviewed File", needs=lambda scope: bool(scope.view.session.edits))
+    async def _next_unreviewed(self, scope: Scope) -> None:
         """To the next unreviewed file of this diff, else of the next turn that has one, going round."""
         await self._tasks.wait("diff")
         row, view = self._diff.current, scope.view

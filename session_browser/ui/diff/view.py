@@ -20,7 +20,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.text import one_line
 from session_browser.ui.backend.views import FileDiff
 from session_browser.ui.diff import code
-from session_browser.ui.diff.code import CodeCell, Colouring
+from session_browser.ui.diff.code import CodeCell, Highlighter
 from session_browser.ui.diff.rows import (
     CONTEXT_STEP,
     MAX_COLUMNS,
@@ -108,7 +108,7 @@ class DiffWidget(VirtualView):
         self.cursor_row: int | None = None  # the line that the keyboard is on
         self.cursor_column = 1  # which of the two, side by side
         self.hovered_row: int | None = None
-        self.colouring = Colouring(self)
+        self.colouring = Highlighter(self)
         self.colouring.advanced.connect(self.viewport().update)
         self.row_layout = Layout()
         self._cells: dict[int, list[CodeCell | None]] = {}

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
 from session_browser.domain.text import count
+from session_browser.ui.scope import Scope
 from session_browser.ui.widgets import (
     HEADER_HEIGHT,
     ElidedLabel,
@@ -20,8 +21,6 @@ from session_browser.ui.widgets import (
     panel,
     row,
 )
-
-# A scrolling page of headings, facts and cards, all in plain text.
 
 _CHARACTERS = 1500
 
@@ -55,6 +54,8 @@ def facts_grid(pairs: Iterable[tuple[str, str | None]]) -> QGridLayout:
 
 
 class Sheet(QScrollArea):
+    """A scrolling page of headings, facts and cards, all in plain text."""
+
     def __init__(self, margins: Margins = (16, 6, 12, 16)) -> None:
         super().__init__()
         self._items = column()
@@ -80,7 +81,11 @@ class Sheet(QScrollArea):
 
 
 class Panel(QFrame):
+    """To add one, subclass this and list it in `host.PANELS`."""
+
     close_requested = Signal()
+    session_requested = Signal(str)
+    follows_scope = False  # it is about the chosen session and turn, and stays open when they change
 
     def __init__(self, title: str, content: QWidget) -> None:
         super().__init__()
@@ -97,6 +102,12 @@ class Panel(QFrame):
         self._stack.addWidget(self._placeholder)
         self._stack.addWidget(content)
         self.setLayout(column(header, self._stack, spacing=0))
+
+    def refresh(self) -> None:
+        """Called when it is opened, and while it is on show whenever the archive changes."""
+
+    def show_scope(self, scope: Scope | None) -> None:
+        """Called likewise whenever the chosen session or turn changes."""
 
     def say(self, title: str, detail: str = "") -> None:
         self._placeholder.say(title, detail)

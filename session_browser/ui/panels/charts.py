@@ -1,4 +1,4 @@
-"""One bar of a chart."""
+"""The charts of the Usage panel: columns over time, and rankings of projects and models."""
 
 import math
 from datetime import date, timedelta
@@ -27,7 +27,12 @@ from session_browser.ui.widgets import Strip, tip
 from session_browser.usage import wording
 from session_browser.usage.totals import Report, Share, Spend
 
-# Which figure the charts show.
+PLUS = 12  # the room that the mark takes at a bar's end
+_MOST_DAYS = (("day", 92), ("week", 2 * 366), ("month", 8 * 366))
+_FEWEST_DAYS = 7
+_HEIGHT, _READOUT, _AXIS, _PADDING = 196, 22, 24, 12
+_WIDEST_BAR = 36
+_ROW_HEIGHT, _MOST_ROWS = 28, 10.5
 
 
 class Measure(IntEnum):
@@ -53,9 +58,6 @@ class Measure(IntEnum):
         return 0.01 if self is Measure.COST else 1
 
 
-PLUS = 12  # the room that the mark takes at a bar's end
-
-
 def solid(painter: QPainter, rect: QRectF, colour: QColor) -> None:
     radius = min(3, rect.width() / 2, rect.height() / 2)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -70,12 +72,6 @@ def plus(painter: QPainter, centre: QPointF) -> None:
     painter.setPen(QPen(theme.colours.muted, 1.4))
     for arm in (QPointF(3, 0), QPointF(0, 3)):
         painter.drawLine(centre - arm, centre + arm)
-
-
-# Cuts a period into days, or into longer spans where days would be too thin to see.
-
-_MOST_DAYS = (("day", 92), ("week", 2 * 366), ("month", 8 * 366))
-_FEWEST_DAYS = 7
 
 
 class Span(NamedTuple):
@@ -107,12 +103,6 @@ def _names(day: date, unit: str) -> tuple[str, str]:
         monday = day - timedelta(days=day.weekday())
         return f"{monday.day} {monday:%b}", f"Week of {monday.day} {monday:%b %Y}"
     return (f"{day:%b %Y}", f"{day:%B %Y}") if unit == "month" else (str(day.year), str(day.year))
-
-
-# Columns over time. The pointer or the arrow keys pick one, and its figures are written out and spoken.
-
-_HEIGHT, _READOUT, _AXIS, _PADDING = 196, 22, 24, 12
-_WIDEST_BAR = 36
 
 
 def ticks(highest: float, least_step: float) -> list[float]:
@@ -233,11 +223,6 @@ class TimeChart(QWidget):
         strip.text(wording.in_words(span.spend), theme.colours.muted, font(12))
 
 
-# Projects or models as bars, largest first. It is a list, so keys and screen readers work as in any.
-
-_ROW_HEIGHT, _MOST_ROWS = 28, 10.5
-
-
 class _Shares(ListModel[Share]):
     def describe(self, item: Share) -> str:
         return f"{one_line(item.name)}: {wording.in_words(item.spend)}"
@@ -250,6 +235,8 @@ class _Shares(ListModel[Share]):
 
 
 class Ranking(RowList):
+    """Bars, largest first. It is a list, so keys and screen readers work as in any."""
+
     def __init__(self, description: str) -> None:
         self.shares = _Shares()
         super().__init__(self.shares, _ROW_HEIGHT, description)

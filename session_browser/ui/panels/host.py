@@ -1,14 +1,16 @@
 """The right pane: the diff, or one of the panels that can take its place."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from session_browser.domain import paths
 from session_browser.domain.errors import WorkspaceMissing
 from session_browser.ui import dialogs
-from session_browser.ui.actions import Actions
+from session_browser.ui.actions import Actions, Declaration, action
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.navigation import Navigation
@@ -23,35 +25,46 @@ from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.tasks import Tasks
 
 
+class _Needs(NamedTuple):
+    browser: Browser
+    tasks: Tasks
+    actions: Actions
+    flow: RevertFlow
+
+
+def _item(name: str, text: str, keys: str, section: str = "panels") -> Declaration:
+    return Declaration(section, text, (keys,), name=name)
+
+
+# Each panel, with the menu item that shows and hides it.
+PANELS: dict[Declaration, Callable[[_Needs], Panel]] = {
+    _item("inspector", "Insp&ector", "Ctrl+I"): lambda n: Inspector(n.browser, n.tasks, n.actions),
+    _item("model_view", "What the &Model Would See", "Ctrl+Shift+I"): lambda n: ModelView(n.browser, n.tasks),
+    _item("memory", "Memor&y Archive", "Ctrl+Shift+M"): lambda n: MemoryPanel(n.browser, n.tasks),
+    _item("usage", "&Usage", "Ctrl+U"): lambda n: UsagePanel(n.browser, n.tasks),
+    _item("history", "Revert H&istory", "Ctrl+Y"): lambda n: HistoryPanel(n.browser, n.tasks, n.flow),
+    _item("sources", "So&urces", "Ctrl+Shift+U", "places"): lambda n: SourcesPanel(
+        n.browser, n.tasks, n.actions
+    ),
+}
+
+
 class SidePane(QStackedWidget):
     def __init__(
         self, browser: Browser, tasks: Tasks, actions: Actions, navigation: Navigation, flow: RevertFlow
     ):
         super().__init__()
-        self._browser, self._navigation, self._flow = browser, navigation, flow
-        self.changes = DiffPane(browser, tasks, actions)
-        self.history, self.blame = HistoryPanel(browser, tasks, flow), BlamePanel(browser, tasks)
+        self._browser, self._tasks, self._navigation, self._flow = browser, tasks, navigation, flow
+        self.changes, self.blame = DiffPane(browser, tasks, actions), BlamePanel(browser, tasks)
         self.addWidget(self.changes)
-        self.inspector, self.model_view = Inspector(browser, tasks, actions), ModelView(browser, tasks)
-        self.memory = MemoryPanel(browser, tasks)
-        self.sources = SourcesPanel(browser, tasks, actions)
-        self.usage = UsagePanel(browser, tasks)
         self._add_panel(self.blame)
-        for action, each in (
-            (actions.history, self.history),
-            (actions.inspector, self.inspector),
-            (actions.model_view, self.model_view),
-            (actions.memory, self.memory),
-            (actions.sources, self.sources),
-            (actions.usage, self.usage),
-        ):
-            self._add_panel(each)
-            action.triggered.connect(partial(self._toggle, each))
-        for source in (self.inspector, self.memory):
-            source.session_requested.connect(navigation.open)
+        self.panels: dict[str, Panel] = {}
+        for item, create in PANELS.items():
+            panel = self.panels[item.name] = create(_Needs(browser, tasks, actions, flow))
+            self._add_panel(panel)
+            getattr(actions, item.name).triggered.connect(partial(self._toggle, panel))
+        actions.bind(self)
         navigation.scope_changed.connect(self._scope_changed)
-        actions.blame.triggered.connect(lambda: tasks.once("locate", self._blame_current()))
-        actions.blame_any.triggered.connect(lambda: tasks.once("locate", self._blame_chosen()))
         self.blame.turn_requested.connect(navigation.open)
         navigation.diff_wanted.connect(self.show_diff)
         navigation.file_wanted.connect(lambda path: tasks.latest("show file", self._show_file(path, tasks)))
@@ -60,6 +73,15 @@ class SidePane(QStackedWidget):
     def _add_panel(self, panel: Panel) -> None:
         self.addWidget(panel)
         panel.close_requested.connect(self.show_diff)
+        panel.session_requested.connect(self._navigation.open)
+
+    @action("blame", "&Blame This File", "Ctrl+B")
+    def _blame_file(self) -> None:
+        self._tasks.once("locate", self._blame_current())
+
+    @action("blame", "Blame An&other File…", "Ctrl+Shift+B")
+    def _blame_other_file(self) -> None:
+        self._tasks.once("locate", self._blame_chosen())
 
     def show_diff(self) -> None:
         self.setCurrentWidget(self.changes)
@@ -69,25 +91,24 @@ class SidePane(QStackedWidget):
         panel.setFocus()
 
     def inspect(self) -> None:
-        self.show_panel(self.inspector)
+        self.show_panel(self.panels["inspector"])
         self._scope_changed()
 
     def archive_changed(self) -> None:
-        shown = self.currentWidget()
-        if isinstance(shown, HistoryPanel | MemoryPanel | BlamePanel | SourcesPanel | UsagePanel):
+        if isinstance(shown := self.currentWidget(), Panel):
             shown.refresh()
 
     def usage_changed(self) -> None:
-        if self.currentWidget() is self.inspector:
+        if self.currentWidget() is self.panels["inspector"]:
             self._scope_changed()
 
     def _leave_unrelated(self) -> None:
         """Choosing a session or a turn brings back the diff, unless the panel is about that choice."""
-        if not isinstance(self.currentWidget(), Inspector | ModelView):
+        if not (isinstance(shown := self.currentWidget(), Panel) and shown.follows_scope):
             self.show_diff()
 
     def _scope_changed(self) -> None:
-        if isinstance(shown := self.currentWidget(), Inspector | ModelView):
+        if isinstance(shown := self.currentWidget(), Panel):
             shown.show_scope(self._navigation.scope)
 
     def _toggle(self, panel: Panel, *_: object) -> None:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
@@ -22,9 +21,9 @@ from session_browser.ui.wording import agent_name
 from session_browser.usage import wording
 from session_browser.usage.totals import SessionUsage, Spend
 
-# The Inspector's lines about tokens and cost.
-
 Facts = list[tuple[str, str | None]]
+_LISTED = 100
+_DONE = ("completed", "done")
 
 
 def session_facts(usage: SessionUsage | None) -> Facts:
@@ -57,10 +56,6 @@ def _facts(spend: Spend, subagents: Spend) -> Facts:
     ]
 
 
-_LISTED = 100
-_DONE = ("completed", "done")
-
-
 def _time(when: datetime | None) -> str | None:
     return None if when is None else f"{when.astimezone():%d %b %Y, %H:%M}".lstrip("0")
 
@@ -70,7 +65,7 @@ def _link(text: str, action: QAction) -> QWidget:
 
 
 class Inspector(Panel):
-    session_requested = Signal(str)
+    follows_scope = True
 
     def __init__(self, browser: Browser, tasks: Tasks, actions: Actions) -> None:
         sheet = Sheet()

@@ -1,6 +1,5 @@
-"""The memory archive, searchable."""
+"""The panels for the memory archive and for what a model would be given."""
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox
 
 from session_browser.api import records
@@ -14,12 +13,15 @@ from session_browser.ui.scope import Scope
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.widgets import ElidedLabel, Label, Segments, button, column, panel, row
 
-# The messages that a host would hand to the model, as the store's history calls give them.
-
 _MOST = 200
+_LISTED = 50
 
 
 class ModelView(Panel):
+    """The messages that a host would hand to the model, as the store's history calls give them."""
+
+    follows_scope = True
+
     def __init__(self, browser: Browser, tasks: Tasks) -> None:
         sheet, mode, limit = Sheet(), Segments("Latest messages", "After the summary"), QSpinBox()
         limit.setRange(1, _MOST)
@@ -88,12 +90,7 @@ class ModelView(Panel):
         self._sheet.card(title, prose("\n".join(map(part_text, message.parts))))
 
 
-_LISTED = 50
-
-
 class MemoryPanel(Panel):
-    session_requested = Signal(str)
-
     def __init__(self, browser: Browser, tasks: Tasks) -> None:
         sheet, search = Sheet(), QLineEdit()
         search.setPlaceholderText("Search the memory archive")

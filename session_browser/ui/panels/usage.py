@@ -1,4 +1,4 @@
-"""The Usage view: a choice of period and measure, kept in step with the archive."""
+"""The Usage panel: totals and charts for a chosen period, kept in step with the archive."""
 
 import asyncio
 from datetime import date, timedelta
@@ -26,9 +26,10 @@ from session_browser.ui.widgets import (
 from session_browser.usage import wording
 from session_browser.usage.totals import Report
 
-# A report as headline totals and three charts.
-
 _PLUS = "A plus marks a cost that leaves them out."
+_PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "Year": 365, "All": None}
+_FIRST_PERIOD = "30 days"
+_REST_SECONDS = 2  # between two sums, while agents or an import keep writing
 
 
 class _Tile(QFrame):
@@ -111,11 +112,6 @@ class Dashboard(QScrollArea):
 def _inset(*items: Item, top: int = 10) -> QWidget:
     """Lines up with the text of the lists, whose rows reach nearer the edge."""
     return panel("", column(*items, margins=(16, top, 16, 0)))
-
-
-_PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "Year": 365, "All": None}
-_FIRST_PERIOD = "30 days"
-_REST_SECONDS = 2  # between two sums, while agents or an import keep writing
 
 
 class UsagePanel(Panel):

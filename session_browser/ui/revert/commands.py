@@ -1,46 +1,53 @@
 """Turns the revert commands, and what is on show, into requests."""
 
 from session_browser.revert.plan import RevertRequest, UndoRequest
-from session_browser.ui.actions import Actions
-from session_browser.ui.panels.host import SidePane
+from session_browser.ui.actions import action
+from session_browser.ui.commands import Commands, Services
+from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.scope import Extent, Scope
-from session_browser.ui.session_commands import Commands
+
+
+def _can_rewind(scope: Scope) -> bool:
+    return bool(scope.turn_ids and scope.view.session.edits)
 
 
 class RevertCommands(Commands):
-    def bind(self, actions: Actions, side: SidePane, flow: RevertFlow) -> None:
-        self._actions, self._side, self._flow = actions, side, flow
-        self.on_session(actions.revert_turns, self._revert, lambda scope: bool(scope.edits))
-        self.on_session(
-            actions.rewind, self._rewind, lambda scope: bool(scope.turn_ids and scope.view.session.edits)
-        )
-        actions.revert_file.triggered.connect(lambda: self._revert_part(hunk=False))
-        actions.revert_hunk.triggered.connect(lambda: self._revert_part(hunk=True))
-        actions.undo.triggered.connect(lambda: flow.start(UndoRequest()))
+    def __init__(self, services: Services, changes: DiffPane, flow: RevertFlow) -> None:
+        super().__init__(services)
+        self._changes, self._flow = changes, flow
 
     def update(self) -> None:
-        super().update()
         scope = self._navigation.scope
-        name = (
-            "Turn"
-            if scope is None
-            else "Session"
-            if scope.extent is Extent.SESSION
-            else scope.turns_name.title()
-        )
+        name = "Turn"
+        if scope is not None:
+            name = "Session" if scope.extent is Extent.SESSION else scope.turns_name.title()
         self._actions.revert_turns.setText(f"&Revert {name}…")
 
-    async def _revert(self, scope: Scope) -> None:
+    @action("revert", "&Revert Turn…", "Ctrl+R", needs=lambda scope: bool(scope.edits))
+    async def _revert_turns(self, scope: Scope) -> None:
         self._flow.start(RevertRequest(scope.view.session.uid, scope.numbers))
 
+    @action("revert", "Re&wind Files to Before This Turn…", "Ctrl+Shift+R", needs=_can_rewind)
     async def _rewind(self, scope: Scope) -> None:
         turns = range(scope.turns[0].number, len(scope.view.turns) + 1)
         self._flow.start(RevertRequest(scope.view.session.uid, tuple(turns)))
 
+    @action("revert", "Revert This &File…", "Ctrl+Shift+E")
+    def _revert_file(self) -> None:
+        self._revert_part(hunk=False)
+
+    @action("revert", "Revert This &Hunk…", "Ctrl+Shift+H")
+    def _revert_hunk(self) -> None:
+        self._revert_part(hunk=True)
+
+    @action("undo", "&Undo Last Revert…", "Ctrl+Z")
+    def _undo(self) -> None:
+        self._flow.start(UndoRequest())
+
     def _revert_part(self, hunk: bool) -> None:
         """Only ever of the diff that is in sight."""
-        scope, diff = self._side.changes.scope_on_show, self._side.changes.diff
+        scope, diff = self._changes.scope_on_show, self._changes.diff
         if (
             scope is None
             or self._tasks.is_running("session")

@@ -42,7 +42,7 @@ class RevertFlow:
                 ask, remark = True, f"{error.path} changed while you were looking. This is a new plan."
                 continue
             except (WriteFailed, Refused) as error:
-                await dialogs.tell(self._window, f"{plan.title} failed", str(error))
+                await dialogs.show_message(self._window, f"{plan.title} failed", str(error))
                 return None
             return plan
         return None
@@ -67,12 +67,12 @@ class RevertFlow:
         async def copy() -> None:
             QApplication.clipboard().setText(await self._browser.note_for_agent(operation))
             self._status.say(
-                "Copied a note. Paste it to the agent before it goes on.", self._way_back(operation)
+                "Copied a note. Paste it to the agent before it goes on.", self._undo_offer(operation)
             )
 
         self._tasks.latest("note", copy())
 
-    def _way_back(self, operation: Operation) -> Offer:
+    def _undo_offer(self, operation: Operation) -> Offer:
         name = "Undo" if operation.undoes_id is None else "Redo"
         return name, lambda: self.start(UndoRequest(operation.id), ask=False)
 
@@ -95,5 +95,5 @@ class RevertFlow:
             return
         text = f"{plan.outcome} ({count(len(plan.writes), 'file')})"
         self._status.say(
-            text, self._way_back(operation), ("Copy note for the agent", lambda: self.copy_note(operation))
+            text, self._undo_offer(operation), ("Copy note for the agent", lambda: self.copy_note(operation))
         )

@@ -1,4 +1,4 @@
-"""Shows exactly what a revert would do to the disk, and lets the person settle what it cannot."""
+"""Shows exactly what a revert would do to the disk, and lets the person decide what it cannot."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -28,9 +28,9 @@ from session_browser.ui.tasks import Tasks
 from session_browser.ui.widgets import ElidedLabel, IconLabel, Label, button, clear, column, panel, row, tip
 from session_browser.workspace.files import OUTSIDE
 
-# One card for each file that needs a decision before a revert can go ahead.
-
 _SHOWN_LINES, _SHOWN_CONFLICTS = 400, 30
+Planned = tuple[Plan, list[FileDiff]]
+_SHOWN_CARDS = 40
 
 
 def needs_card(file: FilePlan) -> bool:
@@ -79,7 +79,7 @@ class FileCard(QFrame):
         reason = (
             file.reason
             if file.outcome.blocks or skipped
-            else "every conflict is settled; the result is below"
+            else "every conflict is resolved; the result is below"
         )
         layout.addWidget(Label(f"{(reason or '')[:1].upper()}{(reason or '')[1:]}.", tone="muted", wrap=True))
         # Settled conflicts give way to open ones where there are too many to show.
@@ -108,10 +108,6 @@ class FileCard(QFrame):
         tallest = max(_shown(side).count("\n") + 1 for side in (conflict.now, conflict.earlier))
         box.setFixedHeight(min(tallest, 5) * box.fontMetrics().lineSpacing() + 26)
         return column(row(Label(title, tone="muted", size=12, bold=True), None, pick), box, spacing=4)
-
-
-Planned = tuple[Plan, list[FileDiff]]
-_SHOWN_CARDS = 40
 
 
 class _Notes(QScrollArea):
@@ -211,7 +207,7 @@ class Preview(QDialog):
         )
         deleted = [file.path for file in plan.files if file.outcome is Outcome.DELETED]
         if plan.blocked:
-            self.summary.setText(f"Nothing is written until you settle {count(len(plan.blocked), 'file')}.")
+            self.summary.setText(f"Nothing is written until you resolve {count(len(plan.blocked), 'file')}.")
         else:
             self.summary.setText(f"Deletes {', '.join(deleted)}" if deleted else "")
         files = count(len(plan.writes) + len(plan.blocked), "file")

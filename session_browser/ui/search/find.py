@@ -1,4 +1,4 @@
-"""Opens and closes the search and the find bars, and takes a hit to the other panes."""
+"""Finds text in the open session and in the diff, and takes a hit of the search to the other panes."""
 
 import asyncio
 from bisect import bisect_left
@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from session_browser.search.hits import Hit
 from session_browser.search.query import Matcher, Mode, Query, literal, matcher
-from session_browser.ui.actions import Actions
+from session_browser.ui.actions import action
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.commands import Commands, Services
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.diff.rows import Row, line_text
 from session_browser.ui.diff.view import DiffWidget
@@ -20,9 +21,8 @@ from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.pane import TimelinePane
 from session_browser.ui.timeline.view import Timeline
 
-# Finds text in the open session, and in the diff on show.
-
 _TYPING_SECONDS = 0.08
+_SEARCH_WIDTH = 360
 
 
 class SessionFinder:
@@ -96,15 +96,12 @@ def _matching(rows: list[Row], matcher: Matcher) -> list[int]:
     ]
 
 
-_SEARCH_WIDTH = 360
-
-
 class Sidebar(QStackedWidget):
     """The left pane: the sessions, or the search in their place."""
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane) -> None:
         super().__init__()
-        self._sessions = sessions
+        self.sessions = sessions
         self.search = SearchPane(browser, tasks, sessions)
         self._borrowed = 0
         self.addWidget(sessions)
@@ -120,9 +117,9 @@ class Sidebar(QStackedWidget):
 
     def show_sessions(self) -> None:
         if self.currentWidget() is self.search:
-            self.setCurrentWidget(self._sessions)
+            self.setCurrentWidget(self.sessions)
             self._widen(-self._borrowed)
-            self._sessions.list.setFocus()
+            self.sessions.list.setFocus()
 
     def _widen(self, pixels: int) -> None:
         """Snippets borrow width from the other panes, and give it back."""
@@ -132,29 +129,17 @@ class Sidebar(QStackedWidget):
             splitter.setSizes([own + pixels, middle - pixels // 2, right - pixels + pixels // 2])
 
 
-class Searching:
+class SearchCommands(Commands):
     def __init__(
-        self, sidebar: Sidebar, timeline: TimelinePane, changes: DiffPane, navigation: Navigation
+        self, services: Services, sidebar: Sidebar, timeline: TimelinePane, changes: DiffPane
     ) -> None:
-        self._sidebar, self._timeline, self._changes, self._navigation = (
-            sidebar,
-            timeline,
-            changes,
-            navigation,
-        )
+        super().__init__(services)
+        self._sidebar, self._timeline, self._changes = sidebar, timeline, changes
         self._last_bar = timeline.find_bar
-
-    def bind(self, actions: Actions, browser: Browser, tasks: Tasks) -> None:
-        timeline, changes = self._timeline, self._changes
         self._finders = (
-            SessionFinder(timeline.find_bar, timeline.timeline, self._navigation, browser, tasks),
-            DiffFinder(changes.find_bar, changes.diff, tasks),
+            SessionFinder(timeline.find_bar, timeline.timeline, self._navigation, self._browser, self._tasks),
+            DiffFinder(changes.find_bar, changes.diff, self._tasks),
         )
-        actions.search.triggered.connect(self._sidebar.show_search)
-        actions.filter.triggered.connect(self._sidebar.show_sessions)
-        actions.find.triggered.connect(self._find)
-        actions.find_next.triggered.connect(lambda: self._last_bar.step(1))
-        actions.find_previous.triggered.connect(lambda: self._last_bar.step(-1))
         self._sidebar.currentChanged.connect(self._clear_marks)
         self._sidebar.search.chosen.connect(self._show_hit)
 
@@ -173,11 +158,29 @@ class Searching:
             self._sidebar.show_sessions()
         return True
 
+    @action("find", "&Search All Sessions", "Ctrl+Shift+F")
+    def _search(self) -> None:
+        self._sidebar.show_search()
+
+    @action("find", "F&ind in Session or Diff", "Ctrl+F")
     def _find(self) -> None:
         focused = self._changes.window().focusWidget()
         in_diff = focused is not None and self._changes.isAncestorOf(focused)
         self._last_bar = (self._changes if in_diff else self._timeline).find_bar
         self._last_bar.begin()
+
+    @action("find", "Find &Next", "F3")
+    def _find_next(self) -> None:
+        self._last_bar.step(1)
+
+    @action("find", "Find &Previous", "Shift+F3")
+    def _find_previous(self) -> None:
+        self._last_bar.step(-1)
+
+    @action("find", "&Filter Sessions", "Ctrl+L")
+    def _filter(self) -> None:
+        self._sidebar.show_sessions()
+        self._sidebar.sessions.text.setFocus()
 
     def _clear_marks(self) -> None:
         if self._sidebar.currentWidget() is not self._sidebar.search:

@@ -35,8 +35,6 @@ from session_browser.ui.widgets import (
 )
 from session_browser.ui.wording import agent_name
 
-# The list of hits, under the heading of each one's session.
-
 KIND_NAMES = {
     "prompt": "Prompt",
     "text": "Reply",
@@ -46,6 +44,16 @@ KIND_NAMES = {
 }
 _ICONS = {"prompt": "comment", "text": "summary", "thinking": "thinking", "tool": "run", "edit": "edit"}
 _SESSION_HEIGHT, _HIT_HEIGHT, _LINE_HEIGHT = 50, 64, 17
+_PAGE = 50
+_TYPING_SECONDS = {False: 0.03, True: 0.25}  # a scan starts a process, so it waits longer for the next key
+_SHOWING_SECONDS = 0.1
+_DAYS = {"Any time": None, "Last 24 hours": 1, "Last 7 days": 7, "Last 30 days": 30, "Last 365 days": 365}
+_HINTS = {
+    Mode.WORDS: "Prompts, replies, thinking, tool input and output, edits and paths. Quote a phrase. "
+    "A file alone lists its edits.",
+    Mode.EXACT: "Any run of characters, even inside a word. Case matters if you type a capital.",
+    Mode.REGEX: "A regular expression, as in Python. Case matters if you type a capital.",
+}
 
 
 def _place(hit: Hit) -> str:
@@ -144,18 +152,6 @@ def _paint_snippet(painter: QPainter, hit: Hit, rect: QRect) -> None:
     layout.endLayout()
     painter.setPen(theme.colours.text)
     layout.draw(painter, QPointF(rect.topLeft()))
-
-
-_PAGE = 50
-_TYPING_SECONDS = {False: 0.03, True: 0.25}  # a scan starts a process, so it waits longer for the next key
-_SHOWING_SECONDS = 0.1
-_DAYS = {"Any time": None, "Last 24 hours": 1, "Last 7 days": 7, "Last 30 days": 30, "Last 365 days": 365}
-_HINTS = {
-    Mode.WORDS: "Prompts, replies, thinking, tool input and output, edits and paths. Quote a phrase. "
-    "A file alone lists its edits.",
-    Mode.EXACT: "Any run of characters, even inside a word. Case matters if you type a capital.",
-    Mode.REGEX: "A regular expression, as in Python. Case matters if you type a capital.",
-}
 
 
 class SearchPane(QFrame):

@@ -15,9 +15,9 @@ from session_browser.ui.theme import font, theme, width_of
 from session_browser.ui.widgets import Strip
 from session_browser.ui.wording import agent_key, agent_name, day_name, start_of_day
 
-# A session's labels, as the list and the timeline's heading both show them.
-
 _BADGE_ROOM, _COUNT_ROOM, _NOTE_ROOM = 22, 30, 22
+STARRED, UNREAD, NOTED = "Starred", "Unread", "With a note"
+_OPEN_BY_DEFAULT = 3  # more children than this start folded
 
 
 def draw_tags_and_note(strip: Strip, labels: Labels) -> None:
@@ -46,12 +46,7 @@ def in_words(labels: Labels) -> str:
     )
 
 
-# Which sessions the list shows.
-
-STARRED, UNREAD, NOTED = "Starred", "Unread", "With a note"
-
-
-class Listed(NamedTuple):
+class ListedSession(NamedTuple):
     """What ordering and filtering need of a session, worked out once: a model's fields are slow to read."""
 
     uid: str
@@ -68,7 +63,7 @@ class Listed(NamedTuple):
     labels: Labels
 
     @classmethod
-    def of(cls, s: Session) -> "Listed":
+    def of(cls, s: Session) -> "ListedSession":
         place = (s.uid, s.parent_id, s.updated_at or 0, s.is_subagent, s.is_transcript, s.archived)
         words, labels = f"{s.title} {s.project}", s.labels
         if labels is not NO_LABELS:
@@ -87,27 +82,24 @@ class Filter:
     tag: str | None = None
 
     @property
-    def singles_out(self) -> bool:
+    def is_narrowing(self) -> bool:
         """Whether it looks for particular sessions, which a folded parent must then not hide."""
         return bool(self.text or self.only or self.tag)
 
-    def admits(self, each: Listed, being_read: str | None = None) -> bool:
+    def matches(self, each: ListedSession, being_read: str | None = None) -> bool:
         return (
             self.agent in (None, each.agent)
             and self.workspace in (None, each.folder)
             and self.user in (None, each.user)
-            and (self.only is None or self._is_of_the_kind(each, being_read))
+            and (self.only is None or self._matches_kind(each, being_read))
             and (self.tag is None or each.labels.has_tag(self.tag))
             and (not self.text or all(word in each.words for word in self.text.casefold().split()))
         )
 
-    def _is_of_the_kind(self, each: Listed, being_read: str | None) -> bool:
+    def _matches_kind(self, each: ListedSession, being_read: str | None) -> bool:
         if self.only == UNREAD:
             return each.unread or each.uid == being_read
         return each.labels.starred if self.only == STARRED else bool(each.labels.note)
-
-
-_OPEN_BY_DEFAULT = 3  # more children than this start folded
 
 
 class SessionRow(NamedTuple):
@@ -123,7 +115,7 @@ class SessionModel(ListModel[SessionRow | str]):
     def __init__(self) -> None:
         super().__init__()
         self.sessions: dict[int, Session] = {}
-        self.listed: dict[int, Listed] = {}
+        self.listed: dict[int, ListedSession] = {}
         self.being_read: str | None = None  # stays among the unread, or choosing it would remove it
         self._filter = Filter()
         self._expanded: dict[int, bool] = {}
@@ -133,7 +125,7 @@ class SessionModel(ListModel[SessionRow | str]):
         for key in [key for key, old in self.listed.items() if old.uid in asked]:
             del self.sessions[key], self.listed[key]
         for session in loaded:
-            self.sessions[session.id], self.listed[session.id] = session, Listed.of(session)
+            self.sessions[session.id], self.listed[session.id] = session, ListedSession.of(session)
         self._rebuild()
 
     def set_filter(self, wanted: Filter) -> None:
@@ -170,7 +162,7 @@ class SessionModel(ListModel[SessionRow | str]):
         return Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
     def _rebuild(self) -> None:
-        latest = self._admitted()
+        latest = self._matching()
         children: dict[int | None, list[int]] = defaultdict(list)
         for key in latest:
             parent_id = self.listed[key].parent_id
@@ -184,17 +176,17 @@ class SessionModel(ListModel[SessionRow | str]):
             self._add_branch(rows, root, 0, children)
         self.replace(rows)
 
-    def _is_hidden(self, each: Listed) -> bool:
+    def _is_hidden(self, each: ListedSession) -> bool:
         """An archived session or a linked transcript takes its subagents with it, but not its forks."""
         parent = self.listed.get(each.parent_id or 0) if each.is_subagent else None
         archived = each.archived and not self._filter.archived
         return archived or each.is_transcript or (parent is not None and self._is_hidden(parent))
 
-    def _admitted(self) -> dict[int, int]:
+    def _matching(self) -> dict[int, int]:
         """The sessions that pass the filter and their ancestors, each with its family's latest time."""
         latest: dict[int, int] = {}
         for key, each in self.listed.items():
-            member = each if self._filter.admits(each, self.being_read) else None
+            member = each if self._filter.matches(each, self.being_read) else None
             while member is not None and not self._is_hidden(member):
                 if key not in latest or latest[key] < each.time:
                     latest[key] = each.time
@@ -205,7 +197,7 @@ class SessionModel(ListModel[SessionRow | str]):
         self, rows: list[SessionRow | str], key: int, depth: int, children: dict[int | None, list[int]]
     ) -> None:
         own = children.get(key, ())
-        expanded = self._expanded.get(key, len(own) <= _OPEN_BY_DEFAULT or self._filter.singles_out)
+        expanded = self._expanded.get(key, len(own) <= _OPEN_BY_DEFAULT or self._filter.is_narrowing)
         rows.append(SessionRow(self.sessions[key], depth, len(own), expanded))
         for _, child in sorted((self.listed[each].time, each) for each in own) if own and expanded else ():
             self._add_branch(rows, child, depth + 1, children)

@@ -1,4 +1,4 @@
-"""The left pane: filters above the session list."""
+"""The left pane: the session list and its filters."""
 
 import re
 import sys
@@ -41,11 +41,12 @@ from session_browser.ui.theme import font, theme
 from session_browser.ui.widgets import Choices, IconButton, Label, Strip, column, row
 from session_browser.ui.wording import agent_key, agent_name
 
-# The command that continues a session in its agent's own client.
-
 # Quotes cannot stop a client from taking a leading dash for an option, nor a Windows batch file from
 # parsing its arguments again. So an id has to look like one.
 _ID = re.compile(r"\w[\w.:-]*", re.ASCII)
+_DAY_HEIGHT, _SESSION_HEIGHT, _CHILD_HEIGHT = 32, 54, 30
+_LABELS_HEIGHT = 22
+_FOLD_WIDTH = 56
 
 
 def resumed(view: SessionView) -> Session | None:
@@ -63,9 +64,6 @@ def resume_line(session: Session) -> str:
 def _command(session: Session) -> list[str]:
     reader = None if session.native else reader_of(session.agent)
     return (reader.resume_command(session.source_id) if reader else None) or []
-
-
-# The form for a session's tags and note.
 
 
 class _TagCompleter(QCompleter):
@@ -105,13 +103,6 @@ async def ask_tags_and_note(parent: QWidget, session: Session, in_use: list[str]
         QShortcut(keys, dialog, dialog.accept)  # in the note, Enter starts a line
         tags.setFocus()
         return (tags.text(), note.toPlainText()) if await accepted(dialog) else None
-
-
-# Paints the session list, and keeps its place when the model is rebuilt.
-
-_DAY_HEIGHT, _SESSION_HEIGHT, _CHILD_HEIGHT = 32, 54, 30
-_LABELS_HEIGHT = 22
-_FOLD_WIDTH = 56
 
 
 def _height(item: SessionRow | str) -> int:

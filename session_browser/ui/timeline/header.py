@@ -1,4 +1,4 @@
-"""The open session's tokens and cost, worked out once the session is on show."""
+"""The parts of the open session's heading: its star, tags and note, and its tokens and cost."""
 
 import asyncio
 
@@ -16,9 +16,9 @@ from session_browser.ui.widgets import Label, Strip, column, tip
 from session_browser.usage import wording
 from session_browser.usage.totals import SessionUsage
 
-# The open session's star, and its tags and note under the heading.
-
 _TIP_LENGTH = 2000
+FIGURES = "session usage"  # the task's name
+_PAUSE_SECONDS = 0.15  # the timeline and the diff come first, and a session merely passed by costs nothing
 
 
 class StarButton(QToolButton):
@@ -72,10 +72,6 @@ class LabelBar(QFrame):
             self.clicked.emit()
 
 
-FIGURES = "session usage"  # the task's name
-_PAUSE_SECONDS = 0.15  # the timeline and the diff come first, and a session merely passed by costs nothing
-
-
 class UsageHeading(QWidget):
     """Also fills in the view's `usage`, which the turns' headings and the Inspector read."""
 
@@ -103,7 +99,7 @@ class UsageHeading(QWidget):
     async def _load(self) -> None:
         loaded = None
         while self._view is not loaded:
-            await self._lull()
+            await self._wait_until_quiet()
             if (loaded := self._view) is None:
                 return
             usage = await self._browser.session_usage(loaded.session)
@@ -112,7 +108,7 @@ class UsageHeading(QWidget):
                 self._show(usage)
                 self.changed.emit()
 
-    async def _lull(self) -> None:
+    async def _wait_until_quiet(self) -> None:
         """Returns once one session has been on show for a moment, with its diff."""
         while True:
             shown = self._view and self._view.session.id

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import html
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,7 +21,6 @@ from PySide6.QtGui import (
     QTextCharFormat,
     QTextCursor,
     QTextDocument,
-    QTextOption,
 )
 from PySide6.QtWidgets import QWidget
 
@@ -40,23 +37,35 @@ from session_browser.domain.messages import (
     part_text,
 )
 from session_browser.domain.text import count, one_line, printable
-from session_browser.markup.code import changed_words, coloured_lines, lexer_named, pieces
-from session_browser.markup.markdown import is_safe_link, safe_parser
+from session_browser.markup.code import changed_words
 from session_browser.search.query import Matcher
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.theme import font, theme, width_of
+from session_browser.ui.theme import theme, width_of
+from session_browser.ui.timeline.documents import plain_document
 from session_browser.ui.timeline.outline import Steps
 from session_browser.ui.widgets import Strip, rounded, units
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-
+    pass
 
 LINE_HEIGHT = 26
+_LONGEST = 2000
+_SPEAKERS = {MessageKind.PROMPT.value: "Prompt: ", MessageKind.TEXT.value: "Reply: "}
+_GAP = "⋯"
+_SIGN = 2  # characters before a line's own text
+_COMPARED_PAIRS = 100
+_KEPT = 300
+_QT_BREAKS = re.compile("[\u2028\u2029\ufdd0\ufdd1]")  # each would start a line that has no sign
+_FOLDED = {
+    MessageKind.THINKING: ("thinking", "Thinking"),
+    MessageKind.TOOL: ("other", "Tool result"),
+    MessageKind.NOTICE: ("info", ""),
+    MessageKind.SUMMARY: ("summary", "Context compacted"),
+    MessageKind.UNRECOGNISED: ("other", "Unrecognised record"),
+}
 
 
 @dataclass(frozen=True)
@@ -212,12 +221,6 @@ class Block:
         )
 
 
-# Tells a screen reader about a painted row.
-
-_LONGEST = 2000
-_SPEAKERS = {MessageKind.PROMPT.value: "Prompt: ", MessageKind.TEXT.value: "Reply: "}
-
-
 def spoken(block: Block) -> str:
     """All that the row shows, badges and folds included."""
     texts = (
@@ -249,139 +252,13 @@ def fold_state(is_open: bool) -> str:
     return "expanded" if is_open else "collapsed"
 
 
-# Builds Qt documents from untrusted text.
-#
-# Qt's own Markdown reader loads local images and swallows text such as `List<String>`, so the HTML here comes
-# from a parser that escapes everything, and never holds an image.
-
-PROSE_SIZE, CODE_SIZE = 14, 12
-_PROSE_SPACING, _CODE_SPACING = 124, 108  # line height, in per cent
-_MAX_COLOURED_LINES = 400
-
-
-def _document(mono: bool) -> QTextDocument:
-    document = QTextDocument()
-    document.setUndoRedoEnabled(False)
-    document.setDocumentMargin(0)
-    document.setIndentWidth(22)
-    document.setDefaultFont(font(theme.zoomed(CODE_SIZE if mono else PROSE_SIZE), mono=mono))
-    option = QTextOption()
-    option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-    option.setTabStopDistance(theme.zoomed(29))
-    document.setDefaultTextOption(option)
-    return document
-
-
-def _spaced(document: QTextDocument, per_cent: int) -> QTextDocument:
-    cursor, block = QTextCursor(document), QTextBlockFormat()
-    block.setLineHeight(per_cent, QTextBlockFormat.LineHeightTypes.ProportionalHeight.value)
-    cursor.select(QTextCursor.SelectionType.Document)
-    cursor.mergeBlockFormat(block)
-    return document
-
-
-def plain_document(text: str, *, mono: bool = False) -> QTextDocument:
-    document = _document(mono)
-    document.setPlainText(text)
-    return _spaced(document, _CODE_SPACING if mono else _PROSE_SPACING)
-
-
-def markdown_documents(text: str) -> Iterator[tuple[QTextDocument, bool]]:
-    """Runs of prose, and each top-level code block apart (flagged True) so that it can have its own card."""
-    prose: list[Token] = []
-    for token in _parser().parse(text):
-        if token.type in ("fence", "code_block") and token.level == 0:
-            yield from _prose(prose)
-            prose = []
-            document = _document(mono=True)
-            document.setHtml(f"<div style='white-space:pre-wrap'>{_code_html(token)}</div>")
-            yield _spaced(document, _CODE_SPACING), True
-        else:
-            prose.append(token)
-    yield from _prose(prose)
-
-
-def _prose(tokens: list[Token]) -> Iterator[tuple[QTextDocument, bool]]:
-    if tokens:
-        parser, document = _parser(), _document(mono=False)
-        document.setDefaultStyleSheet(_style_sheet(theme.scheme, theme.zoom))
-        document.setHtml(parser.renderer.render(tokens, parser.options, {}).rstrip())
-        yield _spaced(document, _PROSE_SPACING), False
-
-
-def _code_html(token: Token) -> str:
-    lines = token.content.removesuffix("\n").split("\n")
-    lexer = lexer_named(token.info.split()[0]) if token.info.strip() else None
-    if lexer is None or len(lines) > _MAX_COLOURED_LINES:
-        return "<br>".join(map(html.escape, lines))
-    colours = theme.colours.syntax
-    return "<br>".join(
-        "".join(
-            f"<span style='color:{colours[name].name()}'>{html.escape(text)}</span>"
-            if name
-            else html.escape(text)
-            for text, name in pieces(line, runs)
-        )
-        for line, runs in zip(lines, coloured_lines(lines, lexer), strict=True)
-    )
-
-
-@cache
-def _parser() -> MarkdownIt:
-    def nested_code(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-        return f"<p class='block'>{_code_html(tokens[index])}</p>"
-
-    def link_open(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-        url = str(tokens[index].attrGet("href"))
-        return f'<a href="{html.escape(url)}">' if is_safe_link(url) else "<a>"
-
-    def heading(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-        return f"<p class='{tokens[index].tag}'>" if tokens[index].nesting > 0 else "</p>"
-
-    parser = safe_parser()
-    rules = {"fence": nested_code, "code_block": nested_code, "link_open": link_open}
-    for name, rule in (rules | {"heading_open": heading, "heading_close": heading}).items():
-        parser.add_render_rule(name, rule)
-    return parser
-
-
-@cache
-def _style_sheet(scheme: str, zoom: int) -> str:
-    c = theme.colours
-    mono = f"font-family: 'JetBrains Mono'; font-size: {theme.zoomed(CODE_SIZE)}px;"
-    return f"""
-        p, ul, ol, table {{ margin-top: 0; margin-bottom: 8px; }}
-        li {{ margin-bottom: 1px; }}
-        strong {{ font-weight: 600; }}
-        .h1, .h2, .h3, .h4, .h5, .h6 {{ font-weight: 600; margin-top: 10px; margin-bottom: 4px; }}
-        .h1 {{ font-size: {theme.zoomed(18)}px; }} .h2 {{ font-size: {theme.zoomed(16)}px; }}
-        a {{ color: {c.accent.name()}; }}
-        code {{ {mono} background-color: {c.hover.name()}; }}
-        .block {{ {mono} white-space: pre-wrap; background-color: {c.raised.name()}; }}
-        blockquote {{ color: {c.muted.name()}; margin-left: 16px; margin-right: 0; }}
-        table {{ border-collapse: collapse; margin-top: 6px; }}
-        th, td {{ padding: 5px 10px 1px 10px; border: 1px solid {c.border.name()}; }}
-        th {{ font-weight: 600; text-align: left; background-color: {c.raised.name()}; }}
-    """
-
-
-# An edit as tinted text inside the timeline.
-#
-# It is made from the stored edit rather than from the call's arguments, so it is the same for every agent.
-
-_GAP = "⋯"
-_SIGN = 2  # characters before a line's own text
-_COMPARED_PAIRS = 100
-_KEPT = 300
-_QT_BREAKS = re.compile("[\u2028\u2029\ufdd0\ufdd1]")  # each would start a line that has no sign
-
-
 class Patch(NamedTuple):
     text: str  # printable, with a sign before each line; empty if the lines are unknown
     words: list[tuple[int, int]]  # what differs within a replaced line
 
 
 def patch_of(hunks: Iterable[Hunk]) -> Patch:
+    """Made from the stored edit rather than the call's arguments, so it is the same for every agent."""
     lines: list[str] = []
     for hunk in hunks:
         lines += [_GAP] * bool(lines) + [_line(raw) for raw in hunk.lines]
@@ -475,17 +352,6 @@ class Patches:
             self._arrived()
 
 
-# Which parts of a row fold to one line, and what that line says.
-
-_FOLDED = {
-    MessageKind.THINKING: ("thinking", "Thinking"),
-    MessageKind.TOOL: ("other", "Tool result"),
-    MessageKind.NOTICE: ("info", ""),
-    MessageKind.SUMMARY: ("summary", "Context compacted"),
-    MessageKind.UNRECOGNISED: ("other", "Unrecognised record"),
-}
-
-
 @dataclass
 class Disclosure:
     """What the reader has opened."""
@@ -523,7 +389,7 @@ def caption(message: Message, part: Part) -> tuple[str, str, str]:
     return *_FOLDED.get(kind, ("info", "System")), one_line(part_text(part)[:400].replace("**", ""), 200)
 
 
-def what_was_used(known: Mapping[str, Any]) -> str:
+def usage_summary(known: Mapping[str, Any]) -> str:
     elements = known.get(Fact.GRAPH_ELEMENTS) or {}
     used = ["context"] * bool(known.get(Fact.CONTEXT))
     used += [

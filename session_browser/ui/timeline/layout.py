@@ -25,6 +25,7 @@ from session_browser.store.turn_summaries import Reverted
 from session_browser.ui import wording
 from session_browser.ui.backend.views import SessionView
 from session_browser.ui.theme import font, theme
+from session_browser.ui.timeline.documents import markdown_documents, plain_document
 from session_browser.ui.timeline.items import (
     LINE_HEIGHT,
     Arguments,
@@ -45,11 +46,9 @@ from session_browser.ui.timeline.items import (
     fold_state,
     folds,
     lines_changed,
-    markdown_documents,
     patch_document,
     phrase,
-    plain_document,
-    what_was_used,
+    usage_summary,
 )
 from session_browser.ui.timeline.model import LARGEST
 from session_browser.ui.timeline.outline import Outline, Steps
@@ -61,6 +60,12 @@ INDENT = 22
 # Laying out more than this at once would be felt, so the rest waits for a click.
 CHARACTERS, _LINES = 8000, 120
 _LEAD, _LEAD_LINES = 600, 8  # shown above a match that lies further down
+LISTED_EDITS = 50
+TURN_HEIGHT = 50
+_SUMMARY = 0  # stands for the summary where a message's id goes
+_PROSE_KINDS = (MessageKind.PROMPT.value, MessageKind.TEXT.value)
+_REVERTED = {Reverted.WHOLLY: "Reverted", Reverted.PARTLY: "Partly reverted"}
+_ORIGINAL_REVERTED = {Reverted.WHOLLY: "Original reverted", Reverted.PARTLY: "Original partly reverted"}
 
 
 class Stack:
@@ -146,11 +151,6 @@ class Stack:
 
 def _start_of(text: str, scale: int) -> str:
     return "\n".join(text[: CHARACTERS * scale].split("\n")[: _LINES * scale])
-
-
-# Lays out what folds to a line: tool calls with their edits, thinking, notices.
-
-LISTED_EDITS = 50
 
 
 def edits_of(view: SessionView, message: Message, call: ToolCall) -> list[EditInfo]:
@@ -258,15 +258,6 @@ def _draw_outcome(strip: Strip, call: ToolCall, edit: EditInfo | None) -> None:
         strip.text(wording.duration(call.duration_ms or 0), c.muted, font(12), right=True)
 
 
-# Lays out one row: prompts and replies stand out, and everything else folds to a line.
-
-TURN_HEIGHT = 50
-_SUMMARY = 0  # stands for the summary where a message's id goes
-_PROSE_KINDS = (MessageKind.PROMPT.value, MessageKind.TEXT.value)
-_REVERTED = {Reverted.WHOLLY: "Reverted", Reverted.PARTLY: "Partly reverted"}
-_ORIGINAL_REVERTED = {Reverted.WHOLLY: "Original reverted", Reverted.PARTLY: "Original partly reverted"}
-
-
 def estimates(items: Iterable[Turn | Entry]) -> list[int]:
     return [
         TURN_HEIGHT
@@ -348,7 +339,7 @@ class BlockBuilder(CallStack):
         self._line(f"Turn {turn.number}", draw, spoken=said)
         if comment := known.get(Fact.FEEDBACK_TEXT):
             self._plain_line("comment", str(comment), Inspect())
-        if used := what_was_used(known):
+        if used := usage_summary(known):
             self._plain_line("other", used, Inspect())
 
     def _steps(self, steps: Steps) -> None:

@@ -18,15 +18,18 @@ from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.items import Patches
 from session_browser.ui.timeline.outline import Outline, Row, outline, row_key
 
-# Thumbnails of the images that a transcript itself holds. A path or a URL in one is never opened.
-
 LARGEST = QSize(960, 560)  # twice the size shown, for dense screens
 _FORMATS = {b"\x89PNG": b"png", b"\xff\xd8\xff": b"jpeg", b"GIF8": b"gif", b"RIFF": b"webp"}
 _MOST_PIXELS = 50_000_000
+_PAGE = 40
+_KEPT = 1500
 
 
 def thumbnails(messages: Iterable[Message]) -> dict[int, dict[int, QImage]]:
-    """By message id and part. Slow enough to belong on another thread."""
+    """Only of images that a transcript itself holds. A path or a URL in one is never opened.
+
+    By message id and part. Slow enough to belong on another thread.
+    """
     found: dict[int, dict[int, QImage]] = {}
     for message in messages:
         for index, part in enumerate(message.parts):
@@ -56,10 +59,6 @@ def _decode(data: object) -> QImage | None:
             LARGEST, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
         )
     return image
-
-
-_PAGE = 40
-_KEPT = 1500
 
 
 class TimelineModel(ListModel[Row]):

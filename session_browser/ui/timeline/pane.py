@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame, QStackedWidget
 from session_browser.domain.annotations import NO_LABELS, Labels
 from session_browser.domain.text import count, one_line
 from session_browser.ui import wording
-from session_browser.ui.actions import Actions
+from session_browser.ui.actions import Actions, action
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.views import SessionView
 from session_browser.ui.search.bar import FindBar
@@ -31,7 +31,7 @@ _ROOM_FOR_FIGURES = 440  # in a narrower pane, the title comes first
 
 
 class TimelinePane(QFrame):
-    def __init__(self, browser: Browser, tasks: Tasks, commands: Actions) -> None:
+    def __init__(self, browser: Browser, tasks: Tasks, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("pane")
         self.setMinimumWidth(300)
@@ -41,13 +41,13 @@ class TimelinePane(QFrame):
         heading = column(None, self.title, self.facts, None, spacing=2)
         self.usage = UsageHeading(browser, tasks)
         self.usage.changed.connect(self.timeline.viewport().update)
-        self._star, self.labels = StarButton(commands.star), LabelBar()
-        self.labels.clicked.connect(commands.annotate.trigger)
-        commands.brief.toggled.connect(self.timeline.set_brief)
+        self._star, self.labels = StarButton(actions.star), LabelBar()
+        self.labels.clicked.connect(actions.annotate.trigger)
+        actions.bind(self)
         buttons = row(
             self._star,
-            IconButton("brief", "Prompts and answers only", commands.brief),
-            IconButton("info", "Inspector", commands.inspector),
+            IconButton("brief", "Prompts and answers only", actions.brief),
+            IconButton("info", "Inspector", actions.inspector),
             spacing=2,
         )
         self._figures = panel("", row(self.usage))
@@ -101,3 +101,7 @@ class TimelinePane(QFrame):
             self._stack.setCurrentWidget(self.timeline)
         else:
             self.say("Nothing here yet", "This session has no messages.")
+
+    @action("layout", "Prompts and Answers On&ly", "Ctrl+Shift+A", checkable=True)
+    def _brief(self, on: bool) -> None:
+        self.timeline.set_brief(on)

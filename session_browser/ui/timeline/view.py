@@ -1,4 +1,4 @@
-"""Paints the timeline's rows, and keeps the reader's place when the session grows."""
+"""The timeline widget: paints the rows, keeps the reader's place, and handles the mouse and the keyboard."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -50,12 +50,12 @@ from session_browser.ui.timeline.model import TimelineModel
 from session_browser.ui.timeline.outline import Steps, row_key
 from session_browser.ui.widgets import tip
 
-# A text selection that can run across messages.
-
 END = 2**30
+_KEPT_BLOCKS = 300
+_FOLDS = (Fold, FileEdits, Steps)
 
 
-class Spot(NamedTuple):
+class TextPosition(NamedTuple):
     row: int
     piece: int
     position: int  # in UTF-16 units, as Qt counts
@@ -63,8 +63,8 @@ class Spot(NamedTuple):
 
 @dataclass
 class Selection:
-    anchor: Spot
-    focus: Spot
+    anchor: TextPosition
+    focus: TextPosition
 
     @property
     def rows(self) -> tuple[int, int]:
@@ -90,9 +90,6 @@ class Selection:
             if (span := self.within(row, index))
         )
         return "\n".join(filter(None, texts))
-
-
-_KEPT_BLOCKS = 300
 
 
 class TimelineCanvas(VirtualView):
@@ -269,11 +266,6 @@ class TimelineCanvas(VirtualView):
             self.scroll_to_end()
 
 
-# The timeline's mouse and keyboard.
-
-_FOLDS = (Fold, FileEdits, Steps)
-
-
 class Timeline(TimelineCanvas):
     turn_clicked = Signal(int, Qt.KeyboardModifier)  # by row id
     edit_clicked = Signal(object)
@@ -318,7 +310,7 @@ class Timeline(TimelineCanvas):
                 texts.append(shown_text(loaded[item.id], self.disclosure))
         QApplication.clipboard().setText("\n".join(filter(None, texts)))
 
-    def _hit(self, point: QPoint) -> tuple[Spot, Piece, QPoint] | None:
+    def _hit(self, point: QPoint) -> tuple[TextPosition, Piece, QPoint] | None:
         """The nearest piece, and the point in its row's coordinates."""
         found = self.row_near(point.y())
         if found is None or (block := self.block(found[0])) is None or not block.pieces:
@@ -327,7 +319,7 @@ class Timeline(TimelineCanvas):
         index = block.piece_near(local.y())
         piece = block.pieces[index]
         position = piece.position_at(local) if isinstance(piece, TextPiece) else 0
-        return Spot(found[0], index, position), piece, local
+        return TextPosition(found[0], index, position), piece, local
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if hit := self._hit(point := event.position().toPoint()):
@@ -428,7 +420,7 @@ class Timeline(TimelineCanvas):
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
         elif event.matches(QKeySequence.StandardKey.SelectAll) and self.row_count:
-            self.selection = Selection(Spot(0, 0, 0), Spot(self.row_count - 1, END, END))
+            self.selection = Selection(TextPosition(0, 0, 0), TextPosition(self.row_count - 1, END, END))
             self.viewport().update()
         elif key in (Qt.Key.Key_Up, Qt.Key.Key_Down) and self.row_count:
             self._step(1 if key == Qt.Key.Key_Down else -1)
