@@ -94,7 +94,7 @@ def is_root() -> bool:
     return sys.platform != "win32" and os.geteuid() == 0
 
 
-def window_obstacle(offscreen: bool) -> str | None:
+def window_problem(offscreen: bool) -> str | None:
     """Why creating a QApplication would abort, in words for a person, or None if it would not.
 
     Pass `offscreen` if you will select that platform yourself, whatever QT_QPA_PLATFORM says now.
@@ -106,10 +106,10 @@ def window_obstacle(offscreen: bool) -> str | None:
     # Qt takes the first platform that works.
     obstacles = []
     for name in _platforms():
-        obstacle = _plugin_obstacle(name) or _display_obstacle(name) or _library_obstacle(name)
-        if obstacle is None:
+        problem = _plugin_problem(name) or _display_problem(name) or _library_problem(name)
+        if problem is None:
             return None
-        obstacles.append(obstacle)
+        obstacles.append(problem)
     return "\n".join([*obstacles, _WITHOUT_A_WINDOW]) if obstacles else None
 
 
@@ -145,12 +145,12 @@ def _describe_missing(missing: list[Library]) -> str:
     return f"The window needs system libraries that could not be loaded: {files}.\n{remedy}"
 
 
-def _library_obstacle(platform: str) -> str | None:
+def _library_problem(platform: str) -> str | None:
     missing = _unloadable(_BY_PLATFORM.get(platform, ()))
     return _describe_missing(missing) if missing else None
 
 
-def _plugin_obstacle(platform: str) -> str | None:
+def _plugin_problem(platform: str) -> str | None:
     bundled = _plugins_in(_bundled_plugin_folders())
     # A distribution's own Qt keeps its plugins where we cannot know.
     if not bundled or platform in bundled | _plugins_in(_added_plugin_folders()):
@@ -179,15 +179,15 @@ def _plugins_in(folders: Iterable[Path]) -> set[str]:
     return {_PLATFORM_ALIASES.get(name, name) for name in names}
 
 
-def _display_obstacle(platform: str) -> str | None:
+def _display_problem(platform: str) -> str | None:
     if platform == "xcb":
-        return _x11_obstacle()
+        return _x11_problem()
     if platform == "wayland":
-        return _wayland_obstacle()
+        return _wayland_problem()
     return None
 
 
-def _x11_obstacle() -> str | None:
+def _x11_problem() -> str | None:
     display = os.environ.get("DISPLAY")
     if not display:
         if os.environ.get("WAYLAND_DISPLAY"):
@@ -217,7 +217,7 @@ def _x11_obstacle() -> str | None:
     return None
 
 
-def _wayland_obstacle() -> str | None:
+def _wayland_problem() -> str | None:
     if os.environ.get("WAYLAND_SOCKET"):  # an inherited connection, which only Qt may use
         return None
     display = os.environ.get("WAYLAND_DISPLAY") or "wayland-0"

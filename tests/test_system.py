@@ -31,8 +31,8 @@ def ask(expression, **variables):
     return done.stdout.strip()
 
 
-def obstacle(offscreen=False, **variables):
-    return ask(f"window_obstacle({offscreen})", **variables)
+def problem(offscreen=False, **variables):
+    return ask(f"window_problem({offscreen})", **variables)
 
 
 def without(folder, *libraries):
@@ -69,43 +69,43 @@ def wayland_socket(tmp_path_factory):
 
 
 def test_no_display_points_to_the_command_line():
-    message = obstacle()
+    message = problem()
     assert "neither DISPLAY nor WAYLAND_DISPLAY" in message
     assert "session-browser --help" in message
     assert "--screenshot FILE" in message
 
 
 def test_asking_for_offscreen_needs_no_display_and_overrides_the_platform():
-    assert not obstacle(offscreen=True, QT_QPA_PLATFORM="nonesuch")
+    assert not problem(offscreen=True, QT_QPA_PLATFORM="nonesuch")
 
 
 @pytest.mark.parametrize("platform", ["offscreen", "Offscreen", "offscreen:x", "nonesuch;xcb;offscreen"])
 def test_qt_starts_on_the_platforms_we_let_through(platform):
-    assert ask(f"window_obstacle(False) or {START_QT}", QT_QPA_PLATFORM=platform) == "offscreen"
+    assert ask(f"window_problem(False) or {START_QT}", QT_QPA_PLATFORM=platform) == "offscreen"
 
 
 def test_an_unknown_platform_is_named_beside_the_known_ones():
-    message = obstacle(QT_QPA_PLATFORM="nonesuch")
+    message = problem(QT_QPA_PLATFORM="nonesuch")
     assert '"nonesuch"' in message
     assert "offscreen" in message
 
 
 def test_a_plugin_from_the_users_own_folder_is_accepted(tmp_path):
     (tmp_path / "libqmine.so").touch()
-    assert not obstacle(QT_QPA_PLATFORM="mine", QT_QPA_PLATFORM_PLUGIN_PATH=tmp_path)
+    assert not problem(QT_QPA_PLATFORM="mine", QT_QPA_PLATFORM_PLUGIN_PATH=tmp_path)
 
 
 def test_a_dead_x_display_is_reported(dead_display):
-    assert f"(DISPLAY={dead_display}) is not running" in obstacle(DISPLAY=dead_display)
+    assert f"(DISPLAY={dead_display}) is not running" in problem(DISPLAY=dead_display)
 
 
 def test_a_malformed_display_is_reported():
-    assert "(DISPLAY=nonsense)" in obstacle(DISPLAY="nonsense")
+    assert "(DISPLAY=nonsense)" in problem(DISPLAY="nonsense")
 
 
 def test_qt_starts_after_the_check_on_a_server_that_quits_with_its_last_client():
     with x_server("-terminate") as display:
-        assert ask(f"window_obstacle(False) or {START_QT}", DISPLAY=display) == "xcb"
+        assert ask(f"window_problem(False) or {START_QT}", DISPLAY=display) == "xcb"
 
 
 def test_an_x_display_that_wants_a_cookie_refuses_us_without_it(tmp_path):
@@ -113,23 +113,23 @@ def test_an_x_display_that_wants_a_cookie_refuses_us_without_it(tmp_path):
     cookie = tmp_path / "cookie"
     cookie.write_bytes(b"\xff\xff" + b"".join(struct.pack(">H", len(field)) + field for field in fields))
     with x_server("-noreset", "-auth", cookie) as display:
-        assert "refused" in obstacle(DISPLAY=display)
-        assert not obstacle(DISPLAY=display, XAUTHORITY=cookie)
+        assert "refused" in problem(DISPLAY=display)
+        assert not problem(DISPLAY=display, XAUTHORITY=cookie)
 
 
 def test_a_wayland_socket_nobody_listens_on_is_reported(wayland_socket):
     _, variables = wayland_socket
-    assert "wayland-7 cannot be reached: Connection refused" in obstacle(**variables)
+    assert "wayland-7 cannot be reached: Connection refused" in problem(**variables)
 
 
 def test_a_wayland_display_without_its_folder_is_reported():
-    assert "XDG_RUNTIME_DIR" in obstacle(WAYLAND_DISPLAY="wayland-7")
+    assert "XDG_RUNTIME_DIR" in problem(WAYLAND_DISPLAY="wayland-7")
 
 
 def test_a_live_wayland_socket_needs_waylands_libraries_and_not_x11s(wayland_socket, tmp_path):
     server, variables = wayland_socket
     server.listen()
-    message = obstacle(**variables, **without(tmp_path, "libwayland-cursor.so.0", "libxcb-cursor.so.0"))
+    message = problem(**variables, **without(tmp_path, "libwayland-cursor.so.0", "libxcb-cursor.so.0"))
     assert "libwayland-cursor.so.0" in message
     assert "xcb" not in message
 
@@ -137,17 +137,17 @@ def test_a_live_wayland_socket_needs_waylands_libraries_and_not_x11s(wayland_soc
 def test_a_dead_wayland_display_falls_back_to_x11_as_qt_does(wayland_socket):
     _, variables = wayland_socket
     with x_server() as display:
-        assert ask(f"window_obstacle(False) or {START_QT}", DISPLAY=display, **variables) == "xcb"
+        assert ask(f"window_problem(False) or {START_QT}", DISPLAY=display, **variables) == "xcb"
 
 
 @needs_apt
 def test_a_missing_library_comes_with_the_command_that_installs_it(tmp_path):
-    message = obstacle(offscreen=True, **without(tmp_path, "libEGL.so.1"))
+    message = problem(offscreen=True, **without(tmp_path, "libEGL.so.1"))
     assert message.endswith("apt-get install -y libegl1")
 
 
 def test_without_apt_a_missing_library_is_named_and_no_command_offered(tmp_path):
-    message = obstacle(offscreen=True, PATH=tmp_path, **without(tmp_path, "libEGL.so.1"))
+    message = problem(offscreen=True, PATH=tmp_path, **without(tmp_path, "libEGL.so.1"))
     assert "libEGL.so.1" in message
     assert "apt" not in message
 
@@ -159,7 +159,7 @@ def test_only_a_window_needs_the_x11_libraries(tmp_path):
 
 
 def test_the_check_imports_neither_qt_nor_the_rest_of_the_app():
-    loaded = ask("window_obstacle(False) and list(sys.modules)")
+    loaded = ask("window_problem(False) and list(sys.modules)")
     assert "PySide6" not in loaded
     assert "session_browser" not in loaded
 

@@ -32,7 +32,7 @@ from session_browser.domain.errors import Refused
 from session_browser.domain.messages import Action
 from session_browser.files import PRIVATE, atomic_write
 from session_browser.runs import RunContext, RunError
-from session_browser.runs.supervisor import to_the_end
+from session_browser.runs.supervisor import wait_uninterrupted
 from session_browser.workspace.files import Workspace, cause
 
 _MAX_READ_BYTES = 32 * 2**20
@@ -212,14 +212,16 @@ class Client:
             if self.stopping or name in self._refused_edits:
                 raise RequestError(_INVALID_PARAMS, _NOT_ALLOWED)
             try:
-                await to_the_end(asyncio.create_task(self._write(name, content)))  # or it goes unrecorded
+                await wait_uninterrupted(
+                    asyncio.create_task(self._write(name, content))
+                )  # or it goes unrecorded
             except (OSError, Refused) as error:
                 raise _request_error(f"{name} cannot be written", error) from None
         return to_json(schema.WriteTextFileResponse())
 
     async def _write(self, name: str, content: str) -> None:
         sides = await asyncio.to_thread(_write_text, self._workspace, self._workspace.root / name, content)
-        self._context.trail.wrote(name, *sides)
+        self._context.activity.wrote(name, *sides)
 
 
 def _request_error(what: str, error: Exception) -> RequestError:

@@ -16,7 +16,7 @@ from session_browser.agents.process import AgentProcess
 from session_browser.agents.tool_calls import field, list_field, text_field
 from session_browser.domain.messages import json_text
 from session_browser.runs import RunContext, RunError
-from session_browser.runs.supervisor import to_the_end
+from session_browser.runs.supervisor import wait_uninterrupted
 from session_browser.workspace.files import Workspace
 
 _AUTH_REQUIRED = -32000
@@ -62,7 +62,7 @@ class Conversation:
                 await asyncio.to_thread(self._process.start, command, self._folder)
                 await self._converse()
             finally:
-                await to_the_end(asyncio.create_task(self._shut_down()))
+                await wait_uninterrupted(asyncio.create_task(self._shut_down()))
         except (_AgentError, ConnectionError) as error:
             reason = (str(error) if isinstance(error, _AgentError) else self._exit_reason())[
                 :_MAX_REASON_LENGTH

@@ -146,9 +146,6 @@ class Memory(Struct, frozen=True, kw_only=True):
     project_id: str | None
 
 
-# Rows as the public records.
-
-
 def project_id(session: models.Session) -> str | None:
     if session.folder is None:
         return session.project_id

@@ -79,5 +79,5 @@ def _diagnose(archive: Archive, as_json: bool) -> int:
             output.say("\nNot understood")
         for problem in problems:
             output.say(f"  {problem}")
-        output.say(f"\nWindow\n  {system.window_obstacle(offscreen=False) or 'Ready to open.'}")
+        output.say(f"\nWindow\n  {system.window_problem(offscreen=False) or 'Ready to open.'}")
     return output.FAILED if faults else output.DONE

@@ -8,7 +8,7 @@ from session_browser.cli.usage import TOKEN_KINDS, spend_as_json
 from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
-from session_browser.export.job import Repeats
+from session_browser.export.job import DuplicateResults
 from session_browser.readers.registry import label
 from session_browser.store import facts, messages, sessions, turn_summaries
 from session_browser.store.bodies import BodyReader
@@ -75,7 +75,7 @@ def print_session(session: Session) -> None:
     output.say(" · ".join(filter(None, about)))
     if session.labels.note:
         output.say(f"Note: {session.labels.note}")
-    for message in Repeats().dropped_from(messages.of_turn(session, None)):
+    for message in DuplicateResults().dropped_from(messages.of_turn(session, None)):
         _print_message(message)
     for turn, turn_messages, summary in _turns(session):
         marks = {
@@ -128,7 +128,7 @@ def _common_fields(session: Session) -> dict[str, object]:
 
 
 def _turns(session: Session) -> Iterator[tuple[Turn, list[Message], TurnSummary]]:
-    reader, by_turn, repeats = BodyReader(), turn_summaries.by_turn(session), Repeats()
+    reader, by_turn, repeats = BodyReader(), turn_summaries.by_turn(session), DuplicateResults()
     for turn in messages.turns(session):
         yield turn, repeats.dropped_from(messages.of_turn(session, turn.id, reader)), by_turn[turn.id]
 

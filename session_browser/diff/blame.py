@@ -1,4 +1,4 @@
-"""Works out which change wrote each line of a file, by peeling changes off it newest first."""
+"""Works out which change wrote each line of a file, by undoing its changes newest first."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from session_browser.diff.net import hunks_of, is_binary
 from session_browser.domain.changes import Change, Hunk
 
 
-class _Peel(NamedTuple):
+class _TraceResult(NamedTuple):
     """Lines that one part of a change wrote, and what stood at `at` before it."""
 
     written: list[int]
@@ -34,7 +34,7 @@ def _alignment(old: list[bytes], new: list[bytes]) -> dict[int, int]:
     return aligned
 
 
-class Peeler:
+class LineTracer:
     """Lines that a change does not account for stay in place, for an older change to claim."""
 
     def __init__(self, data: bytes) -> None:
@@ -55,10 +55,10 @@ class Peeler:
             for line in _lines(raw[1:])
         }
         removed = {line for hunk in hunks_of(change) for line in _lines(b"".join(hunk.old))}
-        telling = {line for line in added - removed if line.strip()}
-        return bool(telling) and telling <= set(self._lines)
+        distinct = {line for line in added - removed if line.strip()}
+        return bool(distinct) and distinct <= set(self._lines)
 
-    def peel(self, change: Change) -> list[int]:
+    def undo(self, change: Change) -> list[int]:
         """Take off the next older change, and give the indexes of the file's lines that it wrote."""
         if is_binary(change) or change.after.absent:
             return []
@@ -75,7 +75,7 @@ class Peeler:
         self._lines, self._origins = [line for line, _ in rebuilt], [origin for _, origin in rebuilt]
         return claimed
 
-    def _whole(self, change: Change) -> Iterator[_Peel]:
+    def _whole(self, change: Change) -> Iterator[_TraceResult]:
         before, after = _lines(change.before.data), _lines(change.after.data)
         here = _alignment(after, self._lines) | {-1: -1, len(after): len(self._lines)}
         for span in spans(b"".join(before), b"".join(after)):
@@ -84,11 +84,11 @@ class Peeler:
             whole_run = len(written) == span.new_end - span.new_start
             # A stray blank line that happens to align is no evidence of who wrote it.
             if written and (whole_run or any(self._lines[index].strip() for index in written)):
-                yield _Peel(written, written[0], earlier)
+                yield _TraceResult(written, written[0], earlier)
             elif whole_run and here.get(span.new_start - 1, -2) + 1 == here.get(span.new_start):
-                yield _Peel([], here[span.new_start], earlier)
+                yield _TraceResult([], here[span.new_start], earlier)
 
-    def _hunks(self, change: Change) -> Iterator[_Peel]:
+    def _hunks(self, change: Change) -> Iterator[_TraceResult]:
         hunks = [
             Hunk(
                 h.old_start,
@@ -108,16 +108,16 @@ class Peeler:
                     place.hunk, range(place.start + lead, place.end - trail) if inside else None
                 )
 
-    def _survivors(self, hunk: Hunk, region: range | None) -> Iterator[_Peel]:
+    def _survivors(self, hunk: Hunk, region: range | None) -> Iterator[_TraceResult]:
         """Of a hunk that was changed again: its lines that still stand, where there is no other like them."""
         added = {line[1:] for line in hunk.lines if line[:1] == b"+" and line[1:].strip()} - set(hunk.old)
         region = range(len(self._lines)) if region is None else region
         uses = Counter(self._lines[index] for index in region)
         if written := [i for i in region if self._lines[i] in added and uses[self._lines[i]] == 1]:
-            yield _Peel(written, written[0], [])
+            yield _TraceResult(written, written[0], [])
 
 
-def _exactly(hunk: Hunk, at: int) -> Iterator[_Peel]:
+def _exactly(hunk: Hunk, at: int) -> Iterator[_TraceResult]:
     peel = None
     for line in (*hunk.lines, b" "):
         if line[:1] == b" ":
@@ -125,7 +125,7 @@ def _exactly(hunk: Hunk, at: int) -> Iterator[_Peel]:
                 yield peel
             peel = None
         else:
-            peel = peel or _Peel([], at, [])
+            peel = peel or _TraceResult([], at, [])
             if line[:1] == b"+":
                 peel.written.append(at)
             else:

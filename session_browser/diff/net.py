@@ -10,12 +10,12 @@ from session_browser.diff.lines import CONTEXT, Span, group, spans
 from session_browser.diff.merge import Splice, merged, spliced
 from session_browser.domain.changes import UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
 
-# A file known only through hunks, so that several of them can be folded into one diff.
-
 _MAX_LINES = 2_000_000  # positions come from untrusted text
 
 
 class SparseFile:
+    """A file known only through hunks, so that several of them can be folded into one diff."""
+
     def __init__(self) -> None:
         self._original: dict[int, bytes] = {}  # the lines that hunks have shown
         self._lines: list[int | bytes] = []  # now: an original line's index, or a new line
@@ -46,7 +46,7 @@ class SparseFile:
     def hunks(self) -> list[Hunk]:
         """The difference between the original and now, with as much context as is known."""
         found = []
-        for old_start, old, new_start, new in self._known_stretches():
+        for old_start, old, new_start, new in self._known_ranges():
             # An edge line is kept out of the comparison so that every hunk keeps context for `git apply`.
             head = int(old[:1] == new[:1] != [])
             tail = int(min(len(old), len(new)) > head and old[-1] == new[-1])
@@ -75,7 +75,7 @@ class SparseFile:
             at += line[:1] != b"+"
         self._lines[start:at] = entries
 
-    def _known_stretches(self) -> Iterator[tuple[int, list[bytes], int, list[bytes]]]:
+    def _known_ranges(self) -> Iterator[tuple[int, list[bytes], int, list[bytes]]]:
         """The old and new lines between each pair of lines that no hunk has shown."""
         old_start = new_start = 0
         new: list[bytes] = []
@@ -150,7 +150,7 @@ def net_changes(edits: Sequence[Change]) -> list[NetChange]:
         else:
             runs.append(NetChange(edit, [index]))
     found = [_finished(net) for runs in files for net in runs]
-    return [net for net in found if not _is_nothing(net.change)]
+    return [net for net in found if not _is_empty(net.change)]
 
 
 def _finished(net: NetChange) -> NetChange:
@@ -167,7 +167,7 @@ def _indented(hunk: Hunk) -> tuple[int, ...]:
     return tuple(index for index, line in enumerate(hunk.lines) if line[1:3] == b"  ")
 
 
-def _is_nothing(change: Change) -> bool:
+def _is_empty(change: Change) -> bool:
     if change.before.absent and change.after.absent:
         return True
     if change.kind is Kind.RENAME:
@@ -268,8 +268,8 @@ def spanning(first: Change, last: Change, before: Side, after: Side) -> Change:
     else:
         kind = Kind.EDIT if path == original else Kind.RENAME
     # What a later edit may have lost cannot matter once the bytes from before the run are known.
-    settled = before.content in (Content.BYTES, Content.ABSENT)
-    kept = (d for d in last.doubts if d is Doubt.UNEXPLAINED or not (settled or d is Doubt.OVERWRITE))
+    exact = before.content in (Content.BYTES, Content.ABSENT)
+    kept = (d for d in last.doubts if d is Doubt.UNEXPLAINED or not (exact or d is Doubt.OVERWRITE))
     mode = [Doubt.MODE] if Doubt.MODE in last.doubts and before.mode is None and not before.absent else []
     doubts = dict.fromkeys([*first.doubts, *kept, *mode])
     return Change(

@@ -79,7 +79,7 @@ class Fidelity(StrEnum):
 
 
 class Doubt(StrEnum):
-    """A way in which a record may be wrong that the disk cannot settle. Each is a warning on revert."""
+    """A way in which a record may be wrong that the disk cannot decide. Each is a warning on revert."""
 
     LINE_ENDS = "line_ends"  # the tool may have rewritten line ends or the final newline, unrecorded
     OVERWRITE = "overwrite"  # recorded as a creation, but the agent records an overwrite the same way

@@ -7,8 +7,8 @@ import msgspec
 
 from session_browser.domain.messages import Attachment, MessageKind, Reasoning, Text, ToolCall, json_text
 from session_browser.domain.text import iso_time
+from session_browser.export.destination import TRAJECTORY_NOTE
 from session_browser.export.document import attachment_text
-from session_browser.export.formats import TRAJECTORY_NOTE
 from session_browser.export.job import Job
 from session_browser.store.models import Message, Session, Usage
 
@@ -24,12 +24,12 @@ def write(job: Job, out: BinaryIO) -> list[str]:
 
 def _trajectory(job: Job, session: Session, out: BinaryIO) -> None:
     children = [each for each in job.members()[1:] if each.parent_id == session.id]
-    out.write(_spelled(_header(job, session)).removesuffix(b"\n}") + b',\n  "steps": [')
+    out.write(_json_text(_header(job, session)).removesuffix(b"\n}") + b',\n  "steps": [')
     steps = _steps(job, session, {child.source_id: child.uid for child in children})
     first = next(steps, None) or _remark("This session has no messages.")  # the format needs a step
-    out.write(b"\n    " + _spelled({"step_id": 1} | first, b"    "))
+    out.write(b"\n    " + _json_text({"step_id": 1} | first, b"    "))
     for number, step in enumerate(steps, start=2):
-        out.write(b",\n    " + _spelled({"step_id": number} | step, b"    "))
+        out.write(b",\n    " + _json_text({"step_id": number} | step, b"    "))
     out.write(b"\n  ]")
     for index, child in enumerate(children):
         out.write(b",\n" if index else b',\n  "subagent_trajectories": [\n')
@@ -38,7 +38,7 @@ def _trajectory(job: Job, session: Session, out: BinaryIO) -> None:
     out.write(b"]" * bool(children) + b',\n  "notes": ' + msgspec.json.encode(notes) + b"\n}")
 
 
-def _spelled(value: Json, margin: bytes = b"") -> bytes:
+def _json_text(value: Json, margin: bytes = b"") -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).replace(b"\n", b"\n" + margin)
 
 

@@ -16,7 +16,7 @@ from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.text import count, moment
 from session_browser.domain.urls import Url, scheme_of
 from session_browser.readers.cognee import CogneeReader, layout
-from session_browser.readers.cognee.layout import Shelf
+from session_browser.readers.cognee.layout import KeyKind
 from session_browser.readers.cognee.server import connected
 from session_browser.readers.values import Json, as_object, as_text, as_time
 from session_browser.store import facts, messages, sessions, sources
@@ -24,9 +24,10 @@ from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Message, Session, Turn
 
-# A session as cognee would hold it. One value that its models reject makes a whole session unreadable.
-
 _SERVED = "used_session_context_ids"
+_ATTEMPTS = 10
+_WATCHED = (KeyKind.ENTRIES, KeyKind.STEPS, KeyKind.RUST_STEPS, KeyKind.GRAPH)
+_T = TypeVar("_T")
 
 
 class Entry(NamedTuple):
@@ -37,7 +38,9 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Copy:
+class CogneeSession:
+    """A session as cognee would hold it. One value that its models reject makes all of it unreadable."""
+
     owner: layout.Owner
     graph: str | None
     own_graph: bool
@@ -46,9 +49,9 @@ class Copy:
     shortfalls: Counter[str] = field(default_factory=Counter)
 
 
-def copy_of(session: Session) -> Copy:
+def as_cognee_session(session: Session) -> CogneeSession:
     own = {(layer.turn_id, layer.name) for layer in facts.layers(session.id) if layer.own is not None}
-    copy = Copy(
+    copy = CogneeSession(
         _owner(session),
         as_text(facts.get(session.id, Fact.GRAPH_CONTEXT)),
         (facts.SESSION, Fact.GRAPH_CONTEXT) in own,
@@ -103,7 +106,7 @@ def _time(turn: Turn, said: list[Message]) -> int | None:
 
 def _fact_fields(known: dict[str, Any], shortfalls: Counter[str]) -> Json:
     given = {fact: known.get(fact) for fact in layout.FIELDS}
-    kept = {fact: value if layout.fits(fact, value) else None for fact, value in given.items()}
+    kept = {fact: value if layout.has_valid_fields(fact, value) else None for fact, value in given.items()}
     if flags := kept[Fact.FLAGS]:
         kept[Fact.FLAGS] = {n: v for n, v in flags.items() if isinstance(v, int | str) or layout.is_texts(v)}
     extra = as_object(known.get(Fact.EXTRA))
@@ -113,11 +116,6 @@ def _fact_fields(known: dict[str, Any], shortfalls: Counter[str]) -> Json:
         shortfalls["Turns with a flag or field left out, since cognee would reject it"] += 1
     fields = {layout.FIELDS[fact]: value or None for fact, value in kept.items()}
     return fields | {"context": fields["context"] or "", _SERVED: None} | spare
-
-
-_ATTEMPTS = 10
-_WATCHED = (Shelf.ENTRIES, Shelf.STEPS, Shelf.RUST_STEPS, Shelf.GRAPH)
-_T = TypeVar("_T")
 
 
 @dataclass
@@ -149,7 +147,7 @@ def export_to_redis(archive: Archive, session_name: str, url: str) -> RedisExpor
     server = _parse(url)
     with archive.reading():
         session = sessions.resolve(session_name)
-        copy, source = copy_of(session), sources.by_name().get(server.address)
+        copy, source = as_cognee_session(session), sources.by_name().get(server.address)
     if not (copy.entries or copy.steps or copy.graph):
         raise Invalid("This session has no questions, trace steps or graph context to export.")
     mirrored = source is not None and source.id == session.file_id
@@ -158,7 +156,7 @@ def export_to_redis(archive: Archive, session_name: str, url: str) -> RedisExpor
             for _ in range(_ATTEMPTS):
                 try:
                     with client.pipeline() as pipeline:
-                        return _Attempt(pipeline, server, copy, mirrored).run()
+                        return _Transaction(pipeline, server, copy, mirrored).run()
                 except WatchError:
                     continue
     except SourceError as error:
@@ -175,31 +173,31 @@ def _parse(url: str) -> Url:
         raise Invalid(f"The address is {error}.") from None
 
 
-class _Attempt:
+class _Transaction:
     """If we mirror this very server, it has the newer word on all but what the user set here."""
 
-    def __init__(self, pipeline: Pipeline, server: Url, copy: Copy, mirrored: bool) -> None:
+    def __init__(self, pipeline: Pipeline, server: Url, copy: CogneeSession, mirrored: bool) -> None:
         self._redis: Any = pipeline  # its replies are typed for the async client too
         self._copy, self._mirrored = copy, mirrored
-        self._keys = {shelf: copy.owner.key(shelf) for shelf in _WATCHED}
+        self._keys = {key_kind: copy.owner.key(key_kind) for key_kind in _WATCHED}
         self._shortfalls = copy.shortfalls.copy()
         self._result = RedisExport(server.address, len(copy.entries), len(copy.steps))
 
     def run(self) -> RedisExport:
         redis, keys = self._redis, self._keys
         redis.watch(*keys.values())
-        for shelf, key in keys.items():
-            if (found := redis.type(key).decode()) not in ("none", shelf.redis_type):
+        for key_kind, key in keys.items():
+            if (found := redis.type(key).decode()) not in ("none", key_kind.redis_type):
                 raise Refused(
                     f"The key {key} on {self._result.address} holds a {found}, where cognee keeps a"
-                    f" {shelf.redis_type}. Nothing was written."
+                    f" {key_kind.redis_type}. Nothing was written."
                 )
-        entries, steps, rust_steps = (redis.lrange(keys[shelf], 0, -1) for shelf in _WATCHED[:3])
-        graph, lifetime = redis.get(keys[Shelf.GRAPH]), redis.pttl(keys[Shelf.GRAPH])
+        entries, steps, rust_steps = (redis.lrange(keys[key_kind], 0, -1) for key_kind in _WATCHED[:3])
+        graph, lifetime = redis.get(keys[KeyKind.GRAPH]), redis.pttl(keys[KeyKind.GRAPH])
         redis.multi()
-        self._put_list(keys[Shelf.ENTRIES], entries, self._entries(entries))
-        self._put_list(keys[Shelf.STEPS], steps, self._steps(steps, rust_steps))
-        self._put_graph(keys[Shelf.GRAPH], graph, lifetime)
+        self._put_list(keys[KeyKind.ENTRIES], entries, self._entries(entries))
+        self._put_list(keys[KeyKind.STEPS], steps, self._steps(steps, rust_steps))
+        self._put_graph(keys[KeyKind.GRAPH], graph, lifetime)
         redis.execute()
         self._result.warnings = [f"{what}: {number:,}." for what, number in self._shortfalls.items()]
         return self._result

@@ -27,9 +27,10 @@ from session_browser.store import edits, facts, messages, sessions, turn_summari
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.turn_summaries import Reverted
 
-# Reduces every kind of message to the few blocks that a document lays out.
-
 _LABELS: dict[str, str] = {MessageKind.SUMMARY: "Summary", MessageKind.UNRECOGNISED: "Unrecognised record"}
+UNKNOWN = "unknown"
+_REVERTED = {Reverted.WHOLLY: "reverted", Reverted.PARTLY: "partly reverted"}
+_KINDS = {Kind.CREATE: "created", Kind.EDIT: "edited", Kind.DELETE: "deleted", Kind.RENAME: "renamed"}
 
 
 class Prompt(NamedTuple):
@@ -54,14 +55,14 @@ class Note(NamedTuple):
     text: str
 
 
-class Folded(NamedTuple):
+class Collapsed(NamedTuple):
     label: str
     detail: str
     sections: list[tuple[str, str]]  # a caption, which may be empty, and literal text
     status: str = ""
 
 
-Block = Prompt | Reply | Thinking | Note | Folded
+Block = Prompt | Reply | Thinking | Note | Collapsed
 
 
 def flat(text: str) -> str:
@@ -96,14 +97,14 @@ def _text(message: Message, text: str) -> Block:
         return Thinking(text)
     if spoken and message.role == "assistant":
         return Reply(text)
-    return Folded(_LABELS.get(message.kind, "Notice"), one_line(text), [("", text)])
+    return Collapsed(_LABELS.get(message.kind, "Notice"), one_line(text), [("", text)])
 
 
-def _call(call: ToolCall) -> Folded:
+def _call(call: ToolCall) -> Collapsed:
     texts = {"Input": arguments_text(call.arguments), "Output": json_text(call.result), "Error": call.error}
     sections = [(caption, printable(text)) for caption, text in texts.items() if text]
     status = "failed" if call.failed else "" if call.finished else "no result recorded"
-    return Folded(flat(call.name), flat(call.summary), sections, status)
+    return Collapsed(flat(call.name), flat(call.summary), sections, status)
 
 
 def attachment_text(part: Attachment) -> str:
@@ -111,19 +112,14 @@ def attachment_text(part: Attachment) -> str:
     return block.text if isinstance(block, Note) else json_text(part.data)
 
 
-def _attachment(part: Attachment) -> Note | Folded:
+def _attachment(part: Attachment) -> Note | Collapsed:
     name = flat(", ".join(filter(None, (part.name, part.media_type)))) or "unnamed"
     text = json_text(part.data)
     if not text:
         return Note(f"Attachment ({name}): its content was not recorded.")
     if isinstance(part.data, str) and part.media_type and not part.media_type.startswith("text/"):
         return Note(f"Attachment ({name}): {count(len(text), 'character')} left out. The JSON export has it.")
-    return Folded("Attachment", name, [("", printable(text))])
-
-
-UNKNOWN = "unknown"
-_REVERTED = {Reverted.WHOLLY: "reverted", Reverted.PARTLY: "partly reverted"}
-_KINDS = {Kind.CREATE: "created", Kind.EDIT: "edited", Kind.DELETE: "deleted", Kind.RENAME: "renamed"}
+    return Collapsed("Attachment", name, [("", printable(text))])
 
 
 class Heading(NamedTuple):
@@ -144,13 +140,13 @@ class FileDiff(NamedTuple):
     notes: list[str]
 
 
-class Chapter(NamedTuple):
+class TurnSection(NamedTuple):
     heading: Heading
     blocks: list[Block]
     files: list[FileDiff]
 
 
-class Story:
+class Document:
     """Use it within one read transaction. It holds the content of one turn at a time."""
 
     def __init__(self, job: Job) -> None:
@@ -182,13 +178,13 @@ class Story:
         return [(name, flat(mask.identifier(value or UNKNOWN))) for name, value in known]
 
     def headings(self) -> list[Heading]:
-        quiet = self._mask.quiet()  # each comes again with its chapter
+        quiet = self._mask.without_findings()  # each comes again with its chapter
         return [self._heading(turn, quiet) for turn in self._job.turns(self._session)]
 
     def preamble(self) -> list[Block]:
         return self._blocks(None)
 
-    def chapters(self) -> Iterator[Chapter]:
+    def sections(self) -> Iterator[TurnSection]:
         for turn in self._job.walk(self._session):
             summary, blocks, files = self._summaries[turn.id], self._blocks(turn.id), []
             if summary.edits and Detail.DIFFS in self._job.choices.without:
@@ -199,7 +195,7 @@ class Story:
                     blocks.append(Note("This turn's edits cancel out: every file ended as it began."))
             feedback = self._mask.value(self._feedback.get(turn.id, {}))
             blocks += feedback_blocks(feedback.get(Fact.SCORE), feedback.get(Fact.FEEDBACK_TEXT))
-            yield Chapter(self._heading(turn, self._mask), blocks, files)
+            yield TurnSection(self._heading(turn, self._mask), blocks, files)
 
     def _heading(self, turn: Turn, mask: Mask) -> Heading:
         summary = self._summaries[turn.id]

@@ -1,4 +1,4 @@
-"""Lays a session out as one HTML file that runs nothing and loads nothing."""
+"""Lays a session out as one HTML file that runs nothing and loads nothing. All transcript text is escaped."""
 
 import base64
 import hashlib
@@ -17,15 +17,15 @@ from session_browser.domain.text import count
 from session_browser.export.document import (
     UNKNOWN,
     Block,
-    Chapter,
+    Collapsed,
+    Document,
     FileDiff,
-    Folded,
     Heading,
     Note,
     Prompt,
     Reply,
-    Story,
     Thinking,
+    TurnSection,
     changes_line_ends,
     line_text,
 )
@@ -35,10 +35,12 @@ from session_browser.locations import resource
 from session_browser.markup.code import Range, Run, changed_words, coloured_lines, lexer_for_path, lexer_named
 from session_browser.markup.markdown import is_safe_link, safe_parser
 
-# Turns replies and code into HTML in which all transcript text is escaped.
-
 _MAX_COLOURED_LINES = 5000  # Pygments does some ten thousand a second
 _HEADING_SHIFT = 2  # a reply's headings rank below the turn's
+# Link definitions stay text, as an unused one would otherwise vanish.
+_PARSER = safe_parser().disable("reference")
+_ROWS = {" ": "", "+": ' class="added"', "-": ' class="removed"'}
+_REPLACEMENT = re.compile(r"(-+)(\+*)")
 
 
 def colours(lines: list[str], lexer: Lexer | None) -> list[list[Run]]:
@@ -72,8 +74,6 @@ def _highlighted(code: str, language: str, _attributes: str) -> str:
     return "\n".join(map(code_line, lines, colours(lines, lexer_named(language))))
 
 
-# Link definitions stay text, as an unused one would otherwise vanish.
-_PARSER = safe_parser().disable("reference")
 _PARSER.options["highlight"] = _highlighted
 
 
@@ -99,12 +99,6 @@ def _unlink(tokens: list[Token]) -> None:
             target, token.type = _PARSER.normalizeLinkText(href), "text"
         elif token.type == "link_close" and target is not None:
             target, token.type, token.content = None, "text", f" ({target})"
-
-
-# One file's diff as HTML, with line numbers, syntax colours and changed words.
-
-_ROWS = {" ": "", "+": ' class="added"', "-": ' class="removed"'}
-_REPLACEMENT = re.compile(r"(-+)(\+*)")
 
 
 def file_html(file: FileDiff) -> Iterator[str]:
@@ -173,7 +167,7 @@ def write(job: Job, out: BinaryIO) -> list[str]:
 
 
 def _page(job: Job) -> Iterator[str]:
-    story = Story(job)
+    story = Document(job)
     yield _head(story.title)
     yield f"<body>\n<header>\n<h1>{escape(story.title)}</h1>\n<dl>\n"
     for name, value in story.facts():
@@ -189,8 +183,8 @@ def _page(job: Job) -> Iterator[str]:
         yield '<section class="turn"><div class="about"><h2>Before the first turn</h2></div>\n'
         yield from map(_block, preamble)
         yield "</section>\n"
-    for chapter in story.chapters():
-        yield from _chapter(chapter)
+    for chapter in story.sections():
+        yield from _section(chapter)
     yield f"</main>\n<footer>Exported from session-browser. {job.masking()}</footer>\n</body>\n</html>\n"
 
 
@@ -236,7 +230,7 @@ def _index(headings: list[Heading]) -> Iterator[str]:
     yield "</ol></nav>\n"
 
 
-def _chapter(chapter: Chapter) -> Iterator[str]:
+def _section(chapter: TurnSection) -> Iterator[str]:
     heading = chapter.heading
     yield f'<section class="turn" id="turn-{heading.number}">'
     yield f'<div class="about"><h2>Turn {heading.number}</h2>'
@@ -261,7 +255,7 @@ def _block(block: Block) -> str:
             return _details("<i>Thinking</i>", f'<div class="prose">{prose(text)}</div>')
         case Note(text):
             return f'<p class="note">{escape(text)}</p>\n'
-        case Folded(label, detail, sections, status):
+        case Collapsed(label, detail, sections, status):
             summary = f"<b>{escape(label)}</b><code>{escape(detail)}</code>"
             if status:
                 summary += f'<span class="badge{" failed" if status == "failed" else ""}">{status}</span>'

@@ -19,11 +19,16 @@ from session_browser.store import edits, facts, messages, sessions
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Message, Session, Turn
 
-# Leaves out the outcomes that a source records twice: in the call, and in a message of their own.
+_RANGE = re.compile(r"([0-9]{1,6})(?:[-–]([0-9]{1,6}))?")
+_WRITING = 3  # about how much longer a turn takes to write than to study
+_ASIDES = (MessageKind.NOTICE, MessageKind.SUMMARY, MessageKind.UNRECOGNISED)
 
 
-class Repeats:
-    """Give it one session's messages in order, since an outcome can trail the next prompt."""
+class DuplicateResults:
+    """Leaves out outcomes that a source records twice: in the call, and in a message of their own.
+
+    Give it one session's messages in order, since an outcome can trail the next prompt.
+    """
 
     def __init__(self) -> None:
         self._shown: set[tuple[str, str | None]] = set()
@@ -32,7 +37,7 @@ class Repeats:
         kept = []
         for message in messages:
             if message.kind == MessageKind.RESULT:
-                message.parts = [part for part in message.parts if self._is_news(part)]
+                message.parts = [part for part in message.parts if self._is_new(part)]
             else:
                 calls = (part for part in message.parts if isinstance(part, ToolCall))
                 self._shown |= {(call.name, call.id) for call in calls if call.finished}
@@ -40,14 +45,11 @@ class Repeats:
                 kept.append(message)
         return kept
 
-    def _is_news(self, part: Part) -> bool:
+    def _is_new(self, part: Part) -> bool:
         """A result can bring an image, or have lost its call."""
         if isinstance(part, ToolCall):
             return (part.name, part.id) not in self._shown
         return isinstance(part, Attachment)
-
-
-# How far an export has come. One thread works; any other may look, or stop it.
 
 
 class Stopped(SessionBrowserError):  # noqa: N818
@@ -55,6 +57,8 @@ class Stopped(SessionBrowserError):  # noqa: N818
 
 
 class Progress:
+    """How far an export has come. One thread works; any other may look, or stop it."""
+
     def __init__(self, sessions: int = 1) -> None:
         self.sessions, self.finished = sessions, 0
         self._steps = self._done = 0
@@ -78,11 +82,6 @@ class Progress:
 
     def finish(self) -> None:
         self._done, self.finished = 0, self.finished + 1
-
-
-# What a person can choose about an export.
-
-_RANGE = re.compile(r"([0-9]{1,6})(?:[-–]([0-9]{1,6}))?")
 
 
 class Detail(StrEnum):
@@ -112,14 +111,10 @@ def parse_turns(text: str) -> frozenset[int]:
     return frozenset(numbers)
 
 
-def spell_turns(numbers: Iterable[int]) -> str:
+def format_turns(numbers: Iterable[int]) -> str:
     groups = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in groups)
     return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
-
-
-_WRITING = 3  # about how much longer a turn takes to write than to study
-_ASIDES = (MessageKind.NOTICE, MessageKind.SUMMARY, MessageKind.UNRECOGNISED)
 
 
 class Job:
@@ -135,10 +130,10 @@ class Job:
             raise NotFound(f"There is no turn {min(missing)}: this session has {count(len(own), 'turn')}.")
         self.turn_ids = [turn.id for turn in own if choices.turns is None or turn.number in choices.turns]
         self._chosen = None if choices.turns is None else edits.with_subagent_turns(self.turn_ids)
-        self._repeats = Repeats()
+        self._repeats = DuplicateResults()
         to_study = sum(map(len, self._turns.values())) if choices.masked else 0
         self.progress.begin(to_study + _WRITING * len(self.turn_ids))
-        self.mask = self._studied() if choices.masked else Mask()
+        self.mask = self._with_secrets_collected() if choices.masked else Mask()
 
     @property
     def whole(self) -> bool:
@@ -149,7 +144,7 @@ class Job:
         """A sentence on the turns that are left out, if any."""
         if (turns := self.choices.turns) is None:
             return ""
-        chosen = f"turn{'s' * (len(turns) > 1)} {spell_turns(turns)}"
+        chosen = f"turn{'s' * (len(turns) > 1)} {format_turns(turns)}"
         left_out = count(len(self._turns[self.session.id]) - len(turns), "other turn")
         return f"This is {chosen} of the session, with {left_out} left out."
 
@@ -219,26 +214,26 @@ class Job:
             return part
         return None
 
-    def _studied(self) -> Mask:
+    def _with_secrets_collected(self) -> Mask:
         """All turns are read, chosen or not: one may show that a word in another is a password."""
-        from session_browser.export.masking.redactor import Hiding  # its rules take 200 ms to load
+        from session_browser.export.masking.redactor import Redactor  # its rules take 200 ms to load
 
-        mask = Hiding(configured())
+        mask = Redactor(configured())
         for member in self._members:
             layers = (text for each in facts.layers(member.id) for text in (each.source, each.own) if text)
-            mask.study([member.title, *map(msgspec.json.decode, layers)])
-            mask.study(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
+            mask.collect_secrets([member.title, *map(msgspec.json.decode, layers)])
+            mask.collect_secrets(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
             for turn_id in (None, *(turn.id for turn in self._turns[member.id])):
                 found = messages.of_turn(member, turn_id, self.bodies)
-                mask.study(msgspec.to_builtins([message.parts for message in found]))
+                mask.collect_secrets(msgspec.to_builtins([message.parts for message in found]))
                 self.progress.advance(turn_id is not None)
-            for content in self._edited(member):
-                mask.study(content)
+            for content in self._edited_calls(member):
+                mask.collect_secrets(content)
                 self.progress.advance(0)
         mask.ready()
         return mask
 
-    def _edited(self, member: Session) -> Iterator[list[Any]]:
+    def _edited_calls(self, member: Session) -> Iterator[list[Any]]:
         rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
         for row in rows.order_by(Edit.position):
             change = self.bodies.change(row.chunk_id, row.start, row.size)

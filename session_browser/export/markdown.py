@@ -1,4 +1,4 @@
-"""Lays a session out as Markdown."""
+"""Lays a session out as Markdown in which untrusted text stays text, whatever renders it later."""
 
 import re
 from collections.abc import Iterator
@@ -12,14 +12,14 @@ from markdown_it.token import Token
 from session_browser.domain.changes import Hunk
 from session_browser.export.document import (
     Block,
-    Chapter,
+    Collapsed,
+    Document,
     FileDiff,
-    Folded,
     Note,
     Prompt,
     Reply,
-    Story,
     Thinking,
+    TurnSection,
     changes_line_ends,
     line_text,
 )
@@ -27,10 +27,20 @@ from session_browser.export.job import Job
 from session_browser.export.patch import hunk_header
 from session_browser.markup.markdown import safe_parser
 
-# Tells when rendering a reply as Markdown would lose some of it.
-
 _DEEPEST = 19  # the parser skips whatever is nested further
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_SPECIAL = re.compile(r"[\\`*\[\]~|#$]|(?<!\w)_+|_+(?!\w)|&(?=#?\w+;)|<")
+_PROSE = re.compile(
+    r"(?P<kept>\\."
+    r"|(?<!`)(?P<ticks>`+)(?!`)(?:(?!\n\s*\n).)+?(?<!`)(?P=ticks)(?!`)"  # a code span
+    r"|<https?://[^\s<>]*>)"
+    r"|<(?=[A-Za-z/!?])"
+    r"|!(?=\[)"
+    r"|(?P<label>^[ >]*\[[^\]\n]+\]):",  # a definition would vanish, and rebind links in other replies
+    re.DOTALL | re.MULTILINE,
+)
+_SCRIPTED = ("javascript:", "vbscript:", "data:")
+_SAFE = safe_parser()
 
 
 def drops_text(tokens: list[Token], text: str) -> bool:
@@ -50,30 +60,14 @@ def drops_text(tokens: list[Token], text: str) -> bool:
     return False
 
 
-# Makes untrusted text safe to place in a Markdown file, whatever renders it later.
-
-_SPECIAL = re.compile(r"[\\`*\[\]~|#$]|(?<!\w)_+|_+(?!\w)|&(?=#?\w+;)|<")
-_PROSE = re.compile(
-    r"(?P<kept>\\."
-    r"|(?<!`)(?P<ticks>`+)(?!`)(?:(?!\n\s*\n).)+?(?<!`)(?P=ticks)(?!`)"  # a code span
-    r"|<https?://[^\s<>]*>)"
-    r"|<(?=[A-Za-z/!?])"
-    r"|!(?=\[)"
-    r"|(?P<label>^[ >]*\[[^\]\n]+\]):",  # a definition would vanish, and rebind links in other replies
-    re.DOTALL | re.MULTILINE,
-)
-_SCRIPTED = ("javascript:", "vbscript:", "data:")
-
-
-class _Credulous(MarkdownIt):
+class _PermissiveParser(MarkdownIt):
     """Stands in for a renderer that trusts everything."""
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return True
 
 
-_SAFE = safe_parser()
-_CREDULOUS = _Credulous("commonmark").enable("table")
+_CREDULOUS = _PermissiveParser("commonmark").enable("table")
 
 
 def inline(text: str) -> str:
@@ -94,7 +88,7 @@ def reply(text: str) -> str:
         tamed = _escaped(text, tokens).rstrip("\n")
         closed = [f"{tamed}\n{token.markup}" for token in tokens[-1:] if token.type == "fence"]
         for candidate in (tamed, *closed):
-            if _stays_put(candidate):
+            if _is_contained(candidate):
                 return candidate
     return fenced(text)
 
@@ -104,25 +98,29 @@ def _escaped(text: str, tokens: list[Token]) -> str:
     runs = []
     for is_code, lines in groupby(enumerate(text.split("\n")), key=lambda pair: pair[0] in code):
         run = "\n".join(line for _, line in lines)
-        runs.append(run if is_code else _PROSE.sub(_defused, run))
+        runs.append(run if is_code else _PROSE.sub(_neutralised, run))
     return "\n".join(runs)
 
 
-def _defused(match: re.Match[str]) -> str:
+def _neutralised(match: re.Match[str]) -> str:
     if match["label"]:
         return f"{match['label']}\\:"
     return match["kept"] or {"<": "&lt;", "!": "\\!"}[match[0]]
 
 
-def _stays_put(text: str) -> bool:
+def _is_contained(text: str) -> bool:
     """The escaping goes by pattern, so a real parser has the last word."""
     found: dict[str, Any] = {}
     tokens = _CREDULOUS.parse(f"{text}\n\n***\n", found)
     everything = [*tokens, *(child for token in tokens for child in token.children or ())]
-    return tokens[-1].type == "hr" and not found.get("references") and not any(map(_is_live, everything))
+    return (
+        tokens[-1].type == "hr"
+        and not found.get("references")
+        and not any(map(_is_active_markup, everything))
+    )
 
 
-def _is_live(token: Token) -> bool:
+def _is_active_markup(token: Token) -> bool:
     scripted = str(token.attrs.get("href", "")).lower().startswith(_SCRIPTED)
     return scripted or token.type in ("html_block", "html_inline", "image")
 
@@ -134,7 +132,7 @@ def write(job: Job, out: BinaryIO) -> list[str]:
 
 
 def _paragraphs(job: Job) -> Iterator[str]:
-    story = Story(job)
+    story = Document(job)
     yield f"# {inline(story.title)}"
     yield "\n".join(f"- **{name}:** {inline(value)}" for name, value in story.facts())
     if extent := job.extent():
@@ -142,13 +140,13 @@ def _paragraphs(job: Job) -> Iterator[str]:
     if preamble := story.preamble():
         yield "## Before the first turn"
         yield from map(_block, preamble)
-    for chapter in story.chapters():
-        yield from of_chapter(chapter)
+    for chapter in story.sections():
+        yield from of_section(chapter)
     if masking := job.masking():
         yield f"---\n\n*{masking}*"
 
 
-def of_chapter(chapter: Chapter) -> Iterator[str]:
+def of_section(chapter: TurnSection) -> Iterator[str]:
     heading = chapter.heading
     yield f"## Turn {heading.number}" + (f": {inline(heading.title)}" if heading.title else "")
     if about := " · ".join(filter(None, (heading.time, *(f"**{mark}**" for mark in heading.marks)))):
@@ -171,7 +169,7 @@ def _block(block: Block) -> str:
             return _details("Thinking", [reply(text)])
         case Note(text):
             return f"*{inline(text)}*"
-        case Folded(label, detail, sections, status):
+        case Collapsed(label, detail, sections, status):
             summary = f"<b>{escape(label)}</b>"
             summary += f" <code>{escape(detail, quote=False)}</code>" if detail else ""
             summary += f" <b>({status})</b>" if status else ""

@@ -1,4 +1,4 @@
-"""Chooses what goes into a patch so that `git apply` takes it, and says what falls short."""
+"""Writes changes as `git diff --binary` does, so that `git apply` takes them, and says what falls short."""
 
 import base64
 import hashlib
@@ -20,10 +20,22 @@ from session_browser.export.job import Job
 from session_browser.export.masking.mask import summary
 from session_browser.store import edits
 
-# Spells one change the way `git diff --binary` does.
-
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
 _LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # of a binary line, from 1 to 52
+_OUTSIDE = "Left out, as a patch cannot reach outside the workspace or into .git"
+_UNKNOWN = "Left out, as the content was not recorded"
+_CUT_SHORT = "Later changes are left out, as the record of them is incomplete"
+_OTHERS_LEFT_OUT = "Something else also made changes between the agent's edits, and those are left out"
+_OTHERS_INCLUDED = (
+    "Changes made by something else between the agent's edits could not be told apart, and are included"
+)
+_MAY_NOT_FIT = "The recorded edits do not follow on from each other, so the patch may not apply"
+_UNPLACED = "No line numbers or no context were recorded, so `git apply` may need --unidiff-zero"
+_LINE_ENDS = "Line ends were not recorded exactly; on CRLF files `git apply` may need --ignore-whitespace"
+_TABS = "Tabs may have been recorded as spaces, so `git apply` may need --ignore-whitespace"
+_OVERWRITE = "Recorded as new; if the agent replaced an existing file, `git apply` needs --exclude for it"
+_ENCODING = "Bytes that are not UTF-8 may have been recorded wrongly"
+_UNEXPLAINED = "Includes changes that no tool call accounts for"
 
 
 def file_patch(change: Change) -> bytes:
@@ -64,11 +76,11 @@ def _mode(side: Side) -> str:
 
 
 def _quoted(path: str) -> str:
-    spelled = "".join(
+    escaped = "".join(
         f"\\{_ESCAPES[byte]}" if byte in _ESCAPES else chr(byte) if 0x20 <= byte < 0x7F else f"\\{byte:03o}"
         for byte in path.encode(errors="surrogateescape")
     )
-    return path if spelled == path else f'"{spelled}"'
+    return path if escaped == path else f'"{escaped}"'
 
 
 def _ended(name: str) -> str:
@@ -104,36 +116,20 @@ def _range(above: int, size: int) -> str:
     return str(above + 1) if size == 1 else f"{above + bool(size)},{size}"
 
 
-_OUTSIDE = "Left out, as a patch cannot reach outside the workspace or into .git"
-_UNKNOWN = "Left out, as the content was not recorded"
-_CUT_SHORT = "Later changes are left out, as the record of them is incomplete"
-_OTHERS_LEFT_OUT = "Something else also made changes between the agent's edits, and those are left out"
-_OTHERS_INCLUDED = (
-    "Changes made by something else between the agent's edits could not be told apart, and are included"
-)
-_MAY_NOT_FIT = "The recorded edits do not follow on from each other, so the patch may not apply"
-_UNPLACED = "No line numbers or no context were recorded, so `git apply` may need --unidiff-zero"
-_LINE_ENDS = "Line ends were not recorded exactly; on CRLF files `git apply` may need --ignore-whitespace"
-_TABS = "Tabs may have been recorded as spaces, so `git apply` may need --ignore-whitespace"
-_OVERWRITE = "Recorded as new; if the agent replaced an existing file, `git apply` needs --exclude for it"
-_ENCODING = "Bytes that are not UTF-8 may have been recorded wrongly"
-_UNEXPLAINED = "Includes changes that no tool call accounts for"
-
-
 def write(job: Job, out: BinaryIO) -> list[str]:
     pieces, warnings = _pieces(edits.changes(edits.of_turns(job.session, job.turn_ids), job.bodies))
     patch = False
-    telling: dict[str, None] = {}
+    with_secrets: dict[str, None] = {}
     for piece in pieces:
         job.progress.advance(0)
         out.write(text := file_patch(piece))
         patch |= bool(text)
         packed = (piece.before.data, piece.after.data) if piece.whole and is_binary(piece) else ()
         if sum(map(job.mask.alters, packed or [text])):
-            telling[visible(job.mask.quiet().text(piece.path))] = None
-    if telling:
+            with_secrets[visible(job.mask.without_findings().text(piece.path))] = None
+    if with_secrets:
         held = summary(job.mask.findings())
-        warnings.insert(0, f"A patch is never masked, and this one holds {held}: {', '.join(telling)}")
+        warnings.insert(0, f"A patch is never masked, and this one holds {held}: {', '.join(with_secrets)}")
     return warnings if patch or warnings else ["The patch is empty: this session left no recorded change."]
 
 
@@ -147,10 +143,10 @@ def _pieces(changes: Sequence[Change]) -> tuple[list[Change], list[str]]:
     pieces: list[Change] = []
     shortfalls: dict[str, dict[str, None]] = defaultdict(dict)
     for run in _by_file(net_changes(changes)):
-        kept, reasons = _expressible([net.change for net in run])
+        kept, reasons = _patchable([net.change for net in run])
         if kept and any(net.gaps for net in run):
             reasons.append(_OTHERS_LEFT_OUT)
-        reasons += [reason for change in kept for reason in _inexactness(change)]
+        reasons += [reason for change in kept for reason in _inexact_reason(change)]
         for reason in reasons:
             shortfalls[reason][visible(run[-1].change.path)] = None
         pieces += map(_with_line_ends, kept)
@@ -172,7 +168,7 @@ def _by_file(nets: list[NetChange]) -> list[list[NetChange]]:
     return runs
 
 
-def _expressible(run: list[Change]) -> tuple[list[Change], list[str]]:
+def _patchable(run: list[Change]) -> tuple[list[Change], list[str]]:
     """One file's changes as git can take them. It is all or nothing there, so one misfit would spoil all."""
     first, last = run[0], run[-1]
     if not all(_is_inside(path) for change in run for path in (change.old_path, change.path)):
@@ -219,7 +215,7 @@ def _has_lines(change: Change) -> bool:
     return change.kind is Kind.CREATE or all(hunk.old or hunk.old_start is not None for hunk in change.hunks)
 
 
-def _inexactness(change: Change) -> Iterator[str]:
+def _inexact_reason(change: Change) -> Iterator[str]:
     hunks = () if change.whole else change.hunks or ()
     if change.kind in (Kind.EDIT, Kind.RENAME) and any(map(_is_unplaced, hunks)):
         yield _UNPLACED

@@ -21,6 +21,7 @@ from session_browser.store import sources
 from session_browser.store.archive import Archive
 
 _NEVER_SEARCHED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+HOMES, FOLDERS = "extra_homes", "extra_folders"
 
 
 class Found(NamedTuple):
@@ -105,7 +106,7 @@ class Discovery:
             except OSError as error:
                 self.problems.append(unreadable(file, error))
         if before == (len(self.found), len(self.problems)):
-            self.problems.append(Problem(display_path(path), None, _why_nothing(path, is_folder)))
+            self.problems.append(Problem(display_path(path), None, _empty_reason(path, is_folder)))
 
     def add_url(self, text: str) -> None:
         """Add a server, without contacting it yet."""
@@ -176,18 +177,18 @@ def _is_special(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _why_nothing(path: Path, is_folder: bool) -> str:
+def _empty_reason(path: Path, is_folder: bool) -> str:
     if not is_folder and _is_special(path):
         return "is a pipe or a device. Save its content to a file, and import that"
     if not is_folder and os.path.isfile(path) and not os.path.getsize(path):
         return "is empty"
-    if not is_folder and (hint := _reshaped(path)):
+    if not is_folder and (hint := _unrecognised_reason(path)):
         return hint
     what = "holds no session files" if is_folder else "is not a session file"
     return f"{what} of a kind we can read ({', '.join(reader.label for reader in registry.readers())})"
 
 
-def _reshaped(path: Path) -> str | None:
+def _unrecognised_reason(path: Path) -> str | None:
     """Names the cause where an editor or a formatter has changed a log's layout."""
     try:
         start = documents.head(path)
@@ -220,11 +221,6 @@ def discover(paths: Iterable[Path | str] = (), home: Home | None = None, key: st
 
 def unreadable(path: Path | Url, error: OSError) -> Problem:
     return Problem(display_path(path), None, f"cannot be read: {error.strerror or error}")
-
-
-# Everything that is the user's: their home, and the homes and folders that they added in Settings.
-
-HOMES, FOLDERS = "extra_homes", "extra_folders"
 
 
 class Survey(NamedTuple):

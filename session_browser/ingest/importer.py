@@ -16,26 +16,28 @@ from session_browser.domain.urls import Url, scheme_of
 from session_browser.ingest.batches import Failure, Group, Task, failure
 from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.read_ahead import read_ahead
-from session_browser.ingest.source import SourceImport, Tally
+from session_browser.ingest.source import ImportCounts, SourceImport
 from session_browser.recorder.importer import import_recorded
 from session_browser.store import sources, text_index, tombstones
 from session_browser.store.archive import Archive, data_version
-
-# Commits the sources that are due, several pieces at a time, with one source's failure sparing the rest.
 
 _GAP_SECONDS = 0.005  # between commits, for a waiting writer to take the lock
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 1.0
 
 
-class Due(NamedTuple):
+class ChangedSource(NamedTuple):
     found: Found
     fingerprint: str
     size: int
 
 
-class Writing:
+class ImportWriter:
     def __init__(
-        self, archive: Archive, due: list[Due], known: dict[str, sources.SourceState], tally: Tally
+        self,
+        archive: Archive,
+        due: list[ChangedSource],
+        known: dict[str, sources.SourceState],
+        tally: ImportCounts,
     ) -> None:
         self._archive, self._due, self._tally = archive, due, tally
         self._known = [known.get(str(each.found.path)) for each in due]
@@ -67,10 +69,10 @@ class Writing:
                     progress(done := reached)
                 if cancelled():
                     return True
-                self._give_way()
+                self._yield_to_other_writers()
         return False
 
-    def _give_way(self) -> None:
+    def _yield_to_other_writers(self) -> None:
         """A deletion or a revert is several transactions, which must not each wait for one of ours."""
         time.sleep(_GAP_SECONDS)
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
@@ -83,7 +85,7 @@ class Writing:
         return before not in (None, self._version)
 
     def _commit(self, group: Group) -> None:
-        tally = Tally()
+        tally = ImportCounts()
         group = [each for each in group if each.task not in self.failures]
         try:
             with self._archive.writing(), text_index.deferred_indexing():
@@ -112,7 +114,7 @@ class Writing:
             self._open[index] = SourceImport(found, fingerprint, rereading, self._tally)
         return self._open[index]
 
-    def _note(self, failed: Failure, tally: Tally) -> None:
+    def _note(self, failed: Failure, tally: ImportCounts) -> None:
         path, reader = self._due[failed.task].found
         tally.problems.append(failed.problem)
         if isinstance(path, Path):
@@ -155,7 +157,7 @@ def run_import(
 ) -> Report:
     """With `partial`, it does not look for files that have gone. One in `failed` waits until it changes."""
     failed = {} if failed is None else failed
-    tally = Tally(problems=list(discovery.problems))
+    tally = ImportCounts(problems=list(discovery.problems))
     present = {str(found.path) for found in discovery.found}
     if restore_deleted:
         with archive.writing():
@@ -168,12 +170,12 @@ def run_import(
         for each in _changed_files(discovery.found, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]
-    writing = Writing(archive, due, known, tally)
+    writing = ImportWriter(archive, due, known, tally)
     stopped = writing.run(lambda done: progress(Progress(done, len(due))), cancelled)
     failed |= {due[index].found: due[index].fingerprint for index in writing.failures}
     locked = [each.problem.path for each in writing.failures.values() if each.locked]
     recorded = import_recorded(archive, tally.changed, cancelled)
-    tally.add(Tally(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
+    tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
         passed_over = len(tombstones.in_sources(_source_ids(present)))
@@ -187,12 +189,14 @@ def _source_ids(names: set[str]) -> list[int]:
     return [source.id for source in sources.by_name(names).values()]
 
 
-def _changed_files(files: list[Found], known: dict[str, sources.SourceState], tally: Tally) -> list[Due]:
+def _changed_files(
+    files: list[Found], known: dict[str, sources.SourceState], tally: ImportCounts
+) -> list[ChangedSource]:
     due = []
     for found in files:
         path, reader = found
         if isinstance(path, Url):  # only reading a server shows whether it changed
-            due.append((math.inf, Due(found, "read", 0)))
+            due.append((math.inf, ChangedSource(found, "read", 0)))
             continue
         try:
             # Taken before reading, so that whatever is appended meanwhile shows as a change next time.
@@ -201,7 +205,7 @@ def _changed_files(files: list[Found], known: dict[str, sources.SourceState], ta
             wanted = (reader.agent, reader.version, fingerprint)
             if stored is None or (stored.agent, stored.version, stored.fingerprint) != wanted:
                 status = path.stat()
-                due.append((status.st_mtime, Due(found, fingerprint, status.st_size)))
+                due.append((status.st_mtime, ChangedSource(found, fingerprint, status.st_size)))
         except OSError as error:
             tally.problems.append(unreadable(path, error))
     return [each for _, each in sorted(due, key=lambda item: -item[0])]

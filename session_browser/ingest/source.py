@@ -12,7 +12,7 @@ from session_browser.store import deletion, links, mirror, reimport, sessions, s
 
 
 @dataclass
-class Tally:
+class ImportCounts:
     """Row ids of the sessions that an import has met."""
 
     seen: set[int] = field(default_factory=set)
@@ -22,7 +22,7 @@ class Tally:
     restored: set[str] = field(default_factory=set)  # public ids of deleted sessions asked for again
     forgotten: set[int] = field(default_factory=set)  # stored, and removed again
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "ImportCounts") -> None:
         self.seen |= other.seen
         self.added |= other.added
         self.changed |= other.changed
@@ -51,14 +51,14 @@ class _Keys:
 
 
 class SourceImport:
-    def __init__(self, found: Found, fingerprint: str, rereading: bool, tally: Tally) -> None:
+    def __init__(self, found: Found, fingerprint: str, rereading: bool, tally: ImportCounts) -> None:
         self._path, self._reader = found
         self._fingerprint, self._rereading, self._tally = fingerprint, rereading, tally
         self._agents: dict[str, str] = {}
         self._keys: dict[int, _Keys] = defaultdict(_Keys)
         self._outranked: set[int] = set()  # sessions that the archive knows better than this export does
 
-    def write(self, piece: Piece, tally: Tally) -> None:
+    def write(self, piece: Piece, tally: ImportCounts) -> None:
         """Call in a transaction. Records and cursor share it, so a kill loses or repeats nothing.
 
         `tally` is that of the transaction alone, since one that fails has stored nothing.
@@ -87,7 +87,7 @@ class SourceImport:
             if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                 tally.changed.add(session_id)
 
-    def _write(self, name: str, batch: Batch, file_id: int, tally: Tally) -> set[int]:
+    def _write(self, name: str, batch: Batch, file_id: int, tally: ImportCounts) -> set[int]:
         """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
         agent, exported = self._agents.get(name, self._reader.agent), self._reader.agent == FORMAT
         if exported and (original := reimport.original_of(agent, name, batch)):

@@ -1,4 +1,4 @@
-"""Syntax colouring, reduced to the few classes that the themes colour."""
+"""Syntax colouring in the few classes that the themes colour, and the words that differ between two lines."""
 
 import posixpath
 import re
@@ -12,13 +12,35 @@ from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filen
 from pygments.token import Token, _TokenType
 from pygments.util import ClassNotFound
 
-# Finds the words that differ between a removed line and the line that replaced it.
-
 Range = tuple[int, int]  # start, end
-
 _WORD = re.compile(r"\w+|\s+|.")
 _MAX_WORDS = 200  # matching is quadratic
 _MIN_LIKENESS = 0.45  # below this the line was rewritten, and marks would only be noise
+MAX_LINE = 1000  # some lexers take seconds on a minified line
+Run = tuple[int, int, str]  # start, length, class
+_CLASSES: dict[_TokenType, str] = {
+    Token.Comment: "comment",
+    Token.Comment.Preproc: "keyword",
+    Token.Keyword: "keyword",
+    Token.Keyword.Constant: "constant",
+    Token.Keyword.Type: "type",
+    Token.Operator.Word: "keyword",
+    Token.String: "string",
+    Token.Number: "constant",
+    Token.Name.Attribute: "constant",
+    Token.Name.Builtin: "constant",
+    Token.Name.Constant: "constant",
+    Token.Name.Class: "type",
+    Token.Name.Exception: "type",
+    Token.Name.Decorator: "function",
+    Token.Name.Function: "function",
+    Token.Name.Tag: "type",
+    Token.Generic.Heading: "function",
+    Token.Generic.Subheading: "function",
+    Token.Generic.Prompt: "comment",
+    Token.Generic.Inserted: "inserted",
+    Token.Generic.Deleted: "deleted",
+}
 
 
 def changed_words(old: str, new: str) -> tuple[list[Range], list[Range]]:
@@ -55,34 +77,6 @@ def _extend(ranges: list[Range], line: str, start: int, end: int) -> None:
     if ranges and len(line[ranges[-1][1] : start].strip()) == 0:
         start = ranges.pop()[0]  # one mark across a space reads better than two
     ranges.append((start, end))
-
-
-MAX_LINE = 1000  # some lexers take seconds on a minified line
-Run = tuple[int, int, str]  # start, length, class
-
-_CLASSES: dict[_TokenType, str] = {
-    Token.Comment: "comment",
-    Token.Comment.Preproc: "keyword",
-    Token.Keyword: "keyword",
-    Token.Keyword.Constant: "constant",
-    Token.Keyword.Type: "type",
-    Token.Operator.Word: "keyword",
-    Token.String: "string",
-    Token.Number: "constant",
-    Token.Name.Attribute: "constant",
-    Token.Name.Builtin: "constant",
-    Token.Name.Constant: "constant",
-    Token.Name.Class: "type",
-    Token.Name.Exception: "type",
-    Token.Name.Decorator: "function",
-    Token.Name.Function: "function",
-    Token.Name.Tag: "type",
-    Token.Generic.Heading: "function",
-    Token.Generic.Subheading: "function",
-    Token.Generic.Prompt: "comment",
-    Token.Generic.Inserted: "inserted",
-    Token.Generic.Deleted: "deleted",
-}
 
 
 @lru_cache(maxsize=256)

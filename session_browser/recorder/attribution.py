@@ -17,7 +17,7 @@ from session_browser.recorder.compare import Comparer, Delta, Version, with_rena
 from session_browser.recorder.snapshots import Entry
 from session_browser.recorder.spool import AFTER, BEFORE, EDITS, PROMPT, RUNS, STOP, Event
 from session_browser.recorder.turn_matching import SAME_WORDS, Stretch
-from session_browser.store.recorded import Call, Prompt, Row
+from session_browser.store.recorded import Call, EditRow, Prompt
 
 # Fits a transcript's own edits of a file between two snapshots, with no snapshot around each call.
 
@@ -181,10 +181,10 @@ class Attribution:
         timeline: Timeline,
         comparer: Comparer,
         calls: dict[str, Call],
-        told: dict[str, dict[str, Row]],
-        load: Callable[[Row], Change],
+        told: dict[str, dict[str, EditRow]],
+        load: Callable[[EditRow], Change],
     ) -> None:
-        self.covered: set[Row] = set()  # the transcript's edits that recorded ones account for
+        self.covered: set[EditRow] = set()  # the transcript's edits that recorded ones account for
         self.waiting = False  # for a turn or a call that the archive lacks
         self._session_id, self._timeline, self._events = session_id, timeline, timeline.events
         self._comparer, self._calls, self._told, self._load = comparer, calls, told, load
@@ -211,7 +211,7 @@ class Attribution:
             for delta in deltas.values():
                 self._in_windows(interval, delta)
             return
-        told: dict[str, list[tuple[int, Row]]] = defaultdict(list)
+        told: dict[str, list[tuple[int, EditRow]]] = defaultdict(list)
         for place, call in enumerate(interval.loose):
             for path, row in self._told.get(call.key, {}).items():
                 told[path].append((place, row))
@@ -250,7 +250,7 @@ class Attribution:
         call = self._calls.get(window.key)
         return may_write(call) if call else self._events[window.first].tool == RUNS
 
-    def _without_windows(self, interval: Interval, delta: Delta, told: list[tuple[int, Row]]) -> None:
+    def _without_windows(self, interval: Interval, delta: Delta, told: list[tuple[int, EditRow]]) -> None:
         """Call number n has slot 2n + 1, and whatever came just before it has slot 2n."""
         if not told:
             self._add_remainder(interval, delta, range(len(interval.loose)), set())

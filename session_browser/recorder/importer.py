@@ -26,7 +26,7 @@ from session_browser.recorder.spool import Event, Log, Spool
 from session_browser.store import bodies, recorded, sessions, tombstones
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
-from session_browser.store.recorded import Call, Placement, Row
+from session_browser.store.recorded import Call, EditRow, Placement
 
 logger = logging.getLogger(__name__)
 
@@ -142,12 +142,12 @@ class _SessionImport:
         prompts, calls = recorded.conversation(session)
         self._calls = {call.key: call for call in calls}
         self._timeline = self._lay_out(turn_matching.with_calls(events, calls, self._agent), prompts, calls)
-        told: dict[str, dict[str, Row]] = defaultdict(dict)
+        told: dict[str, dict[str, EditRow]] = defaultdict(dict)
         for row in filter(lambda row: row.told, self._rows.values()):
             told[row.call][self._in_project(row.path, row.session_id)] = row
         reader = bodies.BodyReader()
 
-        def load(row: Row) -> Change:
+        def load(row: EditRow) -> Change:
             return reader.change(row.chunk_id, row.start, row.size)
 
         self._attribution = Attribution(session.id, self._timeline, comparer, self._calls, told, load)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from session_browser.diff.blame import Peeler
+from session_browser.diff.blame import LineTracer
 from session_browser.diff.lines import is_binary, normalise, split
 from session_browser.diff.net import hunks_of
 from session_browser.domain import paths
@@ -52,14 +52,14 @@ def blame(archive: Archive, file: Path) -> Blame:
     with archive.reading():
         touches = _lineage(file)
         gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
-        peeler, reader = Peeler(data), BodyReader()
+        peeler, reader = LineTracer(data), BodyReader()
         for touch in touches:
             if peeler.done:
                 break
             (change,) = edits.changes([touch.info], reader)
             if touch.info.id in gone and not peeler.holds(change):  # a checkout can bring it back
                 continue
-            for index in peeler.peel(change):
+            for index in peeler.undo(change):
                 authors[index] = None if Doubt.UNEXPLAINED in change.doubts else touch
             if change.before.absent:  # anything older belongs to another file of this name
                 break

@@ -19,12 +19,12 @@ from session_browser.domain.records import MessageRecord
 from session_browser.domain.text import valid
 from session_browser.runs import permissions, state
 from session_browser.runs.records import RunError, Timing
-from session_browser.runs.snapshots import Trail
+from session_browser.runs.snapshots import FileActivity
 from session_browser.store import events, links, runs
 from session_browser.store.runs import Run
 
 _FLUSH_SECONDS = 0.03
-Told = tuple[str, dict[str, Any]]
+PendingEvent = tuple[str, dict[str, Any]]
 _ANSWER_POLL_SECONDS = 0.05
 
 
@@ -32,7 +32,7 @@ class Stream:
     def __init__(self, engine: Engine, run: Run, turn: str, on_write: Callable[[], None]) -> None:
         self._engine, self._run, self._turn, self._on_write = engine, run, turn, on_write
         self._due: dict[str, MessageRecord] = {}
-        self._told: list[Told] = []
+        self._events: list[PendingEvent] = []
         self._open: MessageRecord | None = None  # the message that text is being added to
         self._half = ""
         self.calls: dict[str, MessageRecord] = {}
@@ -56,7 +56,7 @@ class Stream:
         if call.id not in self.calls:
             self._open = None
         self.calls[call.id] = record = self._record(call, self.calls.get(call.id))
-        told = {
+        pending_events = {
             "tool": call.name,
             "args": call.arguments,
             "state": state,
@@ -64,11 +64,12 @@ class Stream:
             "error": call.error,
         }
         self._queue(
-            record, {"type": "tool"} | {name: value for name, value in told.items() if value is not None}
+            record,
+            {"type": "tool"} | {name: value for name, value in pending_events.items() if value is not None},
         )
 
-    def tell(self, kind: str, **properties: object) -> None:
-        self._told.append((kind, properties))
+    def emit(self, kind: str, **properties: object) -> None:
+        self._events.append((kind, properties))
         if self._flusher is None or self._flusher.done():
             if self._flusher is not None:
                 self._flusher.result()  # a failed write must fail the run, not vanish
@@ -87,21 +88,21 @@ class Stream:
     def _queue(self, record: MessageRecord, part: dict[str, Any], **properties: object) -> None:
         self._due[record.key] = record
         names = {"id": f"{record.key}:0", "sessionID": self._run.session_id, "messageID": record.key}
-        self.tell("message.part.updated", part=names | part, **properties)
+        self.emit("message.part.updated", part=names | part, **properties)
 
     async def _flush(self) -> None:
-        while self._told:
-            due, told, self._due, self._told = list(self._due.values()), self._told, {}, []
-            await self._engine.write_with_retry(partial(_write, self._run, due, told))
+        while self._events:
+            due, pending_events, self._due, self._events = list(self._due.values()), self._events, {}, []
+            await self._engine.write_with_retry(partial(_write, self._run, due, pending_events))
             self._on_write()
-            if self._told:
+            if self._events:
                 await asyncio.sleep(_FLUSH_SECONDS)
 
 
-def _write(run: Run, records: list[MessageRecord], told: list[Told]) -> None:
+def _write(run: Run, records: list[MessageRecord], pending_events: list[PendingEvent]) -> None:
     if (session := state.session_of(run)) is not None:
         message_writing.put_messages(session, records)
-        for kind, properties in told:
+        for kind, properties in pending_events:
             events.emit(kind, run.session_id, run.id, **properties)
         base.save(session)
 
@@ -121,7 +122,7 @@ class RunContext:
         self.run, self.session, self.prompt, self.options = run, session, prompt, options
         self._store, self._engine = store, store.engine
         self._turn, self._stream, self._timing = turn, stream, timing
-        self.trail = Trail()
+        self.activity = FileActivity()
 
     async def history(self) -> list[Message]:
         """The conversation before this prompt. A summary stands in for the messages that it covers."""
@@ -146,14 +147,14 @@ class RunContext:
         self._stream.call(
             call, state or ("failed" if call.failed else "completed" if call.finished else "running")
         )
-        self.trail.makers |= dict.fromkeys(paths, call_id)
+        self.activity.makers |= dict.fromkeys(paths, call_id)
         return call_id
 
     async def plan(self, items: Iterable[object]) -> None:
         """Replace the session's todos."""
         if await self._engine.read(partial(runs.exists, self.run)):
             todos = await self._store.todos.replace(self.session.id, list(items))
-            self._stream.tell("todo.updated", todos=to_builtins(todos))
+            self._stream.emit("todo.updated", todos=to_builtins(todos))
 
     async def permit(
         self, permission: str, pattern: str, *, tool: str | None = None, arguments: object = None

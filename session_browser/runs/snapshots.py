@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _LOCK_SECONDS = 10
 
 
-class Trail:
+class FileActivity:
     """What a run is known to have done, apart from snapshots."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Trail:
             self.written[path] = Change(path, Kind.CREATE if before.absent else Kind.EDIT, before, after)
 
 
-class Watch:
+class RunRecorder:
     """Reads the disk, so it belongs on a thread. Where it cannot see, commands stay unrecorded."""
 
     def __init__(self, archive: Path, workspace: str | None) -> None:

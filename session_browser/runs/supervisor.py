@@ -98,11 +98,11 @@ class Runs:
             if run_id in (None, run.id):
                 asked = await self._engine.write(partial(state.ask_to_stop, run))
                 self._on_write()
-                await self._see_out(run)
+                await self._wait_for_end(run)
                 return asked
         return False
 
-    async def _see_out(self, run: Run) -> None:
+    async def _wait_for_end(self, run: Run) -> None:
         deadline = time.monotonic() + (0 if state.is_silent(run, self.timing.grace) else self.timing.grace)
         while await self._engine.read(partial(runs.exists, run)):
             if time.monotonic() >= deadline:
@@ -124,12 +124,12 @@ class Runs:
         if turn is None:
             raise RunConflict(run)
         earlier = [task for task, other in self._ours.items() if other.session_id == run.session_id]
-        task = asyncio.create_task(self._carry(run, turn, prompt, options, earlier))
+        task = asyncio.create_task(self._supervise(run, turn, prompt, options, earlier))
         self._ours[task] = run
         task.add_done_callback(self._ours.pop)
         return RunHandle(run, task)
 
-    async def _carry(
+    async def _supervise(
         self, run: Run, turn: str, prompt: str, options: dict[str, Any], earlier: list[asyncio.Task[str]]
     ) -> str:
         work = asyncio.create_task(self._work(run, turn, prompt, options, earlier))
@@ -177,28 +177,30 @@ class Runs:
             raise RunError(NO_RUNNER)
         stream = Stream(self._engine, run, turn, self._on_write)
         context = RunContext(self._store, run, session, prompt, options, turn, stream, self.timing)
-        watch = snapshots.Watch(self._engine.archive.path, session.workspace)
+        watch = snapshots.RunRecorder(self._engine.archive.path, session.workspace)
         await asyncio.to_thread(watch.begin)
         try:
             await runner.run(context)
         finally:
             # Also after a stop or a crash: what the agent did by then must be revertible.
             closing = asyncio.create_task(self._record(context, turn, stream, watch))
-            await to_the_end(closing)
+            await wait_uninterrupted(closing)
         with suppress(SessionBrowserError):
             await self._store.memory.add(run.session_id, only_chat_channels=True)
 
-    async def _record(self, context: RunContext, turn: str, stream: Stream, watch: snapshots.Watch) -> None:
+    async def _record(
+        self, context: RunContext, turn: str, stream: Stream, watch: snapshots.RunRecorder
+    ) -> None:
         try:
             await stream.drain()
         finally:
-            trail = context.trail
-            changes, complete = await asyncio.to_thread(watch.finish, trail.written)
-            facts = (context.session.id, turn, changes, complete, trail.makers)
+            activity = context.activity
+            changes, complete = await asyncio.to_thread(watch.finish, activity.written)
+            facts = (context.session.id, turn, changes, complete, activity.makers)
             await self._engine.write_with_retry(partial(snapshots.store_changes, *facts))
 
 
-async def to_the_end(task: asyncio.Task[None]) -> None:
+async def wait_uninterrupted(task: asyncio.Task[None]) -> None:
     """Wait for a task even if cancelled meanwhile, and only then give way."""
     try:
         await asyncio.shield(task)

@@ -13,7 +13,7 @@ from session_browser.domain.errors import Invalid, SessionBrowserError
 from session_browser.runs import Runs
 
 if TYPE_CHECKING:
-    from session_browser.server.listening import Listener
+    from session_browser.server.app import Listener
 
 DEFAULT_PORT = 39731
 TOKEN_VARIABLE = "SESSION_BROWSER_TOKEN"
@@ -42,7 +42,7 @@ class Server:
             if self._listener is not None:
                 return
             # Loading aiohttp takes long enough to freeze a window.
-            module = await asyncio.to_thread(importlib.import_module, f"{__package__}.listening")
+            module = await asyncio.to_thread(importlib.import_module, f"{__package__}.app")
             listener: Listener = module.Listener(self._store, self._runs, self.token)
             bound = _bind(self._wanted_port)
             self._port = bound.getsockname()[1]

@@ -36,7 +36,7 @@ def rebase(session_id: int, old: str | None, new: str, incoming: Iterable[EditRe
             path=rebased(call, path),
             original_path=original and paths.relative(paths.absolute(original, old), new),
         )
-        # In place, because revert marks hang on the row.
+        # In place, because revert marks refer to the row.
         sql.execute(
             "UPDATE OR REPLACE edit SET (path, original_path, chunk_id, start, size) = (?, ?, ?, ?, ?)"
             " WHERE id = ?",

@@ -30,7 +30,7 @@ class Prompt(NamedTuple):
     text: str
 
 
-class Row(NamedTuple):
+class EditRow(NamedTuple):
     """An edit, without its content."""
 
     id: int
@@ -75,12 +75,13 @@ def conversation(session: Session) -> tuple[list[Prompt], list[Call]]:
     return prompts, [call for _, call in sorted(calls, key=lambda pair: pair[0])]
 
 
-def rows(session_ids: Collection[int]) -> list[Row]:
+def rows(session_ids: Collection[int]) -> list[EditRow]:
     query = (
-        f"SELECT {', '.join(Row._fields[:-1])}, recorded IS NULL OR (session_id, call, path) IN replaced_edit"
+        f"SELECT {', '.join(EditRow._fields[:-1])},"
+        " recorded IS NULL OR (session_id, call, path) IN replaced_edit"
         " FROM edit WHERE session_id IN () ORDER BY position"
     )
-    return [Row(*row) for row in sql.select_in(query, among=session_ids)]
+    return [EditRow(*row) for row in sql.select_in(query, among=session_ids)]
 
 
 def transcript(session: Session) -> tuple[Path | None, str | None]:
@@ -106,7 +107,7 @@ def save_progress(session: Session, stamp: str, complete: bool) -> None:
 
 
 def put(placed: Iterable[tuple[Placement, Change]]) -> None:
-    """A row that is there already is updated in place, because revert marks hang on it."""
+    """A row that is there already is updated in place, because revert marks refer to it."""
     by_session: dict[int, list[tuple[Placement, Change]]] = defaultdict(list)
     for place, change in placed:
         by_session[place.session_id].append((place, change))
@@ -136,7 +137,7 @@ def rerank(ranks: Iterable[tuple[int, int]]) -> None:
     sql.execute_many("UPDATE edit SET recorded = ? WHERE id = ?", ranks)
 
 
-def remove(row: Row, successor: tuple[int, str, str] | None) -> None:
+def remove(row: EditRow, successor: tuple[int, str, str] | None) -> None:
     """`successor` is the session, call and path of the edit that now covers it, and gets its revert marks."""
     if successor and (covering := edits.find(*successor)):
         partial = RevertMark.partial | (covering.call != row.call)

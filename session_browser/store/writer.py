@@ -254,7 +254,7 @@ class SessionWriter:
                 rows.append(
                     (*identity, *attributes, *(counts or line_counts(change)), digest, *body_writer.add(body))
                 )
-        # Updated in place, because revert marks hang on the row.
+        # Updated in place, because revert marks refer to the row.
         mutable = (
             "turn_id, time, original_path, kind, fidelity, added, removed, digest, chunk_id, start, size"
         )

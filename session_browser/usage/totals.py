@@ -1,4 +1,4 @@
-"""What the whole archive used in a period, by local day, by project and by model."""
+"""Adds up tokens and cost: of one session by turn, and of the archive by day, project and model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -17,10 +17,12 @@ from session_browser.store import edits, usage
 from session_browser.store.usage import Requests, UsageOwner
 from session_browser.usage import prices
 
-# A sum of tokens and dollars that knows what it leaves out.
+_NEVER = 2**62
 
 
 class Spend(Struct, gc=False):
+    """A sum of tokens and dollars that knows what it leaves out."""
+
     requests: int = 0
     input: int = 0
     output: int = 0
@@ -77,9 +79,6 @@ class Spend(Struct, gc=False):
         return bool(self.unpriced_requests or self.uncounted_turns)
 
 
-# What one session used, turn by turn. A subagent counts in the turn that started it.
-
-
 @dataclass
 class SessionUsage:
     total: Spend = field(default_factory=Spend)
@@ -91,6 +90,7 @@ class SessionUsage:
 
 
 def session_usage(session_id: int) -> SessionUsage:
+    """Turn by turn. A subagent counts in the turn that started it."""
     mains = usage.counted_sessions(session_id)
     subagents = usage.subagents(mains)
     if not any(map(usage.has_tokens, mains + subagents)):
@@ -117,9 +117,6 @@ def _by_turn(session_ids: list[int], owners: dict[int, int]) -> dict[int | None,
     for turn in uncounted:
         spends[owners.get(turn)].uncounted_turns += 1
     return dict(spends)
-
-
-_NEVER = 2**62
 
 
 class Share(NamedTuple):

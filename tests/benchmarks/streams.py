@@ -73,7 +73,7 @@ async def measure(scratch, options):
         await store.sessions.create("chat")
         await until(lambda: window.sessions.model.sessions)
         window.navigation.open("chat")
-        await until(lambda: window.navigation.scope and window.settled)
+        await until(lambda: window.navigation.scope and window.is_idle)
         runs = Runs(store, Counting(options.events, options.rate), on_write=window.browser.feed.wake)
         server = Server(store, runs, port=0)
         await server.start()

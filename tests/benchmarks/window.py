@@ -94,7 +94,7 @@ async def search(archive, *words):
 
     async with opened(archive) as window:
         window.resize(1440, 900)
-        await until(lambda: window.navigation.scope and window.settled)
+        await until(lambda: window.navigation.scope and window.is_idle)
         await asyncio.sleep(3)  # the watcher's first sweep
         figures, pane = {}, window.sidebar.search
         for word in words:
@@ -115,9 +115,9 @@ async def search(archive, *words):
                 for length in range(1, 9):
                     pane.text.setText("the test"[:length])
                     await asyncio.sleep(0.12)
-                await until(lambda: window.settled)
+                await until(lambda: window.is_idle)
                 pane.results.step(1)
-                await until(lambda: window.settled)
+                await until(lambda: window.is_idle)
         window.sessions.list.setFocus()
         before = cpu_seconds(os.getpid())
         await asyncio.sleep(30)
@@ -127,7 +127,7 @@ async def search(archive, *words):
 async def giant(archive, name, transcript):
     async with opened(archive) as window:
         window.resize(1440, 900)
-        await until(lambda: window.navigation.scope and window.settled)
+        await until(lambda: window.navigation.scope and window.is_idle)
         await asyncio.sleep(2)
         other = next(each for each in window.sessions.model.sessions.values() if each.source_id != name)
         timeline, navigation = window.conversation.timeline, window.navigation
@@ -186,7 +186,7 @@ async def large_diff(archive):
         await store.edits.put(chat.id, "3", "c", "big.py", before=created, after=changed)
     async with opened(archive) as window:
         window.resize(1440, 900)
-        await until(lambda: window.navigation.scope and window.settled)
+        await until(lambda: window.navigation.scope and window.is_idle)
         await asyncio.sleep(2)
         times = [await shown(window, lambda: window.navigation.step_turn(1)) for _ in range(2)]
         async with stalls() as gaps:
@@ -195,7 +195,7 @@ async def large_diff(archive):
             await until(lambda: (preview := window.findChild(Preview)) and preview.confirm.isEnabled())
             await asyncio.sleep(0.3)
             window.findChild(Preview).confirm.click()
-            await until(lambda: window.settled)
+            await until(lambda: window.is_idle)
         assert (project / "big.py").read_bytes() == created
         return {"diff": max(times), "revert stall": max(gaps)}
 

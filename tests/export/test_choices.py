@@ -3,9 +3,9 @@ import json
 import pytest
 
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.export import formats
+from session_browser.export import excerpts
 from session_browser.export.formats import export_to_file, export_to_folder
-from session_browser.export.job import Choices, Detail, Progress, Stopped, parse_turns, spell_turns
+from session_browser.export.job import Choices, Detail, Progress, Stopped, format_turns, parse_turns
 from session_browser.store import messages, sessions
 from tests.cli.running import CommandLine
 from tests.export.building import exported, import_bytes, import_recording
@@ -13,7 +13,7 @@ from tests.export.planted import plant
 
 
 def test_turns_are_given_as_numbers_and_ranges():
-    assert spell_turns(parse_turns("7, 1 - 3 4")) == "1-4, 7"
+    assert format_turns(parse_turns("7, 1 - 3 4")) == "1-4, 7"
     for wrong in ("", "0", "3-1", "two", "1-"):
         with pytest.raises(Invalid):
             parse_turns(wrong)
@@ -71,7 +71,7 @@ def test_the_command_line_exports_many_into_a_folder(archive, tmp_path, capsys):
 
 def test_a_turn_is_copied_as_masked_markdown(archive):
     plant(archive)
-    text, _ = formats.of_turns(archive, "s", frozenset({2}), Progress())
+    text, _ = excerpts.of_turns(archive, "s", frozenset({2}), Progress())
     assert text.startswith("## Turn 2: Log in with \\[masked:password\\] at Initech\n")
     assert "```diff\n@@ -1 +1 @@\n-one\n+two\n```" in text
 

@@ -11,8 +11,8 @@ from session_browser.domain.annotations import Anchor, Comment, Fact
 from session_browser.domain.errors import Invalid
 from session_browser.domain.messages import ToolCall
 from session_browser.export.formats import export
-from session_browser.export.masking.custom import Own
-from session_browser.export.masking.redactor import Hiding
+from session_browser.export.masking.custom import CustomPatterns
+from session_browser.export.masking.redactor import Redactor
 from session_browser.store import edits, facts, messages, sessions
 from tests.export.building import changed, exported, import_bytes, one_turn
 from tests.export.planted import CALL, COMMIT, IMAGE, PASSWORD, SIGNATURE, TAILS, TOKENS, plant
@@ -148,7 +148,7 @@ def test_a_private_key_is_masked_even_where_its_header_is_out_of_sight(archive):
     ],
 )
 def test_secrets_are_told_from_code(given, expected):
-    assert Hiding(Own(home="/srv/me")).value(given) == (expected or given)
+    assert Redactor(CustomPatterns(home="/srv/me")).value(given) == (expected or given)
 
 
 def test_notes_tags_and_review_comments_are_masked_and_still_import(archive, fresh, tmp_path):

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from session_browser.export.formats import export_to_file
-from session_browser.ingest import batches
+from session_browser.ingest import read_ahead
 from session_browser.search.hits import search_words
 from session_browser.search.query import Mode, Query
 from session_browser.search.scan import scan
@@ -67,7 +67,7 @@ def test_the_project_is_the_first_recorded_folder_and_never_guessed_from_a_name(
 
 
 def test_memory_follows_the_longest_line_and_not_the_file(new_archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "WORTHWHILE_BYTES", 2**40)  # so that the reading is traced too
+    monkeypatch.setattr(read_ahead, "WORTHWHILE_BYTES", 2**40)  # so that the reading is traced too
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 2**22}}
 
     def peak(count):

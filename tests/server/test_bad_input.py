@@ -11,7 +11,7 @@ from yarl import URL
 from session_browser.api import Store
 from session_browser.runs import Runs
 from session_browser.server.hosting import Server
-from session_browser.server.parsing import BODY_LIMIT, DEPTH_LIMIT
+from session_browser.server.requests import BODY_LIMIT, DEPTH_LIMIT
 from session_browser.server.routes import ROUTES
 from tests.server.support import TOKEN, Api, prompt
 

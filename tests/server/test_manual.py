@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from session_browser.server.hub import MOST_BEHIND
-from session_browser.server.parsing import BODY_LIMIT, DEPTH_LIMIT
+from session_browser.server.events import MOST_BEHIND
+from session_browser.server.requests import BODY_LIMIT, DEPTH_LIMIT
 from session_browser.server.routes import ROUTES
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "http.md").read_text(encoding="utf-8")

@@ -7,15 +7,15 @@ from yarl import URL
 
 from session_browser.api import Store
 from session_browser.runs import Runs
-from session_browser.server import hub
-from session_browser.server.tail import Tail
+from session_browser.server import events
+from session_browser.server.events import Tail
 from tests.server.support import TOKEN, Echo, eventually, prompt, types, until
 
 FINISHED = "session.run.finished"
 
 
 async def test_a_stream_opens_with_two_events_and_is_kept_alive(api, monkeypatch):
-    monkeypatch.setattr(hub, "KEEP_ALIVE_SECONDS", 0.05)
+    monkeypatch.setattr(events, "KEEP_ALIVE_SECONDS", 0.05)
     async with api.http.get("/global/event") as stream:
         assert stream.content_type == "text/event-stream"
         connected, ready = await until(stream, "engine.lifecycle.ready")

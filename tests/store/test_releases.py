@@ -69,7 +69,7 @@ def test_sessions_and_history_read_as_they_did(cli):
 @pytest.mark.parametrize(("session", "name"), [(IMPORTED, "imported.json"), ("made-here", "native.json")])
 def test_a_session_exports_as_it_did(cli, session, name):
     exported = json.loads(cli("export", session, "--format", "json", "--no-redact").out)
-    assert contains(exported["session"], stored(name)["session"])
+    assert contains(exported["sessions"][0], stored(name)["sessions"][0])
 
 
 def assert_reviewed(path):
@@ -105,9 +105,9 @@ async def test_a_native_session_goes_on(cli):
 
 @pytest.mark.parametrize("name", ["imported.json", "native.json"])
 def test_a_json_export_imports_whole(tmp_path, capsys, name):
-    cli, original = CommandLine(tmp_path / "empty.db", capsys), stored(name)["session"]
+    cli, original = CommandLine(tmp_path / "empty.db", capsys), stored(name)["sessions"][0]
     assert cli.json("import", RELEASE / name)["problems"] == []
     exported = json.loads(cli("export", original["source_id"], "--format", "json", "--no-redact").out)
-    assert contains(exported["session"] | {"id": original["id"]}, original)
+    assert contains(exported["sessions"][0] | {"id": original["id"]}, original)
     if name == "imported.json":
         assert_reviewed(cli.archive)

@@ -9,13 +9,13 @@ from session_browser.domain.errors import Invalid
 PATTERNS = "mask_patterns"
 
 
-class Own(NamedTuple):
+class CustomPatterns(NamedTuple):
     patterns: tuple[str, ...] = ()
     home: str = ""  # it may lie where no rule expects one
 
 
-def configured() -> Own:
-    return Own(tuple(settings.texts(PATTERNS)), str(Path.home()))
+def configured() -> CustomPatterns:
+    return CustomPatterns(tuple(settings.texts(PATTERNS)), str(Path.home()))
 
 
 def compiled(pattern: str) -> Any:

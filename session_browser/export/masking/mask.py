@@ -9,8 +9,6 @@ from session_browser.domain.changes import Hunk
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, ToolCall
 from session_browser.domain.text import count
 
-# What was masked, told without giving it away.
-
 HOME = "home-folder"
 _WORDS = ("password", "own-pattern")  # their first letters could be enough to guess the rest
 CAVEAT = "Masking can miss things, and cannot see into images. Read an export before you share it."
@@ -73,7 +71,7 @@ class Mask:
     def findings(self) -> list[Finding]:
         return []
 
-    def quiet(self) -> "Mask":
+    def without_findings(self) -> "Mask":
         """The same mask, for text that is not part of the export and so not of its findings."""
         return self
 

@@ -8,7 +8,7 @@ from typing import Any
 import re2
 
 from session_browser.domain.text import printable
-from session_browser.export.masking.custom import Own, compiled
+from session_browser.export.masking.custom import CustomPatterns, compiled
 from session_browser.export.masking.mask import HOME, Finding, Mask, hint
 from session_browser.export.masking.rules import OWN, Span, key_lines, looks_random, scanner
 
@@ -16,24 +16,24 @@ _SHORTEST = 8  # a shorter secret would turn up in other text by chance
 _STUB = 6  # how much of a secret has to be left of it at the end of a title
 _PER_PATTERN = 2000
 _LINE = re.compile(rb"[^\r\n]+")
-_TELLING_NAME = re.compile(r"(?i)(?:passw(?:or)?d|passphrase|secret|token|key|credentials?|authorization)$")
+_SECRET_NAME = re.compile(r"(?i)(?:passw(?:or)?d|passphrase|secret|token|key|credentials?|authorization)$")
 
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-class Hiding(Mask):
-    """Show it everything with `study`, then call `ready`."""
+class Redactor(Mask):
+    """Show it everything with `collect_secrets`, then call `ready`."""
 
-    def __init__(self, own: Own) -> None:
+    def __init__(self, own: CustomPatterns) -> None:
         self._scanner = scanner(own)
         self._known: dict[bytes, str] = {}
         self._patterns: list[Any] = []
         self._by_stub: dict[bytes, list[bytes]] = {}
         self._found: dict[bytes, Finding] = {}
 
-    def study(self, values: Iterable[Any]) -> None:
+    def collect_secrets(self, values: Iterable[Any]) -> None:
         """Of JSON values and bytes."""
         data = b"\n\0\n".join(piece for value in values for piece in _pieces(value))
         for start, end, kind in self._scanner.spans(data, homes=False):
@@ -92,13 +92,13 @@ class Hiding(Mask):
     def findings(self) -> list[Finding]:
         return sorted(self._found.values(), key=lambda finding: finding.kind == HOME)
 
-    def quiet(self) -> Mask:
+    def without_findings(self) -> Mask:
         twin = copy.copy(self)
         twin._found = {}
         return twin
 
     def field(self, name: object, value: Any) -> Any:
-        if (lead := _lead(name, value)) is None:
+        if (lead := _leading_context(name, value)) is None:
             return self.value(value)
         data = _bytes(value)
         named = (
@@ -147,10 +147,10 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def _lead(name: object, value: object) -> bytes | None:
+def _leading_context(name: object, value: object) -> bytes | None:
     """A field's name as it would stand before the value in text, if it may mark that as a secret."""
-    telling = isinstance(value, str) and isinstance(name, str) and _TELLING_NAME.search(name[-16:])
-    return _bytes(f'{name}: "') if telling else None
+    is_secret_name = isinstance(value, str) and isinstance(name, str) and _SECRET_NAME.search(name[-16:])
+    return _bytes(f'{name}: "') if is_secret_name else None
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
@@ -160,7 +160,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield value
     elif isinstance(value, dict):
         for name, each in value.items():
-            if lead := _lead(name, each):
+            if lead := _leading_context(name, each):
                 yield lead + _bytes(each) + b'"'
             else:
                 yield from _pieces(each)

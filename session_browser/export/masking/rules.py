@@ -30,28 +30,11 @@ from detect_secrets.plugins import (
     twilio,
 )
 
-from session_browser.export.masking.custom import Own, compiled
+from session_browser.export.masking.custom import CustomPatterns, compiled
 from session_browser.export.masking.mask import HOME
 from session_browser.locations import resource
 
 OWN = "own-pattern"
-
-
-class Reading(Enum):
-    """What a match means."""
-
-    CERTAIN = auto()
-    LIKELY = auto()
-    KEY_HEADER = auto()  # the secret follows it
-    BASE64 = auto()  # a secret if it decodes to one
-
-
-class Rule(NamedTuple):
-    kind: str
-    pattern: str
-    reading: Reading = Reading.CERTAIN
-
-
 # The library only has to detect a token, so its patterns may stop short of the end.
 _TO_ITS_END, _WORD, _AS_IT_IS = r"({}[\w-]*)", r"\b({})\b", "{}"
 _AWS_ID, _AWS_SECRET = aws.AWSKeyDetector.denylist
@@ -80,7 +63,6 @@ _FOR_RE2 = {
     r'(?:\s|=|:|"|^)AKC': r"\bAKC",  # these two would take the separators along
     r'(?:\s|"|$)': r"\b",
 }
-
 _NAME = r"[\pL\pN_](?:[\pL\pN_.@-]*[\pL\pN_])?"
 _PATH_START = r"(?:^|[^\w.~)\]}-]|\\[nrt]|\s-[A-Z]|\s[ab]|(?m:^)-)"
 _HOMES = (
@@ -90,9 +72,30 @@ _HOMES = (
     rf"{_PATH_START}(/root)/",
     r"[\\/]((?:[A-Za-z]-)?-(?:home|Users)-\w+)",  # agents name folders after a project's path
 )
+_LONGEST_KEY = 16_000
+_KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}={0,2}")
+_KEY_END = re.compile(rb"-----END|BEGIN |PuTTY-User-Key")
+_BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
+_CODE = re.compile(rb"[$%*/~.].*|.*[(\[]|[A-Za-z_]+\d{0,3}(?:[._][A-Za-z_]+\d{0,3})+|[a-z]+(?:32|64|128)")
+_LETTER, _DIGIT = re.compile(rb"[A-Za-z]"), re.compile(rb"\d")
 
 
-def rules(own: Own) -> Iterator[Rule]:
+class MatchKind(Enum):
+    """What a match means."""
+
+    CERTAIN = auto()
+    LIKELY = auto()
+    KEY_HEADER = auto()  # the secret follows it
+    BASE64 = auto()  # a secret if it decodes to one
+
+
+class Rule(NamedTuple):
+    kind: str
+    pattern: str
+    reading: MatchKind = MatchKind.CERTAIN
+
+
+def rules(own: CustomPatterns) -> Iterator[Rule]:
     for kind, patterns, frame in _LIBRARY:
         for each in patterns:
             text = each.pattern
@@ -100,26 +103,16 @@ def rules(own: Own) -> Iterator[Rule]:
                 text = text.replace(old, new)
             yield Rule(kind, "(?i)" * bool(each.flags & re.IGNORECASE) + frame.format(text))
     headers = [each.pattern for each in private_key.PrivateKeyDetector.denylist]
-    yield Rule("private-key", "|".join([*headers, "BEGIN [A-Z]+ PRIVATE KEY"]), Reading.KEY_HEADER)
+    yield Rule("private-key", "|".join([*headers, "BEGIN [A-Z]+ PRIVATE KEY"]), MatchKind.KEY_HEADER)
     ours = tomllib.loads(resource("export", "secrets.toml").read_text(encoding="utf-8"))
-    for reading in (Reading.CERTAIN, Reading.LIKELY):
+    for reading in (MatchKind.CERTAIN, MatchKind.LIKELY):
         for kind, texts in ours[reading.name.lower()].items():
             yield from (Rule(kind, text, reading) for text in texts)
-    yield Rule("encoded-secret", r"[A-Za-z0-9+/]{24,}={0,2}", Reading.BASE64)
+    yield Rule("encoded-secret", r"[A-Za-z0-9+/]{24,}={0,2}", MatchKind.BASE64)
     yield from (Rule(OWN, pattern) for pattern in own.patterns)
     yield from (Rule(HOME, pattern) for pattern in _HOMES)
     if len(home := own.home.rstrip("/\\")) > 1:
         yield Rule(HOME, rf"{_PATH_START}({re2.escape(home)})(?:$|[^\w-])")
-
-
-# Says where the secrets in some bytes are, in time that grows with their length alone.
-
-_LONGEST_KEY = 16_000
-_KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}={0,2}")
-_KEY_END = re.compile(rb"-----END|BEGIN |PuTTY-User-Key")
-_BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
-_CODE = re.compile(rb"[$%*/~.].*|.*[(\[]|[A-Za-z_]+\d{0,3}(?:[._][A-Za-z_]+\d{0,3})+|[a-z]+(?:32|64|128)")
-_LETTER, _DIGIT = re.compile(rb"[A-Za-z]"), re.compile(rb"\d")
 
 
 class Span(NamedTuple):
@@ -138,7 +131,9 @@ def key_lines(data: bytes) -> list[bytes]:
 
 
 class Scanner:
-    def __init__(self, own: Own) -> None:
+    """Finds the secrets in some bytes, in time that grows with their length alone."""
+
+    def __init__(self, own: CustomPatterns) -> None:
         self._rules = [(rule, compiled(rule.pattern)) for rule in rules(own)]
         options = re2.Options()
         options.max_mem = 64 << 20
@@ -160,20 +155,20 @@ class Scanner:
     def _matches(self, data: bytes, homes: bool, decode: bool) -> Iterator[Span]:
         for index in sorted(self._any.Match(data) or ()):
             rule, pattern = self._rules[index]
-            if (rule.kind == HOME and not homes) or (rule.reading is Reading.BASE64 and not decode):
+            if (rule.kind == HOME and not homes) or (rule.reading is MatchKind.BASE64 and not decode):
                 continue
             for match in pattern.finditer(data):
                 groups = (match.span(n) for n in range(1, pattern.groups + 1))
                 start, end = next((span for span in groups if span[0] >= 0), None) or match.span()
-                if rule.reading is Reading.KEY_HEADER:
+                if rule.reading is MatchKind.KEY_HEADER:
                     yield from _key_body(data, end, rule.kind)
                 elif start < end and self._confirms(rule.reading, data[start:end]):
                     yield Span(start, end, rule.kind)
 
-    def _confirms(self, reading: Reading, value: bytes) -> bool:
-        if reading is Reading.BASE64:
+    def _confirms(self, reading: MatchKind, value: bytes) -> bool:
+        if reading is MatchKind.BASE64:
             return self._encodes_secret(value)
-        return reading is Reading.CERTAIN or looks_random(value)
+        return reading is MatchKind.CERTAIN or looks_random(value)
 
     def _encodes_secret(self, run: bytes) -> bool:
         run = run.rstrip(b"=")
@@ -196,5 +191,5 @@ def _key_body(data: bytes, start: int, kind: str) -> Iterator[Span]:
 
 
 @lru_cache(maxsize=2)
-def scanner(own: Own) -> Scanner:
+def scanner(own: CustomPatterns) -> Scanner:
     return Scanner(own)

@@ -8,9 +8,7 @@ from aiohttp import web
 from msgspec import Struct, structs
 
 from session_browser import __version__
-from session_browser.server.calls import Call
-from session_browser.server.guard import HEALTH_PATH
-from session_browser.server.routing import Routes
+from session_browser.server.routing import HEALTH_PATH, Call, Routes
 
 routes = Routes()
 _CHUNK = 2**20

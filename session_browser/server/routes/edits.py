@@ -3,8 +3,7 @@
 from msgspec import Struct, structs
 
 from session_browser.api import Kind
-from session_browser.server.calls import Call, found
-from session_browser.server.routing import Routes
+from session_browser.server.routing import Call, Routes, found
 
 routes = Routes()
 

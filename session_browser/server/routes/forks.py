@@ -7,8 +7,7 @@ from session_browser.api.operations import Id
 from session_browser.diff.net import net_changes
 from session_browser.export.patch import patch_of
 from session_browser.server import shapes
-from session_browser.server.calls import Call, off_loop
-from session_browser.server.routing import Routes
+from session_browser.server.routing import Call, Routes, off_loop
 from session_browser.store import edits
 
 routes = Routes()

@@ -9,10 +9,9 @@ from session_browser.api import Message, Part
 from session_browser.api.operations import Id
 from session_browser.domain.text import moment
 from session_browser.server import shapes
-from session_browser.server.calls import Call, off_loop
-from session_browser.server.parsing import convert
-from session_browser.server.prompts import Prompt
-from session_browser.server.routing import Routes
+from session_browser.server.requests import convert
+from session_browser.server.routing import Call, Routes, off_loop
+from session_browser.server.shapes import Prompt
 
 routes = Routes()
 _OUR_TOOL_FIELDS = {theirs: ours for ours, theirs in shapes.TOOL_FIELDS.items()}

@@ -5,8 +5,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 
 from session_browser.api import TraceStep
-from session_browser.server.calls import Call, off_loop
-from session_browser.server.routing import Routes
+from session_browser.server.routing import Call, Routes, off_loop
 
 routes = Routes()
 

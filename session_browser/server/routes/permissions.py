@@ -4,9 +4,8 @@ from msgspec import Struct
 
 from session_browser.runs.permissions import Reply
 from session_browser.server import shapes
-from session_browser.server.calls import Call
-from session_browser.server.failures import Failure
-from session_browser.server.routing import Routes
+from session_browser.server.requests import Failure
+from session_browser.server.routing import Call, Routes
 
 routes = Routes()
 _REPLIES: tuple[Reply, ...] = ("once", "always", "allow", "reject", "deny")

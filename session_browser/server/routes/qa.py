@@ -6,8 +6,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 
 from session_browser.api import GraphElements, QaEntry
 from session_browser.api.operations import Id
-from session_browser.server.calls import Call, found, off_loop
-from session_browser.server.routing import Routes
+from session_browser.server.routing import Call, Routes, found, off_loop
 
 routes = Routes()
 

@@ -4,13 +4,11 @@ from aiohttp import web
 
 from session_browser.runs import RunConflict, RunHandle, state
 from session_browser.server import shapes
-from session_browser.server.calls import Call
-from session_browser.server.failures import Failure
-from session_browser.server.frames import Selection
-from session_browser.server.prompts import Prompt
+from session_browser.server.events import Selection
+from session_browser.server.requests import Failure
 from session_browser.server.routes import messages
-from session_browser.server.routing import Routes
-from session_browser.server.streaming import stream
+from session_browser.server.routing import Call, Routes, write_stream
+from session_browser.server.shapes import Prompt
 
 routes = Routes()
 _RUN_HEADER = "X-Tandem-Run-Id"
@@ -56,7 +54,7 @@ async def prompt_async(call: Call) -> object:
 async def prompt_sync(call: Call) -> object:
     handle = await _start(call)
     if call.wants_stream:
-        return await stream(call, Selection(run_id=handle.run.id, until_finished=True))
+        return await write_stream(call, Selection(run_id=handle.run.id, until_finished=True))
     await handle.wait()
     return await messages.listing(call)
 

@@ -10,10 +10,9 @@ from session_browser.api.operations import Id
 from session_browser.api.records import session_record
 from session_browser.api.sessions import status_of
 from session_browser.server import shapes
-from session_browser.server.calls import Call
-from session_browser.server.failures import Failure
-from session_browser.server.prompts import Model
-from session_browser.server.routing import Routes
+from session_browser.server.requests import Failure
+from session_browser.server.routing import Call, Routes
+from session_browser.server.shapes import Model
 from session_browser.store import sessions
 
 routes = Routes()

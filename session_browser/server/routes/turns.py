@@ -4,8 +4,7 @@ from msgspec import Struct, structs
 
 from session_browser.api import Turn
 from session_browser.api.operations import Id
-from session_browser.server.calls import Call, found, off_loop
-from session_browser.server.routing import Routes
+from session_browser.server.routing import Call, Routes, found, off_loop
 
 routes = Routes()
 

@@ -1,0 +1,36 @@
+"""Some turns, or a diff, as masked Markdown for the clipboard."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from session_browser.diff.net import net_changes
+from session_browser.export import markdown
+from session_browser.export.document import Document, file_diff
+from session_browser.export.job import Choices, Job, Progress
+from session_browser.export.masking.mask import Finding
+from session_browser.store import edits, sessions
+from session_browser.store.archive import Archive
+from session_browser.store.edits import EditInfo
+
+if TYPE_CHECKING:
+    pass
+
+
+class Excerpt(NamedTuple):
+    text: str
+    findings: list[Finding]
+
+
+def of_turns(archive: Archive, uid: str, numbers: frozenset[int], progress: Progress) -> Excerpt:
+    with archive.reading():
+        job = Job(sessions.resolve(uid), Choices(turns=numbers), progress)
+        paragraphs = [each for chapter in Document(job).sections() for each in markdown.of_section(chapter)]
+    return Excerpt("\n\n".join(paragraphs) + "\n", job.mask.findings())
+
+
+def of_diff(archive: Archive, uid: str, shown: Sequence[EditInfo], progress: Progress) -> Excerpt:
+    with archive.reading():
+        job = Job(sessions.resolve(uid), Choices(), progress)
+        files = [file_diff(net, job.mask) for net in net_changes(edits.changes(shown, job.bodies))]
+    paragraphs = [each for file in files for each in markdown.of_file(file)]
+    return Excerpt("\n\n".join(paragraphs) + "\n" * bool(files), job.mask.findings())
