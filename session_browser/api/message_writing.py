@@ -75,7 +75,7 @@ def put_messages(session: Session, records: list[MessageRecord]) -> None:
 def _set_title_if_missing(session: Session, records: list[MessageRecord]) -> None:
     added = [record.parts for record in records if record.role == "user"]
     if added and is_placeholder(session.custom_title):
-        stored = (each.parts for each in islice(messages.from_user(session), _TITLE_SEARCH))
+        stored = (each.parts for each in islice(messages.from_user(session.id), _TITLE_SEARCH))
         said = chain.from_iterable(chain(stored, added))
         first = next((part.text for part in said if isinstance(part, Text) and part.text.strip()), "")
         session.custom_title = derive_title(first) or session.custom_title

@@ -20,15 +20,14 @@ from session_browser.domain.errors import Conflict, Invalid, NotFound
 from session_browser.domain.messages import Part
 from session_browser.domain.records import MessageRecord
 from session_browser.store import conversation, deletion, messages, sessions
-from session_browser.store.models import Message, Session
 
 
-def recent_history(session: Session, limit: int) -> list[Message]:
+def recent_history(session_id: int, limit: int) -> list[messages.SpokenMessage]:
     """The last messages. If they start mid-turn without the first request, that takes the first place."""
-    recent = messages.spoken(session, last=limit)
+    recent = messages.spoken(session_id, last=limit)
     if len(recent) < max(limit, 2) or recent[0].role == "user":
         return recent
-    anchor = next(messages.from_user(session), None)
+    anchor = next(messages.from_user(session_id), None)
     return recent if anchor is None or anchor.position >= recent[0].position else [anchor, *recent[1:]]
 
 
@@ -61,22 +60,24 @@ class Messages(OperationGroup):
         stamp = clock.now() if time is None else base.to_milliseconds(time)
         kind = kind_of(role, parts)
         turn = append(session, MessageRecord("", key, turn_id, role, kind, parts, stamp))
-        base.save(session)
+        session.updated_at = base.next_time()
+        sessions.save_after_append(session)
         return records.Message(role, parts, key, base.to_datetime(stamp), turn)
 
     @writes
     def append_part(self, session_id: str, message_id: str | None, part: Part) -> records.Message:
         """Add to that message or, if the id is unknown, to the latest user message."""
         session = base.writable(base.existing(session_id))
-        message = messages.by_key(session, message_id or "") or next(
-            messages.from_user(session, latest=True), None
-        )
+        message = messages.by_key(session, message_id or "")
+        if message is None and (latest := next(messages.from_user(session.id, latest=True), None)):
+            message = messages.by_key(session, latest.key)
         if message is None:
             raise NotFound("There is no such message, and no user message to add to instead.")
-        message.parts = with_part(message.parts, as_parts([part])[0])
-        rewrite(session, message, message.parts)
+        parts = with_part(message.parts, as_parts([part])[0])
+        rewrite(session, message, parts)
         base.save(session)
-        return message_records([message])[0]
+        turn = messages.turn_keys([message.turn_id]).get(message.turn_id)
+        return records.Message(message.role, parts, message.key, base.to_datetime(message.time), turn)
 
     @writes
     def replace(self, session_id: str, replacement: Sequence[records.Message]) -> list[records.Message]:
@@ -106,13 +107,13 @@ class Messages(OperationGroup):
         conversation.retitle_turns(session, wanted)
         deletion.recount(session)
         base.save(session)
-        return message_records(messages.spoken(session))
+        return message_records(messages.spoken(session.id))
 
     @reads
     def all(self, session_id: str) -> list[records.Message]:
         """Oldest first."""
         session = sessions.by_uid(session_id)
-        return message_records(messages.spoken(session)) if session else []
+        return message_records(messages.spoken(session.id)) if session else []
 
     @reads
     def count(self, session_id: str) -> int:
@@ -130,9 +131,8 @@ class Messages(OperationGroup):
         return self._history(session_id, limit)
 
     def _history(self, session_id: str, limit: int | None) -> list[records.Message]:
-        session = sessions.by_uid(session_id)
-        return (
-            message_records(recent_history(session, self._settings.history_limit if limit is None else limit))
-            if session
-            else []
+        if (row_id := sessions.id_of(session_id)) is None:
+            return []
+        return message_records(
+            recent_history(row_id, self._settings.history_limit if limit is None else limit)
         )

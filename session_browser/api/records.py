@@ -184,8 +184,5 @@ def session_record(session: models.Session) -> Session:
     )
 
 
-def message_records(rows: Sequence[models.Message]) -> list[Message]:
-    turns = messages.turn_keys(row.turn_id for row in rows)
-    return [
-        Message(row.role, row.parts, row.key, to_datetime(row.time), turns.get(row.turn_id)) for row in rows
-    ]
+def message_records(rows: Sequence[messages.SpokenMessage]) -> list[Message]:
+    return [Message(row.role, row.parts, row.key, to_datetime(row.time), row.turn_key) for row in rows]

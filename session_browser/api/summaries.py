@@ -67,7 +67,7 @@ class Summaries(OperationGroup):
         """A line made without a model. It is stored, unless the present summary has a boundary."""
         session = base.existing(session_id)
         parts = (
-            part for message in messages.spoken(session, last=_QUOTED_MESSAGES) for part in message.parts
+            part for message in messages.spoken(session.id, last=_QUOTED_MESSAGES) for part in message.parts
         )
         quoted = " ".join(part.text for part in parts if isinstance(part, Text) and part.text.strip())
         ending = f"Latest: {quoted[:_QUOTED_CHARACTERS]}" if quoted else "There is no text to quote."
@@ -83,4 +83,4 @@ class Summaries(OperationGroup):
             return records.Compacted(None, [])
         summary = summary_of(session)
         after = messages.position_of(session, summary.boundary if summary else None) or 0
-        return records.Compacted(summary, message_records(messages.spoken(session, after=after)))
+        return records.Compacted(summary, message_records(messages.spoken(session.id, after=after)))

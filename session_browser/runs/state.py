@@ -87,10 +87,10 @@ def begin(wanted: Run, prompt: str, silence: float) -> StartResult:
 
 def _prompted_turn(session: Session, prompt: str) -> str:
     """A client that has just posted the same text is not made to say it twice."""
-    for last in messages.spoken(session, last=1):
+    for last in messages.spoken(session.id, last=1):
         recent = last.time is not None and clock.now() - last.time <= _REPEAT_MILLISECONDS
-        if last.role == "user" and recent and plain_text(last.parts) == prompt.strip() and last.turn_id:
-            return messages.turn_keys([last.turn_id])[last.turn_id]
+        if last.role == "user" and recent and plain_text(last.parts) == prompt.strip() and last.turn_key:
+            return last.turn_key
     turn = message_writing.new_id()
     message = MessageRecord(
         "", message_writing.new_id(), turn, "user", MessageKind.PROMPT, [Text(prompt)], clock.now()

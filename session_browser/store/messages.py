@@ -8,12 +8,33 @@ from msgspec import Struct
 from peewee import Expression
 
 from session_browser.domain.errors import NotFound
-from session_browser.domain.messages import SPOKEN, MessageKind, plain_text
+from session_browser.domain.messages import SPOKEN, MessageKind, Part, plain_text
 from session_browser.domain.text import count
 from session_browser.store import sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.writer import Uncertainty
+
+_SPOKEN_KINDS = ", ".join(repr(kind.value) for kind in SPOKEN)
+_SELECT_SPOKEN = (
+    "SELECT key, role, kind, time, position, (SELECT key FROM turn WHERE id = turn_id), chunk_id, start, size"
+    " FROM message WHERE session_id = ?"
+)
+
+
+class SpokenMessage(Struct):
+    """A message for a model's context.
+
+    An agent asks for these on every step, and models take twice as long.
+    """
+
+    parts: list[Part]
+    key: str
+    role: str
+    kind: str
+    time: int | None
+    position: int
+    turn_key: str | None
 
 
 class Entry(Struct, gc=False, array_like=True):
@@ -64,10 +85,16 @@ def of_turn(session: Session, turn_id: int | None, reader: BodyReader | None = N
     return with_parts(Message.raw(f"{query} ORDER BY position", turn_id, session.id), reader)
 
 
-def spoken(session: Session, *, after: int = 0, last: int | None = None) -> list[Message]:
+def spoken(session_id: int, *, after: int = 0, last: int | None = None) -> list[SpokenMessage]:
     """The conversation's messages after a position, oldest first; or only the `last` few."""
-    wanted = Message.select().where(_is_spoken(session), Message.position > after)
-    return with_parts(reversed(list(wanted.order_by(Message.position.desc()).limit(last))))
+    query = f"{_SELECT_SPOKEN} AND kind IN ({_SPOKEN_KINDS}) AND position > ? ORDER BY position DESC LIMIT ?"
+    rows = sql.execute(query, session_id, after, -1 if last is None else last).fetchall()
+    reader = BodyReader()
+    found = []
+    for batch in sql.batches(reversed(rows)):
+        reader.expect([row[-3] for row in batch])
+        found += [SpokenMessage(reader.parts(*row[-3:]), *row[:-3]) for row in batch]
+    return found
 
 
 def by_key(session: Session, key: str) -> Message | None:
@@ -75,14 +102,13 @@ def by_key(session: Session, key: str) -> Message | None:
     return found and with_parts([found])[0]
 
 
-def from_user(session: Session, *, latest: bool = False) -> Iterator[Message]:
+def from_user(session_id: int, *, latest: bool = False) -> Iterator[SpokenMessage]:
     """The user's messages, loaded only as far as they are asked for."""
     # The partial index applies only where the role is a literal.
-    query = (
-        "SELECT * FROM message WHERE session_id = ? AND role = 'user' AND kind = 'prompt' ORDER BY position"
-    )
-    for message in Message.raw(query + (" DESC" if latest else ""), session.id).iterator():
-        yield from with_parts([message])
+    query = f"{_SELECT_SPOKEN} AND role = 'user' AND kind = 'prompt' ORDER BY position"
+    reader = BodyReader()
+    for row in sql.execute(query + (" DESC" if latest else ""), session_id):
+        yield SpokenMessage(reader.parts(*row[-3:]), *row[:-3])
 
 
 def turn_by_key(session: Session, key: str) -> Turn | None:

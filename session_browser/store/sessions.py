@@ -178,6 +178,11 @@ def children(session: Session) -> list[Session]:
     )
 
 
+def id_of(uid: str) -> int | None:
+    found: int | None = sql.scalar("SELECT id FROM session WHERE uid = ?", uid)
+    return found
+
+
 def by_id(session_id: int) -> Session:
     found: list[Session] = list(Session.raw("SELECT * FROM session WHERE id = ?", session_id))
     return found[0]
@@ -190,3 +195,11 @@ def by_name(user: str, name: str) -> Session | None:
 
 def last_native_update() -> int:
     return int(sql.scalar("SELECT max(updated_at) FROM session WHERE native") or 0)
+
+
+def save_after_append(session: Session) -> None:
+    """Write what an appended message changes, and announce it. `save` would halve the rate of appends."""
+    columns = "turns = ?, messages = ?, first_prompt = ?, custom_title = ?, updated_at = ?"
+    values = (session.turns, session.messages, session.first_prompt, session.custom_title, session.updated_at)
+    sql.execute(f"UPDATE session SET {columns} WHERE id = ?", *values, session.id)
+    feed.announce(session.uid)

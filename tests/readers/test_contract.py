@@ -271,7 +271,7 @@ def test_files_saved_again_by_another_program_give_the_same(case, afresh):
 
 def _calls(archive):
     with archive.reading():
-        stored = [message for row in sessions.listing(everything=True) for message in messages.spoken(row)]
+        stored = [message for row in sessions.listing(everything=True) for message in messages.spoken(row.id)]
     parts = [part for message in stored if message.kind != "result" for part in message.parts]
     return [part for part in parts if isinstance(part, ToolCall)]
 

@@ -100,9 +100,9 @@ async def test_hanging_up_leaves_the_run_going(api, runs):
         [started] = await until(response, "session.run.started")
         response.close()
     async with api.http.get(f"/run/{started['runID']}/events", headers=SSE) as stream:
-        await asyncio.sleep(0.1)
+        events = await until(stream, "run.stream.connected")
         runs.runner.release.set()
-        events = await until(stream, "session.run.finished")
+        events += await until(stream, "session.run.finished")
     assert (events[0]["type"], events[0]["properties"]) == (
         "run.stream.connected",
         {"runID": started["runID"]},

@@ -107,7 +107,7 @@ class Browser:
 
     async def is_anchored(self, session: Session, window: Sequence[records.Message]) -> bool:
         """Whether a history window opens with the first request, ahead of a gap."""
-        latest = await self._engine.read(lambda: messages.spoken(session, last=len(window)))
+        latest = await self._engine.read(lambda: messages.spoken(session.id, last=len(window)))
         return bool(latest) and latest[0].key != window[0].id
 
     async def recorder_status(self, agent: str) -> install.Status:
