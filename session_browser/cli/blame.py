@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 @with_archive
 def blame(archive: Archive, options: Namespace) -> int:
     from session_browser.diff.lines import split
-    from session_browser.revert import later_edits
+    from session_browser.revert.blame import blame as blame_file
 
-    result = later_edits.blame(archive, Path(os.path.expanduser(options.file)))
+    result = blame_file(archive, Path(os.path.expanduser(options.file)))
     if options.json:
         output.emit_json(
             [

@@ -76,7 +76,7 @@ def with_archive(handler: Callable[[Archive, Namespace], int]) -> Handler:
 
 
 def recover_reverts(archive: Archive) -> None:
-    from session_browser.revert.apply import recover
+    from session_browser.revert.recovery import recover
 
     for report in recover(archive):
         output.note(report)

@@ -109,7 +109,7 @@ def revert(archive: Archive, options: Namespace) -> int:
 @with_archive
 def undo(archive: Archive, options: Namespace) -> int:
     from session_browser.revert.plan import UndoRequest
-    from session_browser.revert.request import plan_undo
+    from session_browser.revert.undo import plan_undo
 
     def make_plan(decisions: Decisions) -> Plan:
         return plan_undo(archive, UndoRequest(options.operation, _workspace(options), decisions))

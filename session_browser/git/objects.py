@@ -6,6 +6,7 @@ import re
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -246,7 +247,7 @@ def _parse_tree(data: bytes, id_bytes: int) -> dict[str, Entry]:
 
 
 def _parse_attributes(data: bytes) -> list[tuple[re.Pattern[str], dict[str, str]]]:
-    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     rules = []
     for line in data.decode(errors="replace").splitlines():
@@ -257,9 +258,7 @@ def _parse_attributes(data: bytes) -> list[tuple[re.Pattern[str], dict[str, str]
         for word in words[1:]:
             name, _, value = word.lstrip("-!").partition("=")
             values[name] = "unset" if word[0] in "-!" else value or "set"
-        try:
-            patterns = GitIgnoreSpec.from_lines(words[:1]).patterns
-        except ValueError:  # git skips a malformed pattern too
-            continue
-        rules += [(pattern.regex, values) for pattern in patterns if pattern.regex]
+        with suppress(ValueError, re.error):  # git skips a malformed pattern too
+            if regex := GitIgnoreSpecPattern.pattern_to_regex(words[0])[0]:
+                rules.append((re.compile(regex), values))
     return rules

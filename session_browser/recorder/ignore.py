@@ -1,23 +1,21 @@
-"""Git's ignore rules, without git."""
+"""Git's ignore rules, which also hold in a folder that is no repository."""
 
 import hashlib
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
 _MAX_BYTES = 2**20
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\*+|.", re.DOTALL)
-_MEMBER = re.compile(r"\[:\w+:\]|\\.|.", re.DOTALL)
+# pathspec does not know these.
 _CLASSES = {
-    "[:alnum:]": "a-zA-Z0-9",
-    "[:alpha:]": "a-zA-Z",
-    "[:blank:]": r" \t",
-    "[:digit:]": "0-9",
-    "[:lower:]": "a-z",
-    "[:space:]": r"\s",
-    "[:upper:]": "A-Z",
-    "[:xdigit:]": "0-9a-fA-F",
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "digit": "0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
 }
 
 
@@ -39,23 +37,28 @@ class Rules:
         return rules
 
     def ignores(self, path: str, is_folder: bool) -> bool:
-        inside, name = path[self._start :], path.rpartition("/")[2]
-        for pattern, anchored, folders_only, negated in self._patterns:
-            if (is_folder or not folders_only) and pattern.fullmatch(inside if anchored else name):
-                return not negated
+        inside = path[self._start :]
+        for pattern, folders_only, ignored in self._patterns:
+            if (is_folder or not folders_only) and pattern.search(inside):
+                return ignored
         return self._below is not None and self._below.ignores(path, is_folder)
 
     @cached_property
-    def _patterns(self) -> list[tuple[re.Pattern[str], bool, bool, bool]]:
+    def _patterns(self) -> list[tuple[re.Pattern[str], bool, bool]]:
         """Last first, as the last match decides. Compiled late: an unchanged project never needs them."""
-        found = []
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
         text = self._text.decode("utf-8-sig", "surrogateescape")
-        for raw in reversed(text.replace("\r\n", "\n").split("\n")):
-            line = raw.rstrip(" ")
-            line += " " if line.endswith("\\") and line != raw else ""
-            glob = line.removeprefix("!").removesuffix("/")
-            if glob and not line.startswith("#") and (pattern := _compile(glob.removeprefix("/"))):
-                found.append((pattern, "/" in glob, line.endswith("/"), line.startswith("!")))
+        for name, members in _CLASSES.items():
+            text = text.replace(f"[:{name}:]", members)
+        found = []
+        for line in reversed(text.splitlines()):
+            with suppress(ValueError, re.error):  # a malformed pattern matches nothing in git either
+                regex, ignored = GitIgnoreSpecPattern.pattern_to_regex(line.removesuffix("/"))
+                if regex:
+                    # A folder's verdict does not pass to its entries: the walk asks about each in turn.
+                    itself = regex.replace("(?:(?P<ps_d>/)|$)", "$")
+                    found.append((re.compile(itself), line.endswith("/"), bool(ignored)))
         return found
 
 
@@ -90,30 +93,3 @@ def _read(path: str) -> bytes:
             return file.read(_MAX_BYTES)
     except OSError:
         return b""
-
-
-def _compile(glob: str) -> re.Pattern[str] | None:
-    """None for a malformed pattern, which matches nothing in git either."""
-    *folders, last = glob.split("/")
-    pieces = ["(?:[^/]+/)*" if part == "**" else _part(part) + "/" for part in folders]
-    try:
-        return re.compile("".join(pieces) + (".+" if folders and last == "**" else _part(last)), re.DOTALL)
-    except re.error:
-        return None
-
-
-def _part(glob: str) -> str:
-    return "".join(map(_token, _TOKEN.findall(glob)))
-
-
-def _token(token: str) -> str:
-    if token[0] in "*?":
-        return "[^/]*" if token[0] == "*" else "[^/]"
-    if token in ("[", "\\"):
-        return "(?!)"
-    if token[0] != "[":
-        return re.escape(token[-1])
-    negated = token[1] in "!^"
-    members = _MEMBER.findall(token[1 + negated : -1])
-    body = "".join(m if m == "-" else _CLASSES.get(m) or re.escape(m[-1]) for m in members)
-    return f"(?!/)[{'^' * negated}{body}]"

@@ -1,6 +1,6 @@
 """Moves what the recorder saw into the archive, as ordinary edits.
 
-A session's events are weighed anew whenever they or its transcript have changed, and only the difference
+A session's events are attributed anew whenever they or its transcript have changed, and only the difference
 is written. So the two can arrive in any order, and an import that is cut off is finished by the next.
 """
 
@@ -19,10 +19,11 @@ from session_browser.domain.records import Problem
 from session_browser.readers import registry
 from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
-from session_browser.recorder.attribution import Attributed, Attribution, Timeline, may_write
+from session_browser.recorder.attribution import Attributed, Attribution, may_write
 from session_browser.recorder.compare import Comparer
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Event, Log, Spool
+from session_browser.recorder.timeline import Timeline
 from session_browser.store import bodies, recorded, sessions, tombstones
 from session_browser.store.archive import Archive
 from session_browser.store.models import Session
@@ -43,19 +44,19 @@ class Imported(NamedTuple):
 def import_recorded(archive: Archive, just_read: set[int], cancelled: Callable[[], bool]) -> Imported:
     """`just_read` are the sessions whose transcripts this import changed."""
     _restore_order(archive, just_read)
-    tally = Imported(set(), [])
+    result = Imported(set(), [])
     spool = Spool(archive.path)
     if not os.path.isdir(spool.folder):
-        return tally
+        return result
     try:
         for log in spool.logs():
             if cancelled():
-                return tally
-            _import_log(archive, spool, log, tally)
+                return result
+            _import_log(archive, spool, log, result)
         prune(spool, lambda log: _is_imported(archive, log))
     except OSError as error:
-        tally.problems.append(Problem(display_path(spool.folder), None, f"cannot be used: {error.strerror}"))
-    return tally
+        result.problems.append(Problem(display_path(spool.folder), None, f"cannot be used: {error.strerror}"))
+    return result
 
 
 def _restore_order(archive: Archive, session_ids: set[int]) -> None:
@@ -67,7 +68,7 @@ def _restore_order(archive: Archive, session_ids: set[int]) -> None:
             recorded.restore_order(session_id)
 
 
-def _import_log(archive: Archive, spool: Spool, log: Log, tally: Imported) -> None:
+def _import_log(archive: Archive, spool: Spool, log: Log, result: Imported) -> None:
     try:
         with archive.reading():
             session = sessions.by_uid(sessions.imported_uid(log.agent, log.session))
@@ -80,9 +81,11 @@ def _import_log(archive: Archive, spool: Spool, log: Log, tally: Imported) -> No
     except Exception as error:  # one bad log spares the rest
         logger.info("Importing %s failed", log.folder, exc_info=error)
         if os.path.isdir(log.folder):
-            tally.problems.append(Problem(display_path(log.folder), None, f"could not be imported ({error})"))
+            result.problems.append(
+                Problem(display_path(log.folder), None, f"could not be imported ({error})")
+            )
     else:
-        tally.changed.update(changed)
+        result.changed.update(changed)
 
 
 def _stamp(log: Log, session: Session) -> str:
@@ -141,19 +144,23 @@ class _SessionImport:
         self._rows = {(row.session_id, row.call, row.path): row for row in recorded.rows(members)}
         prompts, calls = recorded.conversation(session)
         self._calls = {call.key: call for call in calls}
-        self._timeline = self._lay_out(turn_matching.with_calls(events, calls, self._agent), prompts, calls)
-        told: dict[str, dict[str, EditRow]] = defaultdict(dict)
-        for row in filter(lambda row: row.told, self._rows.values()):
-            told[row.call][self._in_project(row.path, row.session_id)] = row
+        self._timeline = self._build_timeline(
+            turn_matching.with_calls(events, calls, self._agent), prompts, calls
+        )
+        reported: dict[str, dict[str, EditRow]] = defaultdict(dict)
+        for row in filter(lambda row: row.reported, self._rows.values()):
+            reported[row.call][self._in_project(row.path, row.session_id)] = row
         reader = bodies.BodyReader()
 
         def load(row: EditRow) -> Change:
             return reader.change(row.chunk_id, row.start, row.size)
 
-        self._attribution = Attribution(session.id, self._timeline, comparer, self._calls, told, load)
+        self._attribution = Attribution(session.id, self._timeline, comparer, self._calls, reported, load)
         self._wanted = {self._key(edit): edit for edit in map(self._rebased, self._attribution.edits())}
 
-    def _lay_out(self, events: list[Event], prompts: list[recorded.Prompt], calls: list[Call]) -> Timeline:
+    def _build_timeline(
+        self, events: list[Event], prompts: list[recorded.Prompt], calls: list[Call]
+    ) -> Timeline:
         found = turn_matching.cut(events)
         own = {call.key: call.turn_id for call in calls if call.session_id == self._session.id}
         turn_matching.find_turns(found, prompts, own, _is_up_to_date(self._session))
@@ -162,7 +169,7 @@ class _SessionImport:
         for call in calls:
             by_turn[call.counts_in].append(call)
         for turn_id, members in by_turn.items():
-            timeline.place_loose(turn_id, members, prompts)
+            timeline.place_unseen(turn_id, members, prompts)
         return timeline
 
     def _in_project(self, path: str, session_id: int) -> str:
@@ -196,7 +203,7 @@ class _SessionImport:
             if self._lost_a_member():
                 return changed
             if recorded.transcript_stamp(self._session) != self._stamps[1]:
-                return changed  # another import has read on, and will weigh the events again
+                return changed  # another import has read on, and will attribute the events again
             changed |= {key[0] for key, place in self._placements() if not self._is_stored(key, place)}
             changed |= self._remove_outdated()
             recorded.rerank(
@@ -217,7 +224,7 @@ class _SessionImport:
         return changed
 
     def _lost_a_member(self) -> bool:
-        """Whether the session or a subagent was deleted since the events were weighed."""
+        """Whether the session or a subagent was deleted since the events were attributed."""
         return any(sessions.uid_of(member) != uid for member, uid in self._uids.items())
 
     def _placements(self) -> Iterator[tuple[_Key, Placement]]:
@@ -246,26 +253,28 @@ class _SessionImport:
 
     def _remove_outdated(self) -> set[int]:
         """The transcript's edits that recorded ones cover, and recorded ones that now have a better owner."""
-        heirs: dict[tuple[object, str], _Key] = {}
+        successors: dict[tuple[object, str], _Key] = {}
         for key, edit in self._wanted.items():
             for path in filter(None, (edit.delta.path, edit.delta.original_path)):
-                heirs[edit.owner.call, path] = heirs[edit.owner.turn_id, path] = key
+                successors[edit.owner.call, path] = successors[edit.owner.turn_id, path] = key
         changed = set()
         for key, row in self._rows.items():
             # Older ones came from events that have been pruned.
-            guessed = not row.told and self._since is not None and (row.time or 0) >= self._since
-            if key not in self._wanted and (guessed or row in self._attribution.covered):
-                recorded.remove(row, heirs.get((row.call, row.path)) or heirs.get((row.turn_id, row.path)))
+            from_events = not row.reported and self._since is not None and (row.time or 0) >= self._since
+            if key not in self._wanted and (from_events or row in self._attribution.covered):
+                recorded.remove(
+                    row, successors.get((row.call, row.path)) or successors.get((row.turn_id, row.path))
+                )
                 changed.add(row.session_id)
         return changed
 
     def _watched(self) -> dict[int, list[str]]:
         events = self._timeline.events
-        spans = [(self._calls.get(w.key), w.first, w.last) for w in self._timeline.windows.values()]
+        ran = [(self._calls.get(w.key), w.first, w.last) for w in self._timeline.spans.values()]
         for interval in self._timeline.intervals:
-            spans += [(call, interval.first, interval.last) for call in interval.loose if call.tool.finished]
+            ran += [(call, interval.first, interval.last) for call in interval.unseen if call.tool.finished]
         found = defaultdict(list)
-        for call, first, last in spans:
+        for call, first, last in ran:
             if call and may_write(call) and events[first].complete and events[last].complete:
                 lasting = events[last].call == call.key and events[last].lasting
                 if not lasting and not self._may_go_on(call):
@@ -280,7 +289,7 @@ class _SessionImport:
 
     def _ends(self) -> dict[int, bool]:
         ends: dict[int, bool] = {}
-        for stretch in self._timeline.stretches:
-            if stretch.turn_id is not None:
-                ends[stretch.turn_id] = ends.get(stretch.turn_id, True) and stretch.stopped
+        for period in self._timeline.periods:
+            if period.turn_id is not None:
+                ends[period.turn_id] = ends.get(period.turn_id, True) and period.stopped
         return ends

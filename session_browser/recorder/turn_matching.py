@@ -1,4 +1,4 @@
-"""Cuts a session's recorded events into the stretches in which the agent worked, and finds their turns."""
+"""Cuts a session's recorded events into the periods in which the agent worked, and finds their turns."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -11,19 +11,18 @@ from session_browser.recorder.agents import Agent
 from session_browser.recorder.spool import AFTER, BEFORE, PROMPT, STOP, WAKE, Event
 from session_browser.store.recorded import Call, Prompt
 
-# Finds the transcript's call for each recorded event, so that the rest can go by the keys of messages.
-
 
 def with_calls(events: list[Event], calls: list[Call], agent: Agent | None) -> list[Event]:
+    """Names each event's call by its key in the transcript."""
     keys = {call.tool.id: call.key for call in calls if call.tool.id} | {call.key: call.key for call in calls}
     found = {index: keys[event.call] for index, event in enumerate(events) if event.call in keys}
     if agent and any(event.signature for event in events):
         found |= _by_signature(events, calls, agent)
-    found |= _handed_on(events, found)
+    found |= _restarted_patches(events, found)
     return [event._replace(call=found.get(index, event.call)) for index, event in enumerate(events)]
 
 
-def _handed_on(events: list[Event], known: dict[int, str]) -> dict[int, str]:
+def _restarted_patches(events: list[Event], known: dict[int, str]) -> dict[int, str]:
     """A patch that came as a command starts a second time, and ends, under an id that no transcript has."""
     unended: dict[tuple[str, ...], str] = {}
     aliases: dict[str, str] = {}
@@ -41,7 +40,7 @@ def _handed_on(events: list[Event], known: dict[int, str]) -> dict[int, str]:
 def _by_signature(events: list[Event], calls: list[Call], agent: Agent) -> dict[int, str]:
     """An event belongs to the latest response before it, of the session or of one of its subagents.
 
-    Like calls of one response are told apart by their order. Where the numbers do not agree, the events
+    Like calls of one response are reported apart by their order. Where the numbers do not agree, the events
     stay without a call, and their changes are worked out from the snapshots around them.
     """
     alike: dict[tuple[int, int, str | None], list[Call]] = defaultdict(list)
@@ -80,7 +79,7 @@ _OTHER_WORDS = 3_000
 
 
 @dataclass
-class Stretch:
+class WorkPeriod:
     """From a prompt or a notification to a stop, or else to the last event seen. Bounds are indexes."""
 
     first: int
@@ -91,12 +90,12 @@ class Stretch:
     turn_id: int | None = None
 
 
-def cut(events: list[Event]) -> list[Stretch]:
-    found: list[Stretch] = []
-    current: Stretch | None = None
+def cut(events: list[Event]) -> list[WorkPeriod]:
+    found: list[WorkPeriod] = []
+    current: WorkPeriod | None = None
     for index, event in enumerate(events):
         if _opens(event, current):
-            found.append(current := Stretch(index, index, event))
+            found.append(current := WorkPeriod(index, index, event))
         # A subagent in the background does not show that the turn is still going on.
         if current is not None and not event.subagent:
             current.last = index
@@ -106,7 +105,7 @@ def cut(events: list[Event]) -> list[Stretch]:
     return found
 
 
-def _opens(event: Event, current: Stretch | None) -> bool:
+def _opens(event: Event, current: WorkPeriod | None) -> bool:
     if event.subagent or current is None:
         return not event.subagent and event.kind != STOP
     if event.turn and current.opening.turn:
@@ -115,58 +114,58 @@ def _opens(event: Event, current: Stretch | None) -> bool:
 
 
 def find_turns(
-    stretches: list[Stretch], prompts: list[Prompt], turn_of_call: Mapping[str, int], up_to_date: bool
+    periods: list[WorkPeriod], prompts: list[Prompt], turn_of_call: Mapping[str, int], up_to_date: bool
 ) -> None:
     """By the best evidence: a call's id, then the prompt's words and time.
 
     `up_to_date` says that the archive has all of the transcript, so that no closer match is still to come.
     """
-    for stretch in stretches:
-        stretch.turn_id = next((turn_of_call[call] for call in stretch.calls if call in turn_of_call), None)
-    typed = [stretch for stretch in stretches if stretch.opening.kind == PROMPT]
+    for period in periods:
+        period.turn_id = next((turn_of_call[call] for call in period.calls if call in turn_of_call), None)
+    typed = [period for period in periods if period.opening.kind == PROMPT]
     by_words: dict[str, list[Prompt]] = defaultdict(list)
     for prompt in prompts:
         by_words[one_line(prompt.text)].append(prompt)
-    sayings: dict[str, list[Stretch]] = defaultdict(list)
-    for stretch in typed:
-        sayings[one_line(stretch.opening.prompt)].append(stretch)
-    for words, group in sayings.items():
+    by_prompt: dict[str, list[WorkPeriod]] = defaultdict(list)
+    for period in typed:
+        by_prompt[one_line(period.opening.prompt)].append(period)
+    for words, group in by_prompt.items():
         if up_to_date and len(group) == len(by_words[words]):
-            for stretch, prompt in zip(group, by_words[words], strict=True):
-                stretch.turn_id = stretch.turn_id or prompt.turn_id
+            for period, prompt in zip(group, by_words[words], strict=True):
+                period.turn_id = period.turn_id or prompt.turn_id
         _match_by_time(group, by_words[words], SAME_WORDS)
     # The agent may store other words than it was given, as for a slash command or a paste.
-    taken = {stretch.turn_id for stretch in typed}
+    taken = {period.turn_id for period in typed}
     _match_by_time(typed, [prompt for prompt in prompts if prompt.turn_id not in taken], _OTHER_WORDS)
-    for earlier, later in pairwise(stretches):
+    for earlier, later in pairwise(periods):
         goes_on = later.opening.kind in (BEFORE, AFTER) and later.opening.turn == earlier.opening.turn
         if later.turn_id is None and (later.opening.kind == WAKE or (goes_on and later.opening.turn)):
             later.turn_id = earlier.turn_id
 
 
-def _match_by_time(stretches: list[Stretch], prompts: list[Prompt], tolerance: int) -> None:
-    taken = {stretch.turn_id for stretch in stretches}
+def _match_by_time(periods: list[WorkPeriod], prompts: list[Prompt], tolerance: int) -> None:
+    taken = {period.turn_id for period in periods}
     pairs = [
         (distance, index, prompt.turn_id)
-        for index, stretch in enumerate(stretches)
-        if stretch.turn_id is None
+        for index, period in enumerate(periods)
+        if period.turn_id is None
         for prompt in prompts
-        if (distance := abs(stretch.opening.time - (prompt.time or 0))) <= tolerance
+        if (distance := abs(period.opening.time - (prompt.time or 0))) <= tolerance
     ]
     for _, index, turn_id in sorted(pairs):
-        if stretches[index].turn_id is None and turn_id not in taken:
-            stretches[index].turn_id = turn_id
+        if periods[index].turn_id is None and turn_id not in taken:
+            periods[index].turn_id = turn_id
             taken.add(turn_id)
 
 
-def joined(stretches: list[Stretch]) -> list[Stretch]:
+def joined(periods: list[WorkPeriod]) -> list[WorkPeriod]:
     """A prompt that the transcript puts in the turn already under way only steered it."""
-    result: list[Stretch] = []
-    for stretch in stretches:
+    result: list[WorkPeriod] = []
+    for period in periods:
         earlier = result[-1] if result else None
-        steers = stretch.opening.kind == PROMPT and stretch.turn_id is not None
-        if earlier and steers and not earlier.stopped and earlier.turn_id == stretch.turn_id:
-            earlier.last, earlier.stopped = stretch.last, stretch.stopped
+        steers = period.opening.kind == PROMPT and period.turn_id is not None
+        if earlier and steers and not earlier.stopped and earlier.turn_id == period.turn_id:
+            earlier.last, earlier.stopped = period.last, period.stopped
         else:
-            result.append(stretch)
+            result.append(period)
     return result

@@ -7,11 +7,11 @@ from enum import StrEnum
 from session_browser.diff.net import same, spanning
 from session_browser.domain.changes import Change, FileState, Kind, Replacement
 
-# The changes to reverse, joined wherever nobody else touched the file in between.
-
 
 @dataclass
 class Step:
+    """A change to reverse."""
+
     change: Change
     edit_ids: list[int] = field(default_factory=list)
     time: int | None = None
@@ -156,7 +156,9 @@ class Plan:
     spare_folders: list[str] = field(default_factory=list)  # to remove afterwards, if empty
     session_title: str | None = None
     foreign: bool = False  # the folder may be the wrong one, so it is not remembered
-    settles: bool = False  # an undo whose work someone has done already: only the journal has to follow
+    already_undone: bool = (
+        False  # an undo whose work someone has done already: only the journal has to follow
+    )
 
     @property
     def blocked(self) -> list[FilePlan]:

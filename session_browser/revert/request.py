@@ -1,158 +1,33 @@
 """Turns a request into the steps to reverse, and plans them."""
 
-import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec import structs
 
 from session_browser.diff import lines
-from session_browser.diff.lines import spans
-from session_browser.diff.merge import Splice, merged, spliced
+from session_browser.diff.merge import Splice, spliced
 from session_browser.diff.net import comparable, hunks_of, net_changes
 from session_browser.domain import paths
-from session_browser.domain.changes import Change, Content, FileState, Hunk, Kind, Side
+from session_browser.domain.changes import Change, Content, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count
 from session_browser.revert import warnings
 from session_browser.revert.later_edits import LaterWork
 from session_browser.revert.plan import (
     FilePlan,
-    Outcome,
     Plan,
     RevertRequest,
     Step,
-    UndoRequest,
     with_other_names,
 )
 from session_browser.revert.planner import Planner
-from session_browser.store import edits, journal, messages, sessions
+from session_browser.revert.standing import already_reverted
+from session_browser.store import edits, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import LoadedEdit
-from session_browser.store.journal import OperationState
-from session_browser.store.models import Operation, Session
-from session_browser.workspace.files import UnsafePath, Workspace
-
-# Plans taking back an operation, as one more operation that keeps the work done since.
-
-
-def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
-    with archive.reading():
-        operation = _operation(request.operation)
-        session = sessions.by_uid(operation.session_uid or "")
-        moved_to = session.location if session and not os.path.isdir(operation.workspace) else None
-        workspace = Workspace(request.workspace or moved_to or operation.workspace)
-        planner = Planner(workspace, request.decisions, LaterWork(workspace, session, ()))
-        written, undone = journal.files(operation.id), _already_undone(operation)
-        files = planner.plan(
-            [Step(f.as_change(), time=operation.time) for f in written if f.path not in undone]
-        )
-        files += [
-            FilePlan(f.path, reason="already undone", recorded_as={f.path})
-            for f in written
-            if f.path in undone
-        ]
-    subject = f"the {operation.kind} of {operation.label}"
-    return Plan(
-        subject,
-        str(workspace.root),
-        operation.session_uid,
-        files,
-        planner.warnings,
-        undoes=operation.id,
-        spare_folders=json.loads(operation.folders),
-        session_title=session.title if session else None,
-        settles=not operation.undone
-        and all(f.outcome is Outcome.UNCHANGED and not f.conflicts for f in files),
-    )
-
-
-def _already_undone(operation: Operation) -> set[str]:
-    """File by file, since an undo may have left some out."""
-    undos = (
-        [other for other in journal.history() if other.undoes_id == operation.id] if operation.undone else []
-    )
-    return {path for undo in undos if undo.status == OperationState.DONE for path in journal.paths(undo.id)}
-
-
-def _operation(number: int | None) -> Operation:
-    operation = journal.latest_revert() if number is None else journal.get(number)
-    if operation is None:
-        raise NotFound(
-            "There is no revert to undo." if number is None else f"There is no operation {number}."
-        )
-    if operation.state != OperationState.DONE:
-        raise NotFound(f"Operation {operation.id} is {operation.state}, so there is nothing to undo.")
-    return operation
-
-
-# Which earlier reverts still stand on disk. A mark is no proof: a checkout can bring a change back.
-
-
-def already_reverted(loaded: Sequence[LoadedEdit], workspace: Workspace) -> set[int]:
-    """Edits that a revert in this project took back, and whose place nobody has touched since."""
-    names = {edit.info.id: edit.change.path for edit in loaded}
-    marks = [m for m in journal.marks(names) if not m.partial and _same_project(m.workspace, workspace)]
-    if not marks:
-        return set()
-    disturbed = _disturbed(workspace, min(mark.operation_id for mark in marks))
-    done = set()
-    for mark in marks:
-        with suppress(UnsafePath):
-            if (
-                mark.operation_id,
-                workspace.resolve(names[mark.edit_id], allow_outside=True),
-            ) not in disturbed:
-                done.add(mark.edit_id)
-    return done
-
-
-def _disturbed(workspace: Workspace, first: int) -> set[tuple[int, str]]:
-    """The operations and files whose result is gone, found by taking our writes off, newest first."""
-    contents: dict[str, bytes | None] = {}
-    disturbed = set()
-    for operation in journal.history():
-        ours = operation.state == OperationState.DONE and _same_project(operation.workspace, workspace)
-        for file in journal.files(operation.id) if ours and operation.id >= first else ():
-            before, after = _data(file.before), _data(file.after)
-            try:
-                now = contents[file.path] if file.path in contents else _data(workspace.read(file.path))
-            except OSError:
-                disturbed.add((operation.id, file.path))
-                continue
-            if now == after:
-                now = before
-            elif before is not None and after is not None and now is not None and _stands(before, after, now):
-                now = merged(after, now, before) or now
-            elif before is not None or now is None:  # a recreated file stands, however it was edited
-                disturbed.add((operation.id, file.path))
-            contents[file.path] = now
-    return disturbed
-
-
-def _stands(before: bytes, after: bytes, now: bytes) -> bool:
-    """Whether the changes from `after` to `now` all keep clear of what the write changed."""
-    since = spans(after, now)
-    for written in spans(before, after):
-        start, end = written.new_start, written.new_end
-        for later in since:
-            overlaps = later.old_start < end and start < later.old_end
-            refills = (
-                start == end and later.old_start <= start <= later.old_end and later.new_end > later.new_start
-            )
-            if overlaps or refills:
-                return False
-    return True
-
-
-def _same_project(folder: str, workspace: Workspace) -> bool:
-    """A folder that is gone has moved here; one that is still there is another copy."""
-    return folder == str(workspace.root) or not os.path.isdir(folder)
-
-
-def _data(state: FileState | None) -> bytes | None:
-    return None if state is None else state.data
+from session_browser.store.models import Session
+from session_browser.workspace.files import Workspace
 
 
 def plan_revert(archive: Archive, request: RevertRequest) -> Plan:

@@ -3,42 +3,13 @@
 from collections.abc import Collection, Iterable
 
 from session_browser.domain import clock
-from session_browser.domain.changes import Doubt, Kind
+from session_browser.domain.changes import Doubt
 from session_browser.domain.text import count, one_line
 from session_browser.revert.plan import FilePlan, Outcome
-from session_browser.store import edits, journal, messages, recorded, sessions
-from session_browser.store.models import Operation, Session
+from session_browser.store import edits, messages, recorded, sessions
+from session_browser.store.models import Session
 from session_browser.store.writer import Uncertainty
 from session_browser.workspace.files import Workspace
-
-# A short note to paste to the agent, whose picture of the files is out of date after a revert.
-
-_LISTED = 20
-_VERBS = {Kind.EDIT: "changed", Kind.CREATE: "recreated", Kind.DELETE: "deleted"}
-
-
-def note_for_agent(operation: Operation) -> str:
-    first, reverting = operation, True
-    while first.undoes_id is not None and (earlier := journal.get(first.undoes_id)) is not None:
-        first, reverting = earlier, not reverting
-    prompts = [f"“{one_line(prompt, 80)}”" for prompt in journal.prompts(first.id)]
-    asked = f" (where I asked {_listing(prompts[:5], len(prompts))})" if prompts else ""
-    opening = "I reverted" if reverting else "I put back"
-    changes = [file.as_change() for file in journal.files(operation.id)]
-    lines = [f"- {change.path} was {_VERBS[change.kind]}" for change in changes[:_LISTED]]
-    if len(changes) > _LISTED:
-        lines.append(f"- and {count(len(changes) - _LISTED, 'more file')}")
-    closing = "Read these files again before editing them" + (
-        ", and do not redo those changes unless I ask." if reverting else "."
-    )
-    return "\n".join(
-        [f"{opening} the file changes of {first.label}{asked}. Other work was kept.", *lines, closing]
-    )
-
-
-def _listing(shown: list[str], total: int) -> str:
-    return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")
-
 
 _ACTIVE_MILLISECONDS = 5 * 60_000
 

@@ -44,7 +44,7 @@ class EditRow(NamedTuple):
     chunk_id: int
     start: int
     size: int
-    told: bool  # the transcript has it, whether or not the recorder has since filled it in
+    reported: bool  # the transcript has it, whether or not the recorder has since filled it in
 
 
 class Placement(NamedTuple):

@@ -1,13 +1,12 @@
 """Looks up, without writing anything, what a project's git history knows of a file's past."""
 
-import stat
 from collections.abc import Collection
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from pygit2 import Commit, Repository
+from session_browser.git.objects import Commit
+from session_browser.git.repository import Repository
 
 _MAX_COMMITS = 2000
 
@@ -24,46 +23,25 @@ def version_before(
 
     Where no commit is that old, the oldest version counts, unless it is one of the `later` contents.
     """
-    import pygit2
+    if (repository := Repository.find(next(filter(Path.is_dir, file.parents)), trusted=True)) is None:
+        return None
 
-    try:
-        repository = pygit2.Repository(str(next(filter(Path.is_dir, file.parents))))
-        if repository.workdir is None or repository.head_is_unborn:
-            return None
-        name = file.relative_to(Path(repository.workdir).resolve()).as_posix()
-        history = _history(repository, time)
-        older = [commit for commit in history[-1:] if time is not None and _time(commit) <= time]
-        if head and isinstance(recorded := repository.get(head), pygit2.Commit):
-            older.append(recorded)
+    def version(commit: Commit) -> Committed | None:
+        side = repository.checkout(commit.tree, file.relative_to(repository.root).as_posix())
+        return Committed(commit.id[:7], side.data) if side.whole else None
+
+    with closing(repository):
+        history: list[Commit] = []
+        older = list(filter(None, [repository.commit(head)]))
+        commit = repository.head()
+        while commit and len(history) < _MAX_COMMITS:
+            # A rebase keeps the author's time. Git drops fractions, so take the end of that second.
+            if time is not None and commit.author_time + 999 <= time:
+                older.append(commit)
+                break
+            history.append(commit)
+            commit = repository.commit(commit.parents[0]) if commit.parents else None
         if older:
-            return _version(max(older, key=_time), name)
-        oldest = next(filter(None, (_version(commit, name) for commit in reversed(history))), None)
+            return version(max(older, key=lambda commit: commit.author_time))
+        oldest = next(filter(None, map(version, reversed(history))), None)
         return oldest if oldest and oldest.data not in later else None
-    except (pygit2.GitError, KeyError, ValueError, OSError):
-        return None
-
-
-def _history(repository: "Repository", time: int | None) -> list["Commit"]:
-    """HEAD and its first parents, back to the first that is older than `time`."""
-    walker = repository.walk(repository.head.target)
-    walker.simplify_first_parent()
-    commits = []
-    for commit in islice(walker, _MAX_COMMITS):
-        commits.append(commit)
-        if time is not None and _time(commit) <= time:
-            break
-    return commits
-
-
-def _time(commit: "Commit") -> int:
-    # A rebase keeps the author's time. Git drops fractions, so take the end of that second.
-    return commit.author.time * 1000 + 999
-
-
-def _version(commit: "Commit", name: str) -> Committed | None:
-    from pygit2 import Blob
-
-    entry = commit.tree[name] if name in commit.tree else None  # noqa: SIM401 (a tree has no `get`)
-    if not isinstance(entry, Blob) or not stat.S_ISREG(entry.filemode):  # a link's blob is only its target
-        return None
-    return Committed(str(commit.id)[:7], entry.data)

@@ -91,7 +91,7 @@ class Saboteur:
 
 
 def run(request, pipe):
-    apply.LOCK_SECONDS = request.pop("patience", apply.LOCK_SECONDS)
+    apply.LOCK_SECONDS = request.pop("lock_seconds", apply.LOCK_SECONDS)
     arguments = request.pop("arguments")
     saboteur = Saboteur(**request)
     saboteur.install()

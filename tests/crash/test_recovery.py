@@ -62,7 +62,7 @@ def test_recovery_waits_for_a_project_that_is_not_there(scene, project):
     scene.kill(HALF_WAY)
     away = project.root.rename(project.root.with_name("unmounted"))
     started = scene.start()
-    assert (started.code, "could not be settled yet" in started.err) == (0, True)
+    assert (started.code, "could not be recovered yet" in started.err) == (0, True)
     away.rename(project.root)
     assert "was rolled back" in scene.start().err
     assert project.snapshot() == scene.before
@@ -119,7 +119,7 @@ def test_a_second_revert_cannot_start_while_one_is_at_work(scene, project, tmp_p
     other = shutil.copytree(scene.data, tmp_path / "other") / "archive.db" if archives == 2 else None
     running = scene.run(fault="SIGSTOP", at=HALF_WAY)
     during = project.snapshot()
-    second = scene.run(db=other, patience=0.05)
+    second = scene.run(db=other, lock_seconds=0.05)
     assert (second.code, "Another revert is running" in second.err) == (3, True)
     assert project.snapshot() == during
     assert scene.driver(resume=running.paused).code == 0

@@ -8,7 +8,7 @@ from itertools import count, product
 
 import pytest
 
-from session_browser.revert.apply import recover
+from session_browser.revert.recovery import recover
 
 KINDS = ["revert", "undo"]
 CRASHES = {"half way": ["replace", 2], "all to put back": [".written", 1], "only tidying left": [".old", 1]}

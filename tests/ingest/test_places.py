@@ -119,7 +119,7 @@ def test_a_folder_made_again_with_the_same_inode_is_still_watched(archive, home,
         shutil.rmtree(home / ".claude")
         write(path, turns(1, session="two"))
         assert next_change().added == 1
-        time.sleep(1)
+        time.sleep(1)  # nothing shows when the passes that follow the removal have ended
         append(path, turns(2, session="two"))
         assert next_change().updated == 1
 

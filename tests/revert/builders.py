@@ -22,7 +22,8 @@ from session_browser.ingest.discovery import Discovery
 from session_browser.ingest.importer import run_import
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import Decisions, RevertRequest, UndoRequest
-from session_browser.revert.request import plan_revert, plan_undo
+from session_browser.revert.request import plan_revert
+from session_browser.revert.undo import plan_undo
 from session_browser.store import journal, messages, mirror, sessions, sources, turn_summaries
 from session_browser.store.archive import Archive
 

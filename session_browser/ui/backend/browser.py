@@ -14,11 +14,13 @@ from session_browser.export.formats import export_to_file
 from session_browser.ingest.discovery import Survey, survey
 from session_browser.markup.code import lexer_for_path
 from session_browser.recorder import install
-from session_browser.revert.apply import apply_plan, recover
-from session_browser.revert.later_edits import Blame, blame
+from session_browser.revert.apply import apply_plan
+from session_browser.revert.blame import Blame, blame
+from session_browser.revert.note import note_for_agent
 from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
-from session_browser.revert.request import plan_revert, plan_undo
-from session_browser.revert.warnings import note_for_agent
+from session_browser.revert.recovery import recover
+from session_browser.revert.request import plan_revert
+from session_browser.revert.undo import plan_undo
 from session_browser.search.hits import Hit, search_words
 from session_browser.search.query import Query
 from session_browser.search.scan import messages_with
