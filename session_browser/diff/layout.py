@@ -1,4 +1,7 @@
-"""Tells changes of layout from changes of meaning, and merges across them. An unknown file type has no layout."""
+"""Tells changes of layout from changes of meaning, and merges across them.
+
+A file of an unknown type has no layout.
+"""
 
 from collections.abc import Iterator
 

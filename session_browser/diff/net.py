@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from session_browser.diff import lines
+from session_browser.diff.apply import applied
 from session_browser.diff.lines import CONTEXT, Span, group, spans
-from session_browser.diff.merge import Splice, merged, spliced
+from session_browser.diff.merge import merged
 from session_browser.domain.changes import UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
 
 _MAX_LINES = 2_000_000  # positions come from untrusted text
@@ -241,21 +242,11 @@ def inverted(hunk: Hunk) -> Hunk:
     return Hunk(hunk.new_start, hunk.old_start, swapped, hunk.vague)
 
 
-def _patched(side: Side, hunks: Sequence[Hunk] | None, normalised: bool) -> Side | None:
-    """`side` with hunks applied exactly where they say, or at their only match if they do not say."""
-    if hunks is None or not side.whole:
-        return None
-    lossy = side.content is Content.TEXT or (normalised and lines.normalise(side.data) != side.data)
-    text = lines.split(lines.normalise(side.data) if lossy else side.data)
-    splices: list[Splice] = []
-    for hunk in hunks:
-        old = hunk.old
-        starts = range(len(text)) if hunk.old_start is None else [hunk.old_start]
-        found = [at for at in starts if text[at : at + len(old)] == old]
-        if len(found) != 1 or (splices and found[0] < splices[-1].end):
-            return None
-        splices.append(Splice(found[0], found[0] + len(old), hunk.new))
-    return Side(Content.TEXT if lossy else Content.BYTES, spliced(text, splices), side.mode)
+def _patched(side: Side, hunks: tuple[Hunk, ...] | None, normalised: bool) -> Side | None:
+    fit = applied(
+        side, Change("", Kind.EDIT, hunks=hunks, normalised=normalised or side.content is Content.TEXT)
+    )
+    return fit[1] if fit else None
 
 
 def spanning(first: Change, last: Change, before: Side, after: Side) -> Change:

@@ -16,6 +16,7 @@ class Reversal:
     prefix: bytes = b""  # a BOM that the record may not show
     unplaced: list[Place] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+    undone: bool = False  # some hunk's earlier lines are there already
 
     @property
     def clean(self) -> bool:
@@ -77,6 +78,7 @@ def _by_hunks(change: Change, now: bytes) -> Reversal:
     splices = [splice for place in placed for splice in _splices(place, indents)]
     reversal = _with_file_line_ends(now, splices) if change.normalised else Reversal(lines, splices)
     reversal.unplaced = [place for place in places if place.finding in (Finding.AMBIGUOUS, Finding.MISSING)]
+    reversal.undone = any(place.finding is Finding.UNDONE for place in places)
     reversal.doubts += [Doubt.INDENT] * indents.guessed
     return reversal
 

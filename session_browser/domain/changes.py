@@ -87,6 +87,8 @@ class Doubt(StrEnum):
     ENCODING = "encoding"  # bytes that were not UTF-8 may have been replaced
     INDENT = "indent"  # tabs were recorded as spaces
     UNEXPLAINED = "unexplained"  # seen during the turn, but no tool call accounts for it
+    MOVED_IN = "moved_in"  # seen to appear, but older than that: it may have been moved here
+    POSITION = "position"  # hunks without line numbers were placed by their text alone
 
 
 class Change(Struct, frozen=True, omit_defaults=True):

@@ -7,6 +7,7 @@ it configures (a smudge filter), which is for when the person plans a revert the
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from session_browser.domain.changes import UNKNOWN, Side
@@ -50,17 +51,56 @@ class Repository(Objects):
         found = self._read("HEAD")
         return self.commit(found[0]) if found else None
 
+    def load_attributes(self, paths: Iterable[str]) -> None:
+        """One process for many files is much quicker than one for each."""
+        due = [path for path in paths if path not in self._conversions]
+        if not due:
+            return
+        if self._autocrlf is None:
+            setting = self.run("config", "core.autocrlf") or b"false"
+            self._autocrlf = setting.strip().lower() not in (b"false", b"no", b"off", b"0")
+        names = b"".join(os.fsencode(path) + b"\0" for path in due)
+        fields = os.fsdecode(self.run("check-attr", "-z", "--stdin", *_ATTRIBUTES, stdin=names) or b"").split(
+            "\0"
+        )
+        attributes: dict[str, dict[str, str]] = {path: {} for path in due}
+        for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
+            if value != "unspecified" and path in attributes:
+                attributes[path][name] = value
+        self._conversions |= {path: Conversion.of(each, self._autocrlf) for path, each in attributes.items()}
+
     def conversion(self, tree: str, path: str) -> Conversion:
         """The tree's own attributes count, and so do the user's settings and the work tree's attributes."""
-        if path not in self._conversions:
-            if self._autocrlf is None:
-                setting = self.run("config", "core.autocrlf") or b"false"
-                self._autocrlf = setting.strip().lower() not in (b"false", b"no", b"off", b"0")
-            fields = os.fsdecode(self.run("check-attr", "-z", *_ATTRIBUTES, "--", path) or b"").split("\0")
-            pairs = zip(fields[1::3], fields[2::3], strict=False)
-            attributes = {name: value for name, value in pairs if value != "unspecified"}
-            self._conversions[path] = Conversion.of(attributes, self._autocrlf)
+        self.load_attributes([path])
         return max(self._conversions[path], super().conversion(tree, path))
+
+    def changed_files(self) -> list[str]:
+        """Those that may differ from HEAD, untracked ones included. No filter runs to find that out."""
+        keys = os.fsdecode(
+            self.run("config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
+        ).split("\0")
+        filters = {key.rpartition(".")[0] for key in keys if key}
+        if any("=" in name for name in filters):  # -c could not name it
+            return []
+        off = [
+            word
+            for name in filters
+            for key in ("clean", "process", "required")
+            for word in ("-c", f"{name}.{key}=")
+        ]
+        status = self.run(
+            *off, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"
+        )
+        return [
+            os.fsdecode(row[3:]) for row in (status or b"").split(b"\0") if row and not row.endswith(b"/")
+        ]
+
+    def is_ignored(self, path: str) -> bool:
+        # It refuses the setting that makes paths literal.
+        return self.run("--no-literal-pathspecs", "check-ignore", "-q", "--", f"./{path}") is not None
+
+    def branch(self) -> str | None:
+        return os.fsdecode(self.run("symbolic-ref", "--short", "-q", "HEAD") or b"").strip() or None
 
     def checkout(self, tree: str, path: str) -> Side:
         """The file as a checkout would write it. Without trust, one that needs a filter stays unknown."""

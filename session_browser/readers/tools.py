@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from session_browser.domain.messages import Action, Effects
-from session_browser.readers.commands import command_effects
 from session_browser.readers.json_lines import decode_json
+from session_browser.shell.quick import command_effects
 
 
 class ToolTable:

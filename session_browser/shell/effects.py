@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+from session_browser.domain import paths
 from session_browser.shell import programs, substitution
 from session_browser.shell.programs import Does
 from session_browser.shell.substitution import Substitution
@@ -14,6 +15,7 @@ from session_browser.shell.syntax import UNKNOWN, Invocation, TooComplexError, i
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _MAX_NESTING = 8
 _ASSIGNMENT_OR_DURATION = re.compile(r"\w+=.*|[\d.]+[smh]?", re.DOTALL)
+_WRITING_SCRIPTS = {"awk": re.compile(r'>\s*"|system\s*\('), "sed": re.compile(r"(^|[;/\d])\s*[wW] \S")}
 _GIT_VALUE_OPTIONS = ("-c", "--git-dir", "--work-tree")
 _FULL_STATUS_OPTIONS = re.compile(r"-[sb]+|--(short|branch|porcelain(=v1)?|untracked-files=all)|-uall")
 
@@ -27,12 +29,18 @@ class Write:
     substitutions: Sequence[Substitution] = ()
     content: bytes | None = None  # what was written, where the line spells it out
     appends: bool = False
+    spelled: str | None = None  # a relative name, as it was given
 
     @property
     def is_pattern(self) -> bool:
         return not self.named or "*" in self.target or "?" in self.target
 
     def covers(self, path: str) -> bool:
+        if self.does is Does.UNKNOWN:  # it is not bound to its folder
+            return True
+        # Some agents' shells stay where an earlier `cd` left them.
+        if self.spelled and self.does is not Does.REMOVE and path.endswith("/" + self.spelled):
+            return True
         if f"{path}/".startswith(self.target.rstrip("/") + "/"):
             return True
         pattern = self.target.replace("[", "[[]").replace("**/", "*")
@@ -126,9 +134,7 @@ class _Analysis:
                 self._note(Does.WRITE, [attached or value], call.folder)
         if name == "find":
             self._find(call, arguments, depth)
-        if name == "awk" and any(re.search(r'>\s*"|system\s*\(', word) for word in arguments):
-            does = Does.UNKNOWN
-        if name == "sed" and any(re.search(r"(^|[;/\d])\s*[wW] \S", word) for word in arguments):
+        if name in _WRITING_SCRIPTS and any(map(_WRITING_SCRIPTS[name].search, arguments)):
             does = Does.UNKNOWN
         if does is Does.WRITE and name in ("sed", "perl"):
             self._edit_in_place(name, arguments, call.folder)
@@ -138,20 +144,26 @@ class _Analysis:
             shown = not (call.piped or call.outputs)
             self.effects.shows_status |= shown and all(map(_FULL_STATUS_OPTIONS.fullmatch, arguments))
             self.effects.does.add(does)
-        elif name == "git reset" and does is Does.UNKNOWN and set(operands) - {"HEAD"}:
-            self._note(Does.CHECKOUT, [], call.folder)
-        elif name == "git checkout" and does is Does.CHECKOUT and not {"-b", "-B"} & set(arguments):
-            self._note(does, [], call.folder)
-            self._note(Does.WRITE, [word for word in operands if re.search(r"\.[a-z]+$", word)], call.folder)
-        elif name == "git checkout" and "--" in arguments:
-            self._note(does, arguments[arguments.index("--") + 1 :], call.folder)
-        elif name == "git restore" and "--staged" in arguments and "--worktree" not in arguments:
-            return
+        elif name in ("git reset", "git checkout", "git restore"):
+            self._restore(name, does, arguments, call.folder)
         elif name == "tee" and call.stdin is not None and len(operands) == 1:
             write = _write(does, operands[0], call.folder)
             self._add(replace(write, content=call.stdin.encode(), appends="-a" in arguments))
         else:
             self._note(does, operands[name == "chmod" :], call.folder)
+
+    def _restore(self, name: str, does: Does, arguments: list[str], folder: str) -> None:
+        """These put files back, or move HEAD, or touch only the index."""
+        operands = _operands(arguments)
+        if name == "git reset" and does is Does.UNKNOWN and set(operands) - {"HEAD"}:
+            self._note(Does.CHECKOUT, [], folder)
+        elif does is Does.CHECKOUT and not {"-b", "-B"} & set(arguments):
+            self._note(does, [], folder)
+            self._note(Does.WRITE, [word for word in operands if re.search(r"\.[a-z]+$", word)], folder)
+        elif "--staged" not in arguments or "--worktree" in arguments:
+            self._note(
+                does, arguments[arguments.index("--") + 1 :] if "--" in arguments else operands, folder
+            )
 
     def _note(self, does: Does, operands: list[str], folder: str) -> None:
         self.effects.does.add(does)
@@ -215,7 +227,11 @@ def _write(does: Does, name: str, folder: str) -> Write:
     target = resolve(name, folder)
     if target in (UNKNOWN, folder):
         return Write(does, "/" if folder.startswith(UNKNOWN) else folder.replace(UNKNOWN, "*"), named=False)
-    return Write(does, target.replace(UNKNOWN, "*"))
+    return Write(
+        does,
+        target.replace(UNKNOWN, "*"),
+        spelled=None if paths.is_absolute(name) else posixpath.normpath(name),
+    )
 
 
 def _program(word: str) -> str:

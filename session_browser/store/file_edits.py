@@ -18,10 +18,11 @@ class FileEdit(NamedTuple):
     turn: Turn
 
 
-def of_file(file: Path, moved_from: str | None = None) -> list[FileEdit]:
+def of_file(file: Path, moved_from: str | None = None, *, besides: int | None = None) -> list[FileEdit]:
     """Edits that wrote, deleted or renamed the file, oldest first; those copied into a fork count once.
 
     `moved_from` is where the file was in the sessions' own terms, if its project has moved since.
+    `besides` is a session to leave out.
     """
     places = {paths.absolute(str(file), None), *filter(None, [moved_from])}
     names = places | {
@@ -30,7 +31,7 @@ def of_file(file: Path, moved_from: str | None = None) -> list[FileEdit]:
     rows: set[tuple[int, int, int, str]] = set()
     for column in (Edit.path, Edit.original_path):
         named = Edit.select(Edit.id, Edit.session_id, Edit.turn_id, column).where(sql.is_in(column, names))
-        rows.update(sql.tuples(named))
+        rows.update(sql.tuples(named if besides is None else named.where(Edit.session_id != besides)))
     folders = {session_id: _folders(session_id) for session_id in {row[1] for row in rows}}
     wanted: dict[int, set[int]] = {}
     for edit_id, session_id, turn_id, name in rows:
@@ -42,7 +43,7 @@ def of_file(file: Path, moved_from: str | None = None) -> list[FileEdit]:
         if turn.session_id not in owners:
             owners[turn.session_id] = sessions.by_id(turn.session_id)
         session = owners[turn.session_id]
-        if not session.is_transcript:  # its parent holds the same edits
+        if not session.is_transcript and session.id != besides:  # its parent holds the same edits
             found += [FileEdit(i, session, turn) for i in by_ids(session, turn.id, wanted[turn.id])]
     originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
     found = [t for t in found if not (t.turn.copied and (t.info.call, t.info.path) in originals)]

@@ -90,11 +90,15 @@ def paths(operation_id: int) -> list[str]:
 
 
 def files(operation_id: int) -> list[Replacement]:
+    rows = OperationFile.select().where(OperationFile.operation_id == operation_id).order_by(OperationFile.id)
+    return list(map(_replacement, rows))
+
+
+def _replacement(row: OperationFile) -> Replacement:
     def state(packed: bytes | None, mode: int | None) -> FileState | None:
         return None if packed is None else FileState(bodies.decompress(packed), mode)
 
-    rows = OperationFile.select().where(OperationFile.operation_id == operation_id).order_by(OperationFile.id)
-    return [Replacement(r.path, state(r.before, r.before_mode), state(r.after, r.after_mode)) for r in rows]
+    return Replacement(row.path, state(row.before, row.before_mode), state(row.after, row.after_mode))
 
 
 def marks(edit_ids: Collection[int]) -> list[Mark]:
@@ -128,3 +132,17 @@ def prompts(operation_id: int) -> list[str]:
         .order_by(owner.time, owner.number)
     )
     return [title for _, title in sql.tuples(rows.distinct())]
+
+
+def writes_to(workspace: str, names: Collection[str], since: int) -> list[tuple[int, Replacement]]:
+    """What reverts and undos have done to these files, each with its time."""
+    rows = (
+        OperationFile.select(OperationFile, Operation.time)
+        .join(Operation, on=Operation.id == OperationFile.operation_id)
+        .where(
+            Operation.workspace == workspace, Operation.state == OperationState.DONE, Operation.time >= since
+        )
+        .where(sql.is_in(OperationFile.path, names))
+        .order_by(Operation.id)
+    )
+    return [(row.time, _replacement(row)) for row in rows.objects()]

@@ -3,6 +3,7 @@
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 from peewee import Expression
@@ -134,6 +135,14 @@ def uncertainties(turn_ids: Collection[int]) -> Counter[Uncertainty]:
         Message.uncertain > 0, sql.is_in(Message.turn_id, turn_ids)
     )
     return Counter(map(Uncertainty, found.scalars()))
+
+
+def turn_starts(session: Session) -> dict[int, int]:
+    """By turn id, in order. The times never fall, and are 0 until one is known."""
+    rows = list(
+        sql.tuples(Turn.select(Turn.id, Turn.time).where(Turn.session_id == session.id).order_by(Turn.number))
+    )
+    return dict(zip((row[0] for row in rows), accumulate((row[1] or 0 for row in rows), max), strict=True))
 
 
 def turn_by_number(session: Session, number: int) -> Turn | None:

@@ -1,6 +1,7 @@
 """Stores what the recorder saw, in the place of what a transcript says of the same changes."""
 
 import os
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -73,6 +74,21 @@ def conversation(session: Session) -> tuple[list[Prompt], list[Call]]:
         elif parts and isinstance(tool := parts[0], ToolCall):
             calls.append((latest[session_id], Call(key, session_id, turn_id, owners[turn_id], time, tool)))
     return prompts, [call for _, call in sorted(calls, key=lambda pair: pair[0])]
+
+
+def calls_of_turn(turn_id: int) -> tuple[list[tuple[Call, int | None]], int]:
+    """A turn's tool calls and its subagents', each with the time of the next later message; and the last time."""
+    owners, reader = edits.with_subagent_turns([turn_id]), bodies.BodyReader()
+    query = "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message WHERE turn_id IN ()"
+    found = sorted(sql.select_in(query, among=owners))
+    times = sorted({row[4] for row in found if row[4]})
+    calls = []
+    for session_id, _, key, own_turn, time, kind, *body in found:
+        if kind == MessageKind.TOOL:
+            following = times[at] if time and (at := bisect_right(times, time)) < len(times) else None
+            tools = (part for part in reader.parts(*body) if isinstance(part, ToolCall))
+            calls += [(Call(key, session_id, own_turn, turn_id, time, tool), following) for tool in tools]
+    return calls, max(times, default=0)
 
 
 def rows(session_ids: Collection[int]) -> list[EditRow]:

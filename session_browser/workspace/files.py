@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 from session_browser.domain import paths
@@ -47,6 +48,19 @@ class Workspace:
             return (self.root / name).stat().st_nlink > 1
         except OSError:
             return False
+
+    def created(self, name: str) -> int | None:
+        """When the file or folder came into being, in milliseconds, where the system keeps that."""
+        try:
+            if sys.platform != "linux":
+                return int(getattr(os.stat(self.root / name), "st_birthtime", 0) * 1000) or None
+            # Python does not offer statx.
+            answer = subprocess.run(
+                ["stat", "-c", "%W", "--", self.root / name], capture_output=True, timeout=5
+            )
+            return int(answer.stdout) * 1000 + 999 if int(answer.stdout) else None
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return None
 
     def read(self, name: str) -> FileState | None:
         """The file behind a resolved name, or None if there is none. Raises OSError if we cannot tell."""

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-_SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.I)
-_SCRIPT_FLAGS = ("-lc", "-c", "-command", "/c")
 _EXPANDED = re.compile(r"[$`*?\[{~<>|&;()\\\n]")
 _RANGE = re.compile(r"(\d{1,9}),(\d{1,9})p")
 _MOST_PATHS = 1000
@@ -22,16 +20,6 @@ class Read(NamedTuple):
     path: str
     first: int = 1
     last: int | None = None
-
-
-def command_text(command: object) -> str | None:
-    """The command as it would be typed, without the shell that was asked to run it."""
-    if not isinstance(command, list):
-        return command if isinstance(command, str) else None
-    words = [str(word) for word in command]
-    if len(words) > 2 and _SHELL.search(words[0]) and words[-2].lower() in _SCRIPT_FLAGS:
-        return words[-1]
-    return shlex.join(words)
 
 
 def _literal_words(command: str) -> list[str]:

@@ -16,10 +16,11 @@ from session_browser.domain.text import count, one_line
 from session_browser.readers.apply_patch import patch_in_command, patch_paths
 from session_browser.readers.codex.content import Output, event_output, json_object, model_output
 from session_browser.readers.codex.edits import entry_fields, recorded_changes, requested_changes
-from session_browser.readers.codex.known_files import command_text, plain_read, removed_paths
+from session_browser.readers.codex.known_files import plain_read, removed_paths
 from session_browser.readers.codex.state import Call, Thread
 from session_browser.readers.tools import ToolTable
 from session_browser.readers.values import Json, as_list, as_object, as_text
+from session_browser.shell.quick import command_text
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 WITH_HEADING = (*_SHELLS, "apply_patch", "write_stdin", "exec", "wait")

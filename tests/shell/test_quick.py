@@ -1,7 +1,7 @@
 import pytest
 
 from session_browser.domain.messages import Effects
-from session_browser.readers.commands import command_effects
+from session_browser.shell.quick import command_effects
 
 
 @pytest.mark.parametrize(

@@ -1,36 +1,34 @@
-"""Decides whether a shell command only reads, or may have changed files."""
+"""Recognises the simplest commands that only read.
+
+Import asks of every command, and parsing them all would slow it.
+"""
 
 import re
 import shlex
+from functools import cache
 
 from session_browser.domain.messages import Effects
+from session_browser.shell import programs
+from session_browser.shell.programs import Does
 
 _MAX_COMMAND_LENGTH = 2000
-# None of these can write, whatever its options.
-_READ_ONLY_PROGRAMS = frozenset(
-    {
-        "cat",
-        "cd",
-        "cut",
-        "diff",
-        "du",
-        "echo",
-        "grep",
-        "head",
-        "ls",
-        "nl",
-        "pwd",
-        "stat",
-        "tail",
-        "wc",
-        "which",
-    }
-)
-_READ_ONLY_GIT_VERBS = frozenset({"blame", "diff", "log", "ls-files", "rev-parse", "show", "status"})
+_SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$", re.I)
+_SCRIPT_FLAGS = ("-lc", "-c", "-command", "/c")
 _HARMLESS_REDIRECTION = re.compile(r"\d?>\s*/dev/null(?![^\s;|&])|2>&1(?![^\s;|&])")
 _SUBSTITUTION_OR_REDIRECTION = re.compile(r"[`>\n]|[$<]\(")
+_GIT_READERS = frozenset({"blame", "diff", "log", "ls-files", "rev-parse", "show", "status"})
 _SED_PRINT = re.compile(r"[\d,$]+p")
 _SEPARATORS = frozenset({"|", "||", "&&", ";", "&"})
+
+
+def command_text(command: object) -> str | None:
+    """The command as it would be typed, without the shell that was asked to run it."""
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else None
+    words = [str(word) for word in command]
+    if len(words) > 2 and _SHELL.search(words[0]) and words[-2].lower() in _SCRIPT_FLAGS:
+        return words[-1]
+    return shlex.join(words)
 
 
 def command_effects(command: str) -> Effects:
@@ -56,17 +54,26 @@ def command_effects(command: str) -> Effects:
     return Effects.NONE if _only_reads(words) else Effects.UNRECORDED
 
 
+@cache
+def _plain_readers() -> frozenset[str]:
+    """Programs that cannot write, whatever their options."""
+    known = programs.table()
+    readers = {name for name, does in known.does.items() if does is Does.READ and " " not in name}
+    has_subcommands = {name.split()[0] for name in known.does if " " in name}
+    return frozenset(readers - has_subcommands - known.options.keys() - known.outputs.keys())
+
+
 def _is_known_program(program: str) -> bool:
-    return program in _READ_ONLY_PROGRAMS or program in ("git", "rg", "sed")
+    return program in _plain_readers() or program in ("git", "rg", "sed")
 
 
 def _only_reads(words: list[str]) -> bool:
     match words:
         case ["git", verb, *options]:
-            return verb in _READ_ONLY_GIT_VERBS and not any(option.startswith("--out") for option in options)
+            return verb in _GIT_READERS and not any(option.startswith("--out") for option in options)
         case ["rg", *options]:
             return not any(option.startswith("--pre") for option in options)
         case ["sed", "-n", script, *files]:
             return bool(_SED_PRINT.fullmatch(script)) and not any(name.startswith("-") for name in files)
         case _:
-            return bool(words) and words[0] in _READ_ONLY_PROGRAMS
+            return bool(words) and words[0] in _plain_readers()
