@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @with_archive
 def blame(archive: Archive, options: Namespace) -> int:
     from session_browser.diff.lines import split
-    from session_browser.revert.blame import blame as blame_file
+    from session_browser.history.blame import blame as blame_file
 
     result = blame_file(archive, Path(os.path.expanduser(options.file)))
     if options.json:

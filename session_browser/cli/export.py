@@ -35,6 +35,7 @@ DETAILS = ("thinking", "tools", "output", "notices", "diffs")
 
 _MAX_PRINTED_FINDINGS = 20
 _PROGRESS_SECONDS = 0.5
+_WITH_REVERTED = Argument("--with-reverted", action="store_true", help="keep reverted work in the patch")
 
 
 @command(
@@ -43,20 +44,23 @@ _PROGRESS_SECONDS = 0.5
     SESSION,
     Argument("--turn", metavar="N", type=positive_number, help="this turn (default: the whole session)"),
     PATH,
+    _WITH_REVERTED,
 )
 @with_archive
 def diff(archive: Archive, options: Namespace) -> int:
     from session_browser.export.patch import patch_of
-    from session_browser.revert.request import select_paths
-    from session_browser.store import edits, messages, sessions
+    from session_browser.history.shown import shown_changes
+    from session_browser.revert.request import selected_names
+    from session_browser.store import messages, sessions
 
     with archive.reading():
         session = sessions.resolve(options.session)
         turn_ids = [messages.turn(session, options.turn).id] if options.turn else None
-        loaded = select_paths(edits.load(edits.of_turns(session, turn_ids)), options.path, session)
-    patch, warnings = patch_of([edit.change for edit in loaded])
+        shown = shown_changes(session, turn_ids, with_reverted=options.with_reverted)
+        names = selected_names([entry.change for entry in shown.history.entries], options.path, session)
+    patch, warnings = patch_of([change for change in shown.changes if change.path in names])
     output.emit_bytes(patch)
-    for warning in warnings:
+    for warning in shown.notes + warnings:
         output.warn(warning)
     return output.DONE
 
@@ -83,6 +87,7 @@ def _check_destination(options: Namespace) -> str | None:
     Argument(
         "--without", action="append", default=[], choices=DETAILS, help="leave this out; may be repeated"
     ),
+    _WITH_REVERTED,
     Argument("--listed", action="store_true", help="every session that `list` has"),
     Argument("--all", action="store_true", help="with --listed: subagent and archived ones too"),
     Argument("--agent", metavar="A", help="with --listed: only this agent's"),
@@ -128,7 +133,7 @@ def _choices(options: Namespace, many: bool) -> Choices:
     if without and (required := without - FORMATS[options.format].optional):
         raise Invalid(f"--format {options.format} does not go with --without {min(required)}.")
     turns = None if options.turns is None else parse_turns(options.turns)
-    return Choices(not options.no_redact, turns, without)
+    return Choices(not options.no_redact, turns, without, options.with_reverted)
 
 
 def _export_one(archive: Archive, options: Namespace, choices: Choices) -> Report:

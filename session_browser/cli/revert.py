@@ -66,6 +66,13 @@ _PLAN_ARGUMENTS = (
         default=[],
         help="only the Kth hunk that `diff` prints for the same turn and paths",
     ),
+    Argument(
+        "--include",
+        metavar="P",
+        action="append",
+        default=[],
+        help="also take back a change to this file that is not known to be the agent's",
+    ),
     *_PLAN_ARGUMENTS,
 )
 @with_archive
@@ -150,9 +157,11 @@ def _plan_and_apply(archive: Archive, options: Namespace, make_plan: Callable[[D
         prefer=options.prefer and Choice(options.prefer), allow_outside=options.allow_outside
     )
     plan = make_plan(decisions)
-    if options.skip:
-        skipped = frozenset(name for given in options.skip for name in _recorded_names(plan, given))
-        plan = make_plan(replace(decisions, skipped=skipped))
+    skipped = frozenset(name for given in options.skip for name in _recorded_names(plan, given, "--skip"))
+    wanted = getattr(options, "include", ())
+    included = frozenset(name for given in wanted for name in _recorded_names(plan, given, "--include"))
+    if skipped or included:
+        plan = make_plan(replace(decisions, skipped=skipped, included=included))
     for warning in plan.warnings:
         output.warn(warning)
 
@@ -189,7 +198,7 @@ def _apply(archive: Archive, plan: Plan) -> Operation | None:
         return None
 
 
-def _recorded_names(plan: Plan, given: str) -> set[str]:
+def _recorded_names(plan: Plan, given: str, option: str) -> set[str]:
     """A name that matches nothing is an error: going on would write the file that it was meant to spare."""
     from session_browser.domain import paths
 
@@ -202,7 +211,7 @@ def _recorded_names(plan: Plan, given: str) -> set[str]:
         ]
         if files:
             return {name for file in files for name in file.recorded_as}
-    raise NotFound(f"--skip {given} matches none of the files to take back. Nothing was changed.")
+    raise NotFound(f"{option} {given} matches none of the files to take back. Nothing was changed.")
 
 
 def _confirm(plan: Plan) -> bool:
@@ -238,6 +247,8 @@ def _print_result(plan: Plan, operation: Operation | None, dry_run: bool) -> Non
         sys.stdout.flush()
     for line in _file_lines(plan, done=operation is not None):
         output.say(line)
+    if any(file.others and file.outcome == "skipped" for file in plan.files):
+        output.say("To take back a skipped change as well, add --include PATH.")
     if operation is not None:
         output.say(
             f"{plan.outcome} in {plan.workspace}. To take this back: session-browser undo {operation.id}"

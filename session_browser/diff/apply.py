@@ -50,7 +50,7 @@ def _fits(old: list[tuple[bytes, bool]], text: list[bytes], start: int) -> bool:
 
 
 def _new_lines(hunk: Hunk, text: list[bytes], start: int) -> list[bytes]:
-    """Context comes from the file. A new line whose tabs were recorded as spaces follows the lines around it."""
+    """Context comes from the file. A line whose tabs were recorded as spaces follows its neighbours."""
     around = text[start : start + len(hunk.old)] if hunk.vague else []
     indented = [line for line in around if line.startswith((b"\t", b"  "))] or (text if hunk.vague else [])
     uses_tabs = sum(line.startswith(b"\t") - line.startswith(b"  ") for line in indented) > 0

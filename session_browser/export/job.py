@@ -99,6 +99,7 @@ class Choices:
     masked: bool = True
     turns: frozenset[int] | None = None  # by number; None is the whole session
     without: frozenset[Detail] = frozenset()
+    with_reverted: bool = False  # in a patch of the whole session
 
 
 def parse_turns(text: str) -> frozenset[int]:

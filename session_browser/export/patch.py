@@ -18,7 +18,7 @@ from session_browser.domain.changes import Change, Content, Doubt, Hunk, Kind, S
 from session_browser.domain.text import visible
 from session_browser.export.job import Job
 from session_browser.export.masking.mask import summary
-from session_browser.store import edits
+from session_browser.history.shown import shown_changes
 
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
 _LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # of a binary line, from 1 to 52
@@ -117,7 +117,11 @@ def _range(above: int, size: int) -> str:
 
 
 def write(job: Job, out: BinaryIO) -> list[str]:
-    pieces, warnings = _pieces(edits.changes(edits.of_turns(job.session, job.turn_ids), job.bodies))
+    shown = shown_changes(
+        job.session, None if job.whole else job.turn_ids, with_reverted=job.choices.with_reverted
+    )
+    pieces, warnings = _pieces(shown.changes)
+    warnings += shown.notes
     patch = False
     with_secrets: dict[str, None] = {}
     for piece in pieces:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 
 from msgspec import structs
 
@@ -12,6 +13,7 @@ from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Fidelity, Kind, Side
 from session_browser.domain.errors import WorkspaceMissing
 from session_browser.history import agent_files, moves
+from session_browser.history.branch import done_elsewhere
 from session_browser.history.commands import SLACK, Command, Commands
 from session_browser.history.entries import Entry, Source, Version
 from session_browser.history.gaps import FORMATTERS, GapAuthors
@@ -39,6 +41,7 @@ class History:
         default_factory=list
     )  # may have changed files in ways that no entry has
     moved_to: dict[str, str] = field(default_factory=dict)  # by later commands
+    elsewhere: str | None = None  # where the work was done, if this checkout never held it
 
     @property
     def own(self) -> list[Entry]:
@@ -67,7 +70,10 @@ def history_of(
             workspace = Workspace(session.folder)
     began = session.created_at or 0
     with closing(Versions(workspace, began - _DAY, (began, session.head), trusted)) as versions:
-        return _Builder(session, turn_ids, workspace, versions, only).build() if turn_ids else History()
+        history = _Builder(session, turn_ids, workspace, versions, only).build() if turn_ids else History()
+        if trusted and workspace:
+            history.elsewhere = done_elsewhere(session, history.own, workspace, versions)
+        return history
 
 
 class _Builder:
@@ -144,7 +150,7 @@ class _Builder:
         ]
 
     def _touched_by_commands(self) -> set[str]:
-        """The files that the turns' commands name, and of those that changed since, the ones they may have written."""
+        """The files that the turns' commands name, and the changed ones that they may have written."""
         writers = [each for each in self._ran if each.effects.writes and not each.is_recorded]
         if not writers or self._workspace is None or not self._start:
             return set()
@@ -360,8 +366,8 @@ class _Builder:
             replaced(committed.side if change.after.absent else committed.side.without_mode())
             if not is_clean:
                 entry.warning = (
-                    f"{name} is recorded as new, but git shows that it existed. It goes back to the committed "
-                    f"version ({committed.commit[:7]}), which lacks any uncommitted changes it had."
+                    f"{name} is recorded as new, but git shows that it existed. It goes back to the "
+                    f"committed version ({committed.commit[:7]}), which lacks any uncommitted changes it had."
                 )
         elif may_be_new:
             created = self._versions.created(name)
@@ -410,6 +416,6 @@ class _Builder:
 def _with_rising_times(entries: Iterable[Entry]) -> list[Entry]:
     """Their order is certain, and their times are not."""
     found = list(entries)
-    for earlier, later in zip(found, found[1:], strict=False):
+    for earlier, later in pairwise(found):
         later.time = max(earlier.time, later.time)
     return found

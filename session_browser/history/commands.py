@@ -42,7 +42,8 @@ class Command:
 
     @property
     def name(self) -> str:
-        return f"`{one_line(self.line or (self.tool.action is Action.RUN and self.tool.summary) or self.tool.name, 60)}`"
+        summary = self.tool.summary if self.tool.action is Action.RUN else ""
+        return f"`{one_line(self.line or summary or self.tool.name, 60)}`"
 
     @property
     def is_edit(self) -> bool:
@@ -107,11 +108,12 @@ class Command:
 
 
 class Commands:
-    """Loaded a turn at a time, as far as they are asked for. A subagent's count in the turn that started it."""
+    """Loaded a turn at a time. A subagent's count in the turn that started it."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._loaded = session, dict[int, list[Command]]()
         self._ends: dict[int, int] = {}
+        self._by_key: dict[int, dict[str, Command]] = {}
         self._starts = messages.turn_starts(session)
         self._order, self._times = list(self._starts), list(self._starts.values())
 
@@ -143,10 +145,6 @@ class Commands:
         self._by_key[turn_id] = by_key
         # The recorder adds a time to the key when one call changes a file twice.
         return by_key.get(key) or by_key.get(key.rpartition(":")[0])
-
-    @cached_property
-    def _by_key(self) -> dict[int, dict[str, Command]]:
-        return {}
 
     def between(self, since: int, until: int) -> list[Command]:
         turns = self._order[max(0, bisect_right(self._times, since) - 1) : bisect_right(self._times, until)]

@@ -37,6 +37,7 @@ class Entry:
     call: str = ""
     info: EditInfo | None = None  # None where no stored edit has it
     not_its_own: str | None = None
+    is_suspect: bool = False  # yet one of the turn's commands may have made it
     recorded: Change | None = None  # as stored, where `change` is completed from the disk as it is now
     committed: Version | None = None  # an earlier version to offer, where the true one is unknown
     warning: str | None = None

@@ -75,7 +75,10 @@ class GapAuthors:
         if before.absent and from_git:  # git does not know an untracked file
             entry.change = structs.replace(change, doubts=(Doubt.OVERWRITE,))
         elif from_git and not self._starts_clean(gap, command) and _replaces(command, gap.path):
-            entry.warning = f"{gap.path} goes back to its committed version, which lacks any uncommitted changes that it had before {command.name}."
+            entry.warning = (
+                f"{gap.path} goes back to its committed version, "
+                f"which lacks any uncommitted changes that it had before {command.name}."
+            )
         return entry
 
     def _formatter(
@@ -179,7 +182,7 @@ class GapAuthors:
         entry.not_its_own = (
             f"changed around the time of {command.name}, but nothing shows that the command did it"
         )
-        entry.warning = None
+        entry.warning, entry.is_suspect = None, True
         return entry
 
     def _starts_clean(self, gap: Gap, command: Command) -> bool:

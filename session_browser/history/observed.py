@@ -31,7 +31,10 @@ class ObservedAuthors:
         self._of_others: dict[int, Commands] = {}
 
     def explain(self, entry: Entry, others: list[tuple[FileEdit, Change]], edited: bool) -> list[Entry]:
-        """The entry's parts. `others` are other sessions' edits of its file; `edited`, whether its turn has one."""
+        """The entry's parts.
+
+        `others` are other sessions' edits of its file, and `edited` says that its turn has edited that.
+        """
         command = self._commands.by_key(entry.turn_id or 0, entry.call)
         unexplained = Doubt.UNEXPLAINED in entry.change.doubts
         if not unexplained and (command is None or command.tool.effects is Effects.NONE or command.is_edit):
@@ -42,9 +45,9 @@ class ObservedAuthors:
         for touch, change in reversed(others):
             if (rest := self._without(entry, command, touch, change)) is None:
                 continue
-            reason = f"changed by another session, “{one_line(touch.session.title, 40)}”"
+            theirs = f"changed by another session, “{one_line(touch.session.title, 40)}”"
             if same(rest, entry.change.before):
-                return [replace(entry, not_its_own=reason)]
+                return [replace(entry, not_its_own=theirs)]
             entry.change = structs.replace(entry.change, after=rest)
         reason = self._why_not(entry, command)
         if reason is None:
@@ -67,9 +70,10 @@ class ObservedAuthors:
         call = theirs.by_key(touch.turn.id, touch.info.call)
         if Doubt.UNEXPLAINED in other.doubts:
             return None
-        if call and not call.is_edit:  # its snapshots saw the same, so the better claim wins
-            if not call.writes_to(touch.info.path) or (command and command.names(change.path)):
-                return None
+        # Where its snapshots only saw the same, the better claim wins.
+        is_ours = command is not None and command.names(change.path)
+        if call and not call.is_edit and (is_ours or not call.writes_to(touch.info.path)):
+            return None
         if same(other.after, change.after) and (same(other.before, change.before) or change.before.absent):
             return change.before
         if other.before.absent and change.before.absent:

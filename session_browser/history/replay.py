@@ -25,7 +25,7 @@ class _State:
 
 
 class Replay:
-    """Takes the events of one file, under all its names, in time order. Its time is linear in their number."""
+    """Takes the events of one file, under all its names, in time order."""
 
     def __init__(self, events: Sequence[Event]) -> None:
         self._events = events

@@ -19,7 +19,7 @@ _LATER_HEADS, _LATER_VERSIONS = 100, 2
 
 
 class Versions:
-    """Names are relative to the workspace. Without a workspace or a repository, there are just fewer versions."""
+    """Names are relative to the workspace. Without that or a repository, there are fewer versions."""
 
     def __init__(
         self, workspace: Workspace | None, since: int, head: tuple[int, str | None], trusted: bool

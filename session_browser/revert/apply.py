@@ -65,7 +65,7 @@ def _record_intent(archive: Archive, plan: Plan, folders: list[str]) -> Operatio
             folders=json.dumps(folders),
             undoes_id=plan.undoes,
         )
-        journal.begin(operation, plan.writes, plan.marks)
+        journal.begin(operation, plan.writes, plan.marks, plan.whole_turns)
         session = sessions.by_uid(plan.session_uid or "")
         if session is not None and not plan.foreign and not os.path.isdir(session.folder or ""):
             sessions.relocate(session, plan.workspace)

@@ -1,6 +1,6 @@
 """What recorded turns, of any session, did to a file after the change being reverted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from session_browser.diff.lines import normalise
 from session_browser.diff.net import hunks_of
@@ -17,8 +17,15 @@ from session_browser.workspace.files import Workspace
 class LaterWork:
     """Leaves out edits that are already reverted, and those in `planned`, which are about to be."""
 
-    def __init__(self, workspace: Workspace, session: Session | None, planned: Collection[int]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        session: Session | None,
+        planned: Collection[int],
+        moved_to: Mapping[str, str] | None = None,
+    ) -> None:
         self._workspace, self._session, self._planned = workspace, session, set(planned)
+        self._moved_to = moved_to or {}  # by commands
         self._touches: dict[str, list[FileEdit]] = {}
 
     def changes(self, step: Step) -> Sequence[Change]:
@@ -30,7 +37,7 @@ class LaterWork:
         suspects = {normalise(line).strip() for line in suspect_lines or ()}
         suspects = suspects - {b""} or suspects
         return [
-            self._culprit(touch)
+            culprit_of(touch, self._session)
             for touch, change in zip(touches, edits.changes(touch.info for touch in touches), strict=True)
             if suspect_lines is None or _changes_any(change, suspects)
         ]
@@ -38,7 +45,10 @@ class LaterWork:
     def present_name(self, step: Step) -> str:
         """What the step's file is called after later renames."""
         renames = [touch.info.path for touch in self._lineage(step) if touch.info.kind == Kind.RENAME]
-        return renames[-1] if renames else step.change.path
+        name, moves = renames[-1] if renames else step.change.path, dict(self._moved_to)
+        while name in moves:
+            name = moves.pop(name)
+        return name
 
     def _lineage(self, step: Step) -> list[FileEdit]:
         """The later edits of the step's own file, and not those of another that has since taken its name."""
@@ -77,11 +87,13 @@ class LaterWork:
         }
         return [touch for touch in later if touch.info.id not in gone | self._planned]
 
-    def _culprit(self, touch: FileEdit) -> Culprit:
-        name = f"turn {touch.turn.number}"
-        if self._session is None or touch.session.id != self._session.id:
-            name += f" of “{one_line(touch.session.title, 40)}”"
-        return Culprit(touch.turn.id, name, touch.turn.title)
+
+def culprit_of(touch: FileEdit, session: Session | None) -> Culprit:
+    """Named as seen from `session`."""
+    name = f"turn {touch.turn.number}"
+    if session is None or touch.session.id != session.id:
+        name += f" of “{one_line(touch.session.title, 40)}”"
+    return Culprit(touch.turn.id, name, touch.turn.title)
 
 
 def _changes_any(change: Change, suspects: set[bytes]) -> bool:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from session_browser.diff.net import same, spanning
 from session_browser.domain.changes import Change, FileState, Kind, Replacement
+from session_browser.history.entries import Version
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Step:
     time: int | None = None
     partial: bool = False  # it is only some of those edits' hunks
     part_of: Change | None = None  # the change that has them all
+    committed: Version | None = None  # to offer, if its earlier content is unknown
 
 
 def joined(steps: Iterable[Step]) -> list[Step]:
@@ -69,6 +71,7 @@ class Decisions:
     prefer: Choice | None = None  # for conflicts that `choices` does not name
     also: tuple[int, ...] = ()  # row ids of further turns, of any session, to revert whole
     allow_outside: bool = False
+    included: frozenset[str] = frozenset()  # files whose changes go even if not known to be the agent's
 
 
 @dataclass(frozen=True)
@@ -138,10 +141,19 @@ class FilePlan:
     recorded_as: set[str] = field(default_factory=set)  # the names to put in `Decisions.skipped`
     conflicts: list[Conflict] = field(default_factory=list)
     culprits: list[Culprit] = field(default_factory=list)
+    others: str | None = None  # why a change to it in the turn's time is not known to be the agent's
 
     @property
     def replacement(self) -> Replacement:
         return Replacement(self.path, self.now, self.then)
+
+
+@dataclass(frozen=True)
+class Breakage:
+    """Code that stays, and needs something that the revert removes."""
+
+    text: str
+    culprit: Culprit | None  # the turn that wrote it
 
 
 @dataclass
@@ -154,6 +166,8 @@ class Plan:
     marks: dict[int, bool] = field(default_factory=dict)  # edit id: whether only a part of it goes
     undoes: int | None = None
     spare_folders: list[str] = field(default_factory=list)  # to remove afterwards, if empty
+    whole_turns: list[int] = field(default_factory=list)  # that have none of their own work left afterwards
+    breakages: list[Breakage] = field(default_factory=list)  # also among the warnings
     session_title: str | None = None
     foreign: bool = False  # the folder may be the wrong one, so it is not remembered
     already_undone: bool = (
@@ -173,6 +187,8 @@ class Plan:
         """What to say of a plan that writes no file."""
         if not self.files:
             return f"No file edits are recorded in {self.subject}, so there is nothing to write."
+        if all(file.others and file.outcome is Outcome.SKIPPED for file in self.files):
+            return f"No change in {self.subject} is known to be the agent's, so there is nothing to write."
         if all(file.outcome is Outcome.UNCHANGED and not file.conflicts for file in self.files):
             return f"Already {'reverted' if self.undoes is None else 'undone'}: there is nothing to write."
         return "With these choices there is nothing to write."
@@ -181,7 +197,8 @@ class Plan:
     def outcome(self) -> str:
         """What to say once it has been applied."""
         partly = any(
-            f.outcome is Outcome.SKIPPED or any(c.choice is Choice.NOW for c in f.conflicts)
+            (f.outcome is Outcome.SKIPPED and not f.others)
+            or any(c.choice is Choice.NOW for c in f.conflicts)
             for f in self.files
         )
         verb = "reverted" if self.undoes is None else "undid"

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from msgspec import structs
 
-from session_browser.diff import lines
+from session_browser.diff import layout, lines, utf16
 from session_browser.diff.locate import Finding
 from session_browser.diff.net import is_binary, same
 from session_browser.diff.reverse import Reversal, like, reverse
@@ -25,7 +25,6 @@ from session_browser.revert.plan import (
     joined,
     with_other_names,
 )
-from session_browser.workspace.committed import Committed, version_before
 from session_browser.workspace.files import UnsafePath, Workspace, cause
 
 
@@ -40,20 +39,16 @@ class Later(Protocol):
 
 
 class Planner:
-    def __init__(self, workspace: Workspace, decisions: Decisions, later: Later, head: str | None = None):
-        self._workspace, self._decisions, self._later, self._head = workspace, decisions, later, head
+    def __init__(self, workspace: Workspace, decisions: Decisions, later: Later) -> None:
+        self._workspace, self._decisions, self._later = workspace, decisions, later
         self._files: dict[str, FilePlan] = {}
-        self._contents: dict[str, set[bytes]] = defaultdict(set)  # all that each file has held since
         self._doubts: dict[str, dict[Doubt, None]] = defaultdict(dict)
-        self._placed_by_text: set[str] = set()
         self._kept_some = False
         self.warnings: list[str] = []
         self.marks: dict[int, bool] = {}
 
     def plan(self, steps: Sequence[Step]) -> list[FilePlan]:
         skipped = with_other_names(self._decisions.skipped, (step.change for step in steps))
-        for step in steps:
-            self._contents[step.change.path].add(step.change.after.data)
         for step in reversed(joined(steps)):
             if (path := step.change.path) in skipped:
                 self._files[path] = FilePlan(path, Outcome.SKIPPED, "left out", recorded_as={path})
@@ -67,11 +62,21 @@ class Planner:
             self._conclude(file)
         return files
 
+    @property
+    def keeps_some(self) -> bool:
+        """Whether some of the steps' work stays, by the person's choice."""
+        chose_now = any(c.choice is Choice.NOW for file in self._files.values() for c in file.conflicts)
+        return chose_now or bool(self._decisions.skipped) or any(self.marks.values())
+
     def _reverse(self, step: Step) -> None:
         change = step.change
         if change.before.absent and change.after.absent:
             return
         name = change.path
+        if not change.after.known and change.hunks is None and self._workspace.is_link(name):
+            reason = "is a symbolic link, and those are left as they are"
+            self._files.setdefault(name, FilePlan(name, Outcome.SKIPPED, reason, recorded_as={name}))
+            return
         if not change.after.absent and (moved := self._later.present_name(step)) != name:
             name = moved if self._exists(moved) else name  # it may have been moved back by hand
         file = self._file(name, change.path)
@@ -129,22 +134,16 @@ class Planner:
             origin.then, file.then = file.then, None
             origin.reason, file.reason = f"moved back from {file.path}", f"moved back to {origin.path}"
             self._doubts[origin.path] |= self._doubts.pop(file.path)
-            if file.path in self._placed_by_text:
-                self._placed_by_text.add(origin.path)
 
     def _take_back(self, step: Step, file: FilePlan) -> None:
         change, current = step.change, file.then
-        if current is not None:
-            self._contents[change.path].add(current.data)
         if change.before.absent and current is None:
             return
-        if Doubt.OVERWRITE in change.doubts and (committed := self._committed(step, file)):
-            self.warnings.append(warnings.committed_instead(file.path, committed.commit))
-            self._doubts[file.path].pop(Doubt.OVERWRITE, None)
-            file.reason = f"the committed version, from {committed.commit}"
-            change = structs.replace(change, before=Side.of(committed.data), kind=Kind.EDIT)
         if not change.before.known and change.hunks is None:
             self._unknown(step, file)
+        elif current is not None and (wide := utf16.as_utf8(change, current.data)):
+            self._lines(step, wide.change, file, FileState(wide.text, current.mode))
+            file.then = file.then and FileState(wide.encoded(file.then.data), file.then.mode)
         elif current is None or not _has_lines(change, current):
             self._whole_file(step, change, file)
         elif change.whole or change.hunks is not None:
@@ -153,17 +152,14 @@ class Planner:
             self._offer(step, file, change.before, "changed in a way that was not recorded")
 
     def _unknown(self, step: Step, file: FilePlan) -> None:
-        reason = "its earlier content was not recorded"
-        if committed := self._committed(step, file):
+        reason, committed = "its earlier content was not recorded", step.committed
+        if committed and committed.side.whole:
+            label = f"Committed version ({committed.commit[:7]})"
             self._offer(
-                step, file, Side.of(committed.data), reason, f"Committed version ({committed.commit})"
+                step, file, committed.side.without_mode() if file.then else committed.side, reason, label
             )
         else:
             self._block(file, Outcome.UNKNOWN, reason)
-
-    def _committed(self, step: Step, file: FilePlan) -> Committed | None:
-        later = self._contents[step.change.path]
-        return version_before(self._workspace.root / file.path, step.time, self._head, later)
 
     def _whole_file(self, step: Step, change: Change, file: FilePlan) -> None:
         """A creation, a deletion or a binary file, which goes back only if it is as the step left it."""
@@ -188,7 +184,11 @@ class Planner:
         file.then = _state(earlier, file.then, after)
 
     def _lines(self, step: Step, change: Change, file: FilePlan, current: FileState) -> None:
-        reversal = reverse(change, current.data, () if change.whole else self._later.changes(step))
+        reversal = reverse(
+            _with_present_layout(change, current.data),
+            current.data,
+            self._later.changes(step) if step.partial and not change.whole else (),
+        )
         self._doubts[file.path] |= dict.fromkeys(reversal.doubts)
         taken = []
         for splice in reversal.splices:
@@ -205,7 +205,7 @@ class Planner:
                     splice.lines[-1] += b"\r\n" if b"\r\n" in reversal.lines[splice.end - 1] else b"\n"
             taken.append(splice)
         if taken and not change.whole and any(hunk.new_start is None for hunk in change.hunks or ()):
-            self._placed_by_text.add(file.path)
+            self._doubts[file.path][Doubt.POSITION] = None
         self._report_unplaced(step, file, reversal)
         file.then = FileState(reversal.result(taken), _mode(change.before, current, change.after))
 
@@ -263,8 +263,6 @@ class Planner:
             file.outcome = Outcome.RESTORED if file.now else Outcome.RECREATED
             file.outcome = file.outcome if file.then else Outcome.DELETED
             self.warnings += warnings.about_file(file, self._doubts[file.path], self._workspace)
-            if file.then and file.path in self._placed_by_text:
-                self.warnings.append(warnings.placed_by_text(file.path))
 
 
 def _has_lines(change: Change, current: FileState) -> bool:
@@ -272,6 +270,24 @@ def _has_lines(change: Change, current: FileState) -> bool:
     if change.before.absent or change.after.absent or is_binary(change):
         return False
     return not (change.whole and lines.is_binary(current.data))
+
+
+def _with_present_layout(change: Change, now: bytes) -> Change:
+    """Later formatting is no later work: it causes no conflict, and keeps no moved import alive."""
+    before, after = change.before, change.after
+    if not change.whole or same(after, Side.of(now)):
+        return change
+    if Content.TEXT in (before.content, after.content):
+        base, theirs = lines.normalise(after.data), lines.normalise(before.data)
+        now, content = lines.normalise(now), Content.TEXT
+    elif (b"\r\n" in now) == (b"\r\n" in after.data):
+        base, theirs, content = after.data, before.data, Content.BYTES
+    else:
+        return change
+    rebased = layout.rebase(change.path, base, now, theirs)
+    if rebased == (base, theirs):
+        return change
+    return structs.replace(change, before=Side(content, rebased[1]), after=Side(content, rebased[0]))
 
 
 def _mode(before: Side, current: FileState | None, after: Side | None) -> int | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from msgspec import structs
 
@@ -12,10 +13,15 @@ from session_browser.domain import paths
 from session_browser.domain.changes import Change, Content, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count
+from session_browser.history.build import history_of
+from session_browser.history.entries import Entry
 from session_browser.revert import warnings
+from session_browser.revert.breakage import breakages
 from session_browser.revert.later_edits import LaterWork
 from session_browser.revert.plan import (
+    Decisions,
     FilePlan,
+    Outcome,
     Plan,
     RevertRequest,
     Step,
@@ -25,56 +31,134 @@ from session_browser.revert.planner import Planner
 from session_browser.revert.standing import already_reverted
 from session_browser.store import edits, messages, sessions
 from session_browser.store.archive import Archive
-from session_browser.store.edits import LoadedEdit
 from session_browser.store.models import Session
 from session_browser.workspace.files import Workspace
+
+_FOLDER_LEAD = 60_000  # an agent often makes a folder a little before its first file, in milliseconds
 
 
 def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
     """Work out a revert. Reads the archive and the project, and changes neither."""
     with archive.reading():
-        session = sessions.resolve(request.session)
+        session, decisions = sessions.resolve(request.session), request.decisions
         turn_ids = [messages.turn(session, number).id for number in request.turns]
         workspace = Workspace(request.workspace or session.folder)
-        also = [turn_id for turn_id in request.decisions.also if turn_id not in turn_ids]
-        loaded = edits.load(edits.of_turns(session, turn_ids + also))
-        chosen = select_paths(
-            [e for e in loaded if e.info.turn_id not in also], request.paths, session, workspace
+        also = [turn_id for turn_id in decisions.also if turn_id not in turn_ids]
+        # Hunks are numbered as a diff shows them, and that runs no filters.
+        history = history_of(session, turn_ids, workspace, trusted=not request.hunks)
+        chosen = select_paths(history.entries, request.paths, session, workspace)
+        others = [entry for entry in chosen if entry.not_its_own and not request.hunks]
+        chosen = [
+            e for e in chosen if not e.not_its_own or (e in others and e.change.path in decisions.included)
+        ]
+        extra = _entries_of_turns(also, session, workspace)
+        steps = (_hunk_steps(chosen, request.hunks) if request.hunks else list(map(_step, chosen))) + list(
+            map(_step, extra)
         )
-        extra = [edit for edit in loaded if edit.info.turn_id in also]
-        if request.hunks:
-            steps = _hunk_steps(chosen, request.hunks) + [_step(edit) for edit in extra]
-        else:
-            wanted = {edit.info.id for edit in chosen + extra}
-            steps = [_step(edit) for edit in loaded if edit.info.id in wanted]
-        done = already_reverted(loaded, workspace)
-        due = [step for step in steps if not done.issuperset(step.edit_ids)]
-        later = LaterWork(workspace, session, [edit_id for step in due for edit_id in step.edit_ids])
-        planner = Planner(workspace, request.decisions, later, session.head)
-        files = planner.plan(due)
+        steps.sort(key=lambda step: step.time or 0 if extra else 0)
+        done = already_reverted(chosen + extra, workspace)
+        due = [step for step in steps if not (step.edit_ids and done.issuperset(step.edit_ids))]
+        later = LaterWork(
+            workspace, session, [each for step in due for each in step.edit_ids], history.moved_to
+        )
+        planner = Planner(workspace, decisions, later)
+        files = _refused(due, history.elsewhere) if history.elsewhere else planner.plan(due)
         rest = {step.change.path for step in steps} - {name for file in files for name in file.recorded_as}
         files += [
             FilePlan(path, reason="already as it was before", recorded_as={path}) for path in sorted(rest)
         ]
-        doubts = warnings.about_turns(session, turn_ids + also) + planner.warnings
-        if foreign := _is_foreign(session, workspace):
-            doubts.insert(
-                0,
-                f"None of the files that this session edited is in {workspace.root}. Is it the right folder?",
+        plan = Plan(_subject(request), str(workspace.root), session.uid, files, [], planner.marks)
+        plan.session_title, plan.foreign = session.title, _is_foreign(session, workspace)
+        if plan.foreign:
+            plan.warnings.append(
+                f"None of the files that this session edited is in {workspace.root}. Is it the right folder?"
             )
-    plan = Plan(_subject(request), str(workspace.root), session.uid, files, doubts, planner.marks)
-    plan.session_title, plan.foreign = session.title, foreign
+        plan.warnings += warnings.about_commands(history.unrecorded) + warnings.about_turns(
+            session, turn_ids + also
+        )
+        plan.warnings += dict.fromkeys(
+            e.warning for e in chosen if e.warning and e.change.path not in decisions.skipped
+        )
+        plan.warnings += planner.warnings
+        if not (request.paths or request.hunks or planner.keeps_some):
+            plan.whole_turns = sorted({entry.turn_id for entry in chosen + extra if entry.turn_id})
+        _list_others(plan, others, decisions)
+        plan.spare_folders = _made_folders(
+            plan, workspace, min((step.time or 0 for step in steps), default=0)
+        )
+        plan.breakages = breakages(plan, workspace, session)
+        plan.warnings += [each.text for each in plan.breakages]
     return plan
 
 
+def _entries_of_turns(turn_ids: list[int], session: Session, workspace: Workspace) -> list[Entry]:
+    """Of any sessions, with paths as `session` spells them."""
+    found = []
+    for other, members in messages.by_session(turn_ids):
+        is_here = other.id == session.id or other.workspace == session.workspace
+        for entry in history_of(other, members, workspace if is_here else None, trusted=True).own:
+            if not is_here:
+                change = entry.change
+                path, old = (
+                    paths.relative(paths.absolute(name, other.workspace), session.workspace)
+                    for name in (change.path, change.old_path)
+                )
+                entry.change = structs.replace(change, path=path, original_path=change.original_path and old)
+            found.append(entry)
+    return found
+
+
+def _refused(steps: list[Step], elsewhere: str) -> list[FilePlan]:
+    reason = f"this work was done {elsewhere}, and this checkout never held it"
+    return [
+        FilePlan(path, Outcome.CONFLICT, reason, recorded_as={path})
+        for path in sorted({s.change.path for s in steps})
+    ]
+
+
+def _list_others(plan: Plan, others: list[Entry], decisions: Decisions) -> None:
+    """Changes that are not known to be the agent's stay, each with its reason."""
+    files = {name: file for file in plan.files for name in file.recorded_as}
+    for name, entry in {entry.change.path: entry for entry in others}.items():
+        if name not in files:
+            plan.files.append(
+                files.setdefault(name, FilePlan(name, Outcome.SKIPPED, entry.not_its_own, recorded_as={name}))
+            )
+        file = files[name]
+        file.others = entry.not_its_own
+        if name in decisions.included:
+            continue
+        if file.outcome.writes:
+            file.reason = f"keeps what else happened to it: it {entry.not_its_own}"
+        if entry.is_suspect:
+            plan.warnings.append(f"{name} {entry.not_its_own}. That change remains.")
+    plan.files.sort(key=lambda file: file.path)
+
+
+def _made_folders(plan: Plan, workspace: Workspace, since: int) -> list[str]:
+    """The folders that the plan may leave empty, outermost first, unless they are older than the turn."""
+    gone = [
+        PurePosixPath(f.path)
+        for f in plan.files
+        if f.outcome is Outcome.DELETED and not paths.is_absolute(f.path)
+    ]
+    folders = sorted({folder.as_posix() for path in gone for folder in path.parents[:-1]})
+    return [name for name in folders if (workspace.created(name) or since) >= since - _FOLDER_LEAD]
+
+
 def select_paths(
-    loaded: list[LoadedEdit], wanted: Sequence[str], session: Session, workspace: Workspace | None = None
-) -> list[LoadedEdit]:
-    """The edits of these files or folders, under any name they had. No paths means all."""
-    if not wanted:
-        return loaded
-    known = {name for edit in loaded for name in (edit.change.path, edit.change.old_path)}
-    names: set[str] = set()
+    entries: list[Entry], wanted: Sequence[str], session: Session, workspace: Workspace | None = None
+) -> list[Entry]:
+    names = selected_names([entry.change for entry in entries], wanted, session, workspace)
+    return [entry for entry in entries if entry.change.path in names]
+
+
+def selected_names(
+    changes: list[Change], wanted: Sequence[str], session: Session, workspace: Workspace | None = None
+) -> set[str]:
+    """These files and the files in these folders, under any name they had. No paths means all."""
+    known = {name for change in changes for name in (change.path, change.old_path)}
+    names: set[str] = set() if wanted else known
     for given in wanted:
         roots = [session.workspace, session.location, str(workspace.root) if workspace else None]
         spellings = {paths.relative(path, root) for root in roots for path in (given, os.path.abspath(given))}
@@ -83,26 +167,26 @@ def select_paths(
         if not found:
             raise NotFound(f"No recorded edit there touches {given}.")
         names |= found
-    names = with_other_names(names, (edit.change for edit in loaded))
-    return [edit for edit in loaded if edit.change.path in names]
+    return with_other_names(names, changes)
 
 
-def _step(edit: LoadedEdit) -> Step:
-    return Step(edit.change, [edit.info.id], edit.info.time)
+def _step(entry: Entry) -> Step:
+    return Step(entry.change, entry.edit_ids, entry.time, committed=entry.committed)
 
 
-def _hunk_steps(loaded: list[LoadedEdit], numbers: Sequence[int]) -> list[Step]:
+def _hunk_steps(entries: list[Entry], numbers: Sequence[int]) -> list[Step]:
     """A step for each file with a chosen hunk, numbered as the net diff shows them."""
     steps, seen = [], 0
-    for net in net_changes([edit.change for edit in loaded]):
+    for net in net_changes([entry.shown for entry in entries]):
         hunks = hunks_of(net.change)
         chosen = [hunk for number, hunk in enumerate(hunks, start=seen + 1) if number in numbers]
         seen += len(hunks)
-        if chosen:
-            partial = len(chosen) < len(hunks) or net.change.kind is Kind.RENAME
-            members = [loaded[index].info for index in net.members]
-            change = _only(net.change, chosen) if partial else net.change
-            steps.append(Step(change, [info.id for info in members], members[-1].time, partial, net.change))
+        members = [entries[index] for index in net.members]
+        if chosen and (len(chosen) < len(hunks) or net.change.kind is Kind.RENAME):
+            edit_ids = [edit_id for entry in members for edit_id in entry.edit_ids]
+            steps.append(Step(_only(net.change, chosen), edit_ids, members[-1].time, True, net.change))
+        elif chosen:
+            steps += map(_step, members)
     if beyond := [number for number in numbers if not 1 <= number <= seen]:
         raise Invalid(f"There is no hunk {beyond[0]}: that diff has {count(seen, 'hunk')}.")
     return steps

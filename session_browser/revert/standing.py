@@ -7,15 +7,15 @@ from contextlib import suppress
 from session_browser.diff.lines import spans
 from session_browser.diff.merge import merged
 from session_browser.domain.changes import FileState
+from session_browser.history.entries import Entry
 from session_browser.store import journal
-from session_browser.store.edits import LoadedEdit
 from session_browser.store.journal import OperationState
 from session_browser.workspace.files import UnsafePath, Workspace
 
 
-def already_reverted(loaded: Sequence[LoadedEdit], workspace: Workspace) -> set[int]:
+def already_reverted(entries: Sequence[Entry], workspace: Workspace) -> set[int]:
     """Edits that a revert in this project took back, and whose place nobody has touched since."""
-    names = {edit.info.id: edit.change.path for edit in loaded}
+    names = {edit_id: entry.change.path for entry in entries for edit_id in entry.edit_ids}
     marks = [m for m in journal.marks(names) if not m.partial and _same_project(m.workspace, workspace)]
     if not marks:
         return set()

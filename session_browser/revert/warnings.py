@@ -1,10 +1,11 @@
 """Every way in which a revert's result may differ from the true earlier state, in words."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from session_browser.domain import clock
 from session_browser.domain.changes import Doubt
 from session_browser.domain.text import count, one_line
+from session_browser.history.commands import Command
 from session_browser.revert.plan import FilePlan, Outcome
 from session_browser.store import edits, messages, recorded, sessions
 from session_browser.store.models import Session
@@ -20,36 +21,19 @@ _DOUBTS = {
     Doubt.MODE: "{}: its permissions were not recorded. Check whether it was executable or private.",
     Doubt.ENCODING: "{}: bytes that are not UTF-8 may have been lost in the record.",
     Doubt.INDENT: "{}: tabs were recorded as spaces, so check the indentation of the restored lines.",
-    Doubt.UNEXPLAINED: "{} changed during the turn, but no tool call explains it. "
-    "It may be your own work, or another agent's.",
+    Doubt.POSITION: "{}: the record has no line numbers, so the place of each change was found by its text "
+    "alone. Check that it is the right one.",
 }
-_UNCERTAINTIES = {
-    Uncertainty.UNRECORDED_COMMAND: (
-        "command",
-        "The agent ran {} whose effects on files were not recorded. Any such changes remain.",
-    ),
-    Uncertainty.WATCHED_COMMAND: (
-        "command",
-        "The agent ran {}. Effects outside the project, or on ignored files, are not recorded and remain.",
-    ),
-    Uncertainty.UNFINISHED_EDIT: ("edit", "The outcome of {} was never recorded. Any such change remains."),
-}
+_MAX_COMMANDS = 3
 
 
 def about_file(file: FilePlan, doubts: Iterable[Doubt], workspace: Workspace) -> list[str]:
     # How a file's bytes were recorded does not matter to deleting it.
-    relevant = (Doubt.OVERWRITE, Doubt.UNEXPLAINED) if file.outcome is Outcome.DELETED else tuple(Doubt)
+    relevant = [Doubt.OVERWRITE] if file.outcome is Outcome.DELETED else list(_DOUBTS)
     found = [_DOUBTS[doubt].format(file.path) for doubt in doubts if doubt in relevant]
     if file.outcome is Outcome.RESTORED and workspace.has_other_names(file.path):
         found.append(f"{file.path} has other hard links, which keep the present content.")
     return found
-
-
-def placed_by_text(path: str) -> str:
-    return (
-        f"{path}: the record has no line numbers, so the place of each change was found by its text alone. "
-        "Check that it is the right one."
-    )
 
 
 def _lines(start: int, size: int) -> str:
@@ -66,21 +50,26 @@ def later_work_replaced(path: str, start: int, size: int) -> str:
     return f"{path}: the earlier text replaces {_lines(start, size)}, and any later work there."
 
 
-def committed_instead(path: str, commit: str) -> str:
-    return (
-        f"{path} is recorded as new, but git shows that it existed. It goes back to the committed version "
-        f"({commit}), which lacks any uncommitted changes it had."
+def about_commands(commands: Sequence[Command]) -> list[str]:
+    names = list(dict.fromkeys(command.name for command in commands))
+    if not names:
+        return []
+    listed = ", ".join(names[:_MAX_COMMANDS]) + (
+        f" and {len(names) - _MAX_COMMANDS} more" * (len(names) > _MAX_COMMANDS)
     )
+    return [
+        f"The command{'s' * (len(names) > 1)} {listed} may have changed files in ways that were not recorded. Any "
+        "such changes remain."
+    ]
 
 
 def about_turns(session: Session, turn_ids: Collection[int]) -> list[str]:
     every_turn = edits.with_subagent_turns(turn_ids)
-    counts = messages.uncertainties(every_turn)
-    found = [
-        text.format(count(counts[kind], noun))
-        for kind, (noun, text) in _UNCERTAINTIES.items()
-        if counts[kind]
-    ]
+    found = []
+    if unfinished := messages.uncertainties(every_turn)[Uncertainty.UNFINISHED_EDIT]:
+        found.append(
+            f"The outcome of {count(unfinished, 'edit')} was never recorded. Any such change remains."
+        )
     if unseen := recorded.unknown_ends(every_turn):
         found.append(
             f"The end of {count(unseen, 'turn')} was not recorded, as after an interruption. "

@@ -9,7 +9,7 @@ from peewee import fn
 from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.records import Relation
 from session_browser.store import bodies, feed, sessions, sql
-from session_browser.store.models import Edit, Operation, OperationFile, RevertMark, Turn
+from session_browser.store.models import Edit, Operation, OperationFile, RevertedTurn, RevertMark, Turn
 
 
 class OperationState(StrEnum):
@@ -29,8 +29,13 @@ class Mark(NamedTuple):
     partial: bool
 
 
-def begin(operation: Operation, files: Iterable[Replacement], marks: Mapping[int, bool]) -> None:
-    """Record the intent. `marks` says, for each edit being reverted, whether only a part of it is."""
+def begin(
+    operation: Operation, files: Iterable[Replacement], marks: Mapping[int, bool], turns: Iterable[int] = ()
+) -> None:
+    """Record the intent. `marks` says, for each edit being reverted, whether only a part of it is.
+
+    `turns` are those that have no work of their own left after it.
+    """
     operation.state = OperationState.PENDING
     operation.save()
     for file in files:
@@ -44,6 +49,8 @@ def begin(operation: Operation, files: Iterable[Replacement], marks: Mapping[int
         )
     for edit_id, partial in marks.items():
         RevertMark.create(operation_id=operation.id, edit_id=edit_id, partial=partial)
+    for turn_id in turns:
+        RevertedTurn.create(operation_id=operation.id, turn_id=turn_id)
 
 
 def finish(operation: Operation, state: OperationState) -> None:
@@ -137,7 +144,7 @@ def prompts(operation_id: int) -> list[str]:
 def writes_to(workspace: str, names: Collection[str], since: int) -> list[tuple[int, Replacement]]:
     """What reverts and undos have done to these files, each with its time."""
     rows = (
-        OperationFile.select(OperationFile, Operation.time)
+        OperationFile.select()
         .join(Operation, on=Operation.id == OperationFile.operation_id)
         .where(
             Operation.workspace == workspace, Operation.state == OperationState.DONE, Operation.time >= since
@@ -145,4 +152,19 @@ def writes_to(workspace: str, names: Collection[str], since: int) -> list[tuple[
         .where(sql.is_in(OperationFile.path, names))
         .order_by(Operation.id)
     )
-    return [(row.time, _replacement(row)) for row in rows.objects()]
+    return [(Operation.get_by_id(row.operation_id).time, _replacement(row)) for row in rows]
+
+
+def reverted_turns(turn_ids: Collection[int]) -> set[int]:
+    """Those that one revert took back whole. Their stored edits may be more than their own work, or less."""
+    rows = RevertedTurn.select(RevertedTurn.turn_id).join(
+        Operation, on=Operation.id == RevertedTurn.operation_id
+    )
+    return set(rows.where(_IN_FORCE, sql.is_in(RevertedTurn.turn_id, turn_ids)).scalars())
+
+
+def reverts_in_force(session_uid: str, also: Collection[int]) -> list[int]:
+    """The ids of a session's reverts and of those in `also`, oldest first."""
+    wanted = (Operation.session_uid == session_uid) | sql.is_in(Operation.id, also)
+    rows = Operation.select(Operation.id).where(_IN_FORCE, Operation.undoes_id.is_null(), wanted)
+    return list(rows.order_by(Operation.id).scalars())

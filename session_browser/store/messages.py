@@ -145,6 +145,13 @@ def turn_starts(session: Session) -> dict[int, int]:
     return dict(zip((row[0] for row in rows), accumulate((row[1] or 0 for row in rows), max), strict=True))
 
 
+def by_session(turn_ids: Collection[int]) -> list[tuple[Session, list[int]]]:
+    found: dict[int, list[int]] = {}
+    for turn in Turn.select().where(sql.is_in(Turn.id, turn_ids)):
+        found.setdefault(turn.session_id, []).append(turn.id)
+    return [(Session.get_by_id(session_id), members) for session_id, members in found.items()]
+
+
 def turn_by_number(session: Session, number: int) -> Turn | None:
     if not 1 <= number <= session.turns:
         return None

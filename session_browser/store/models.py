@@ -370,6 +370,12 @@ class RevertMark(BaseModel):
     partial = BooleanField()
 
 
+class RevertedTurn(BaseModel):
+    id = AutoField()
+    operation_id = IntegerField(constraints=_references("operation"))
+    turn_id = IntegerField(constraints=_references("turn"))
+
+
 class SessionChange(BaseModel):
     """The change feed: one row per session, given a new id whenever anything about it changes."""
 
@@ -467,6 +473,7 @@ _index(RestorePoint, "restore_point_session", "session_id")
 _index(SourceTombstone, "withheld_uid", "uid")
 _index(OperationFile, "operation_file_operation", "operation_id")
 _index(RevertMark, "revert_mark_edit", "edit_id")
+_index(RevertedTurn, "reverted_turn_turn", "turn_id")
 _index(Event, "event_run", "run")
 _index(Event, "event_time", "time")
 _index(PermissionRule, "permission_rule_session", "session_id")

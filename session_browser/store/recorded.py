@@ -15,6 +15,8 @@ from session_browser.store import bodies, edit_index, edits, messages, sessions,
 from session_browser.store.models import Edit, Message, Recording, RevertMark, Session, Source, UnfinishedTurn
 from session_browser.store.writer import SessionWriter, Uncertainty
 
+_SELECT_MESSAGES = "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message"
+
 
 class Call(NamedTuple):
     key: str
@@ -62,10 +64,7 @@ def conversation(session: Session) -> tuple[list[Prompt], list[Call]]:
     own = [turn.id for turn in messages.turns(session) if not turn.copied]
     owners, reader = edits.with_subagent_turns(own), bodies.BodyReader()
     prompts, calls, latest = [], [], defaultdict[int, int](int)
-    query = (
-        "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message"
-        " WHERE kind IN ('prompt', 'tool') AND turn_id IN ()"
-    )
+    query = f"{_SELECT_MESSAGES} WHERE kind IN ('prompt', 'tool') AND turn_id IN ()"
     for session_id, _, key, turn_id, time, kind, *body in sorted(sql.select_in(query, among=owners)):
         parts = reader.parts(*body)
         latest[session_id] = max(latest[session_id], time or 0)
@@ -77,10 +76,9 @@ def conversation(session: Session) -> tuple[list[Prompt], list[Call]]:
 
 
 def calls_of_turn(turn_id: int) -> tuple[list[tuple[Call, int | None]], int]:
-    """A turn's tool calls and its subagents', each with the time of the next later message; and the last time."""
+    """A turn's tool calls and its subagents', each with the next message's time; and the last time."""
     owners, reader = edits.with_subagent_turns([turn_id]), bodies.BodyReader()
-    query = "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message WHERE turn_id IN ()"
-    found = sorted(sql.select_in(query, among=owners))
+    found = sorted(sql.select_in(f"{_SELECT_MESSAGES} WHERE turn_id IN ()", among=owners))
     times = sorted({row[4] for row in found if row[4]})
     calls = []
     for session_id, _, key, own_turn, time, kind, *body in found:

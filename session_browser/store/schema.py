@@ -12,7 +12,7 @@ from session_browser.domain import clock
 from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
-from session_browser.store.models import TABLES, ArchiveCreation
+from session_browser.store.models import TABLES, ArchiveCreation, RevertedTurn
 
 if TYPE_CHECKING:
     from playhouse.migrate import Operation, SqliteMigrator
@@ -21,9 +21,15 @@ APPLICATION_ID = 0x53425257  # "SBRW", so that another program's database is nev
 BASELINE = 10  # the first version that was released
 
 Migration = Callable[["SqliteMigrator"], Sequence["Operation"]]
-# The first takes an archive from `BASELINE` to the version after it, and so on. For example:
-#     lambda migrator: [migrator.add_column("session", "colour", TextField(null=True))]
-MIGRATIONS: tuple[Migration, ...] = ()
+
+
+def _add_reverted_turns(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    migrator.database.create_tables([RevertedTurn], safe=False)
+    return []
+
+
+# The first takes an archive from `BASELINE` to the version after it, and so on.
+MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns,)
 
 
 def latest_version(migrations: Sequence[Migration] = MIGRATIONS) -> int:

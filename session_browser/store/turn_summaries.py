@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from session_browser.store import journal, sessions, sql
+from session_browser.store import journal, messages, sessions, sql
 from session_browser.store.edits import EditInfo, of_turns
-from session_browser.store.models import RevertMark, Session, Turn
+from session_browser.store.models import RevertedTurn, RevertMark, Session, Turn
 
 
 class Reverted(StrEnum):
@@ -37,6 +37,10 @@ class TurnSummary:
 def by_turn(session: Session) -> dict[int, TurnSummary]:
     """Keyed by turn id; a turn without edits gives an empty summary."""
     summaries = _summaries(of_turns(session))
+    for turn_id in (
+        journal.reverted_turns(messages.turn_starts(session)) if RevertedTurn.select().exists() else ()
+    ):
+        summaries[turn_id].reverted = Reverted.WHOLLY
     if session.parent_id is not None and RevertMark.select().exists():
         _mark_copies(session, summaries)
     return summaries

@@ -6,7 +6,7 @@ from session_browser.__main__ import main
 from session_browser.domain.changes import Change, Doubt, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.records import EditRecord, SessionRecord
-from session_browser.revert.blame import blame
+from session_browser.history.blame import blame
 from session_browser.store import sessions
 from tests.export.building import store
 from tests.revert.builders import FIXTURES, as_hunks, as_text, exact, numbered

@@ -3,7 +3,7 @@
 import pytest
 
 from session_browser.domain.errors import WorkspaceMissing
-from session_browser.revert.blame import blame
+from session_browser.history.blame import blame
 from session_browser.revert.plan import Choice
 from tests.revert.builders import as_hunks, exact, numbered, outcomes
 

@@ -11,11 +11,11 @@ from session_browser.api.engine import Engine, Feed
 from session_browser.api.store import Store
 from session_browser.domain.annotations import Comment
 from session_browser.export.formats import export_to_file
+from session_browser.history.blame import Blame, blame
 from session_browser.ingest.discovery import Survey, survey
 from session_browser.markup.code import lexer_for_path
 from session_browser.recorder import install
 from session_browser.revert.apply import apply_plan
-from session_browser.revert.blame import Blame, blame
 from session_browser.revert.note import note_for_agent
 from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
 from session_browser.revert.recovery import recover

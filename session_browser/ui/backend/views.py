@@ -21,14 +21,15 @@ from session_browser.domain.annotations import Fact, Todo, TraceStep
 from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
+from session_browser.history.shown import shown_changes
 from session_browser.markup.code import lexer_for_path, lexer_named
+from session_browser.revert import warnings
 from session_browser.revert.plan import with_other_names
 from session_browser.store import edits, facts, journal, labels, messages, review, sessions, turn_summaries
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
 from session_browser.store.turn_summaries import TurnSummary
-from session_browser.store.writer import Uncertainty
 from session_browser.usage.totals import SessionUsage
 
 SHOWN_STEPS = 100
@@ -167,7 +168,7 @@ class FileDiff:
 @dataclass
 class DiffView:
     files: list[FileDiff] = field(default_factory=list)
-    commands: int = 0  # that ran with unrecorded effects
+    notes: list[str] = field(default_factory=list)  # on what it leaves out
     edits: int = 0
 
 
@@ -187,15 +188,13 @@ def separate_diffs(changes: Iterable[Change]) -> list[FileDiff]:
 
 def net_diff(session: Session, turn_ids: Collection[int] | None) -> DiffView:
     """Of some turns, or with None of the whole session."""
-    if turn_ids is None:
-        turn_ids = [turn.id for turn in messages.turns(session)]
-    changes = edits.changes(edits.of_turns(session, turn_ids))
-    commands = messages.uncertainties(edits.with_subagent_turns(turn_ids))[Uncertainty.UNRECORDED_COMMAND]
+    shown = shown_changes(session, turn_ids)
+    changes = shown.changes
     files = file_diffs(net_changes(changes))
     firsts = first_hunks([(file.change.path, len(file.hunks)) for file in files], changes)
     for file, first in zip(files, firsts, strict=True):
         file.first_hunk = first
-    return DiffView(files, commands, len(changes))
+    return DiffView(files, shown.notes + warnings.about_commands(shown.history.unrecorded), len(changes))
 
 
 class HistoryEntry(NamedTuple):

@@ -10,7 +10,7 @@ from session_browser.diff.lines import split
 from session_browser.domain.changes import Change, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, one_line
-from session_browser.revert.blame import Blame
+from session_browser.history.blame import Blame
 from session_browser.store.file_edits import FileEdit
 from session_browser.store.models import Session
 from session_browser.ui import wording

@@ -1,17 +1,20 @@
 """Which session and turn wrote each line of a file as it is now."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from session_browser.diff.blame import LineTracer
 from session_browser.diff.lines import is_binary, split
 from session_browser.domain import paths
-from session_browser.domain.changes import Doubt, Kind
+from session_browser.domain.changes import Kind
 from session_browser.domain.errors import Invalid, NotFound
-from session_browser.store import edits, file_edits, journal
+from session_browser.history.build import history_of
+from session_browser.history.entries import Entry
+from session_browser.store import file_edits, journal
 from session_browser.store.archive import Archive
-from session_browser.store.bodies import BodyReader
 from session_browser.store.file_edits import FileEdit
 from session_browser.store.models import Session
 
@@ -41,22 +44,39 @@ def blame(archive: Archive, file: Path) -> Blame:
         raise NotFound(f"{file} cannot be read: {error.strerror}.") from error
     if is_binary(data):
         raise Invalid(f"{file} is binary, so it has no lines to trace.")
-    authors: list[FileEdit | None] = [None] * len(split(data))
     with archive.reading():
-        touches = _lineage(file)
-        gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
-        tracer, reader = LineTracer(data), BodyReader()
-        for touch in touches:
-            if tracer.done:
-                break
-            (change,) = edits.changes([touch.info], reader)
-            if touch.info.id in gone and not tracer.holds(change):  # a checkout can bring it back
-                continue
-            for index in tracer.undo(change):
-                authors[index] = None if Doubt.UNEXPLAINED in change.doubts else touch
-            if change.before.absent:  # anything older belongs to another file of this name
-                break
-    return Blame(data, authors, touches)
+        return Blame(data, *authors_of(file, data))
+
+
+def authors_of(file: Path, data: bytes) -> tuple[list[FileEdit | None], list[FileEdit]]:
+    """The edit that wrote each line of `data`, and all the file's edits."""
+    authors: list[FileEdit | None] = [None] * len(split(data))
+    touches = _lineage(file)
+    gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
+    tracer = LineTracer(data)
+    for touch, entry in _entries(touches):
+        if tracer.done:
+            break
+        if touch.info.id in gone and not tracer.holds(entry.change):  # a checkout can bring it back
+            continue
+        for index in tracer.undo(entry.change):
+            authors[index] = None if entry.not_its_own else touch
+        if entry.change.before.absent:  # anything older belongs to another file of this name
+            break
+    return authors, touches
+
+
+def _entries(touches: list[FileEdit]) -> Iterator[tuple[FileEdit, Entry]]:
+    """Newest first. What a turn's formatter or command did goes with that turn's latest edit."""
+    for _, group in groupby(touches, key=lambda touch: (touch.session.id, touch.info.path)):
+        run = list(group)
+        by_edit = {touch.info.id: touch for touch in run}
+        by_turn = {touch.turn.id: touch for touch in reversed(run)}
+        history = history_of(run[0].session, by_turn, only=run[0].info.path)
+        for entry in reversed(history.entries):
+            touch = by_edit.get(entry.info.id) if entry.info else by_turn.get(entry.turn_id or 0)
+            if touch and not entry.is_suspect:
+                yield touch, entry
 
 
 def _lineage(file: Path) -> list[FileEdit]:
