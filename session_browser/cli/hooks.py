@@ -58,4 +58,9 @@ def _describe(status: Status, changed: bool) -> str:
     state = "Added the recorder to" if changed else "The recorder is installed in"
     restart = f"\nIt records {status.label} sessions that start from now on." if changed else ""
     advice = f"\n{status.advice}" if status.advice else ""
-    return f"{state} {status.settings}.\nSnapshots are kept in {status.storage}.{restart}{advice}"
+    silent = (
+        ""
+        if changed or status.has_fired
+        else f"\n{status.label} has never called it, so nothing is recorded yet."
+    )
+    return f"{state} {status.settings}.\nSnapshots are kept in {status.storage}.{restart}{silent}{advice}"

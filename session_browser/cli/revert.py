@@ -95,6 +95,7 @@ def revert(archive: Archive, options: Namespace) -> int:
             tuple(options.hunk),
             _workspace(options),
             decisions,
+            of_session=options.first == 1,
         )
         return plan_revert(archive, request)
 

@@ -17,7 +17,7 @@ _MAX_FILES, _MAX_COMMITS = 50, 20
 def done_elsewhere(
     session: Session, entries: Sequence[Entry], workspace: Workspace, versions: Versions
 ) -> str | None:
-    """Such as "on the branch x". None if this checkout has the work or has had it, or if nothing says otherwise."""
+    """Such as "on the branch x". None if this checkout has had the work, or nothing says otherwise."""
     repository = versions.repository()
     files: dict[str, list[Entry]] = {}
     for entry in entries:
@@ -26,33 +26,25 @@ def done_elsewhere(
             files.setdefault(place[1], []).append(entry)
     if repository is None or not files:
         return None
-    added, removed = _changed_lines(files)
-    on_disk = {
-        (path, line)
-        for path, each in files.items()
-        for line in _lines(versions.on_disk(each[0].change.path).side.data)
-    }
-    if not (added or removed) or _mostly(added, on_disk):
+    changed = {path: _changed_lines(each) for path, each in files.items()}
+    now = {path: _lines(versions.on_disk(each[0].change.path).side.data) for path, each in files.items()}
+    if not any(map(any, changed.values())) or any(_mostly(changed[path][0], now[path]) for path in files):
         return None
     seconds = entries[0].time // 1000
-    where = _where(session, workspace, repository, files, seconds)
-    if where is None:
+    if (where := _where(session, workspace, repository, files, seconds)) is None:
         return None
 
-    def committed(*limits: str) -> Iterator[set[tuple[str, bytes]]]:
+    def committed(*limits: str) -> Iterator[tuple[str, set[bytes]]]:
         for tree in (repository.run("log", "--format=%T", *limits) or b"").decode().split():
-            yield {(path, line) for path in files for line in _lines(repository.checkout(tree, path).data)}
+            yield from ((path, _lines(repository.checkout(tree, path).data)) for path in files)
 
     # A squash or a cherry-pick leaves no ancestry, only the lines.
-    if any(
-        _mostly(added, lines)
-        for lines in committed(f"--since=@{seconds}", f"-n{_MAX_COMMITS}", "HEAD", "--", *files)
-    ):
-        return None
-    if not added and any(
-        _mostly(removed, lines) for lines in committed(f"--until=@{seconds}", "-n1", "HEAD", "--")
-    ):
-        return None
+    for path, lines in committed(f"--since=@{seconds}", f"-n{_MAX_COMMITS}", "HEAD", "--", *files):
+        if _mostly(changed[path][0], lines):
+            return None
+    for path, lines in committed(f"--until=@{seconds}", "-n1", "HEAD", "--"):
+        if not changed[path][0] and _mostly(changed[path][1], lines - now[path]):
+            return None
     return where
 
 
@@ -108,23 +100,17 @@ def _lines(data: bytes) -> set[bytes]:
     return {line for line in (b"".join(each.split()) for each in split(data)) if len(line) > 3}
 
 
-def _changed_lines(files: dict[str, list[Entry]]) -> tuple[set[tuple[str, bytes]], set[tuple[str, bytes]]]:
-    added: set[tuple[str, bytes]] = set()
-    removed: set[tuple[str, bytes]] = set()
-    for path, entries in files.items():
-        first, last = entries[0].change.before, entries[-1].change.after
-        if first.known and last.known:
-            old, new = _lines(first.data), _lines(last.data)
-        else:
-            hunks = [hunk for entry in entries for hunk in hunks_of(entry.change)]
-            old, new = (
-                _lines(b"".join(line for hunk in hunks for line in side(hunk)))
-                for side in (lambda h: h.old, lambda h: h.new)
-            )
-        added |= {(path, line) for line in new - old}
-        removed |= {(path, line) for line in old - new}
-    return added, removed
+def _changed_lines(entries: list[Entry]) -> tuple[set[bytes], set[bytes]]:
+    """Those added to a file, and those removed."""
+    first, last = entries[0].change.before, entries[-1].change.after
+    if first.known and last.known:
+        old, new = _lines(first.data), _lines(last.data)
+    else:
+        hunks = [hunk for entry in entries for hunk in hunks_of(entry.change)]
+        old = _lines(b"".join(line for hunk in hunks for line in hunk.old))
+        new = _lines(b"".join(line for hunk in hunks for line in hunk.new))
+    return new - old, old - new
 
 
-def _mostly(wanted: set[tuple[str, bytes]], present: set[tuple[str, bytes]]) -> bool:
+def _mostly(wanted: set[bytes], present: set[bytes]) -> bool:
     return 2 * len(wanted & present) > len(wanted)

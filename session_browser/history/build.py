@@ -10,7 +10,7 @@ from itertools import pairwise
 from msgspec import structs
 
 from session_browser.domain import paths
-from session_browser.domain.changes import UNKNOWN, Change, Doubt, Fidelity, Kind, Side
+from session_browser.domain.changes import Change, Fidelity, Kind
 from session_browser.domain.errors import WorkspaceMissing
 from session_browser.history import agent_files, moves
 from session_browser.history.branch import done_elsewhere
@@ -18,6 +18,7 @@ from session_browser.history.commands import SLACK, Command, Commands
 from session_browser.history.entries import Entry, Source, Version
 from session_browser.history.gaps import FORMATTERS, GapAuthors
 from session_browser.history.observed import ObservedAuthors
+from session_browser.history.overwrites import Overwrite
 from session_browser.history.replay import Event, Replay
 from session_browser.history.versions import Versions
 from session_browser.shell.effects import Write
@@ -326,66 +327,15 @@ class _Builder:
         ]
         for previous, entry in zip([None, *found], found, strict=False):
             if entry.turn_id in self._turn_ids and entry.not_its_own is None:
-                self._complete_overwrite(entry, previous, found)
+                Overwrite(entry, previous, self._commands, self._versions).complete(found)
         return found
-
-    def _complete_overwrite(self, entry: Entry, previous: Entry | None, entries: list[Entry]) -> None:
-        """Find out what a write replaced, where its record does not say."""
-        change, name, committed = entry.change, entry.change.path, entry.committed
-        may_be_new = Doubt.OVERWRITE in change.doubts
-        if not may_be_new and (change.before.known or change.hunks is not None or change.kind is Kind.RENAME):
-            return
-        if committed and committed.source is Source.LATER_BASE:
-            later = [each.change.after.data for each in entries] + [self._versions.on_disk(name).side.data]
-            committed = None if committed.side.data in later else committed
-        entry.committed = committed = committed if committed and committed.side.whole else None
-        turn_start = self._commands.start_of(entry.turn_id or 0)
-        status = self._commands.last_status(name, self._session.created_at or 0, entry.time)
-        is_clean = status is not None and not status[1] and status[0].start >= turn_start
-        earlier = previous.change.after if previous and previous.change.path == name else UNKNOWN
-        if committed and previous and committed.time > previous.time:
-            earlier = UNKNOWN
-        doubts = tuple(doubt for doubt in change.doubts if doubt is not Doubt.OVERWRITE)
-
-        def replaced(before: Side) -> None:
-            kind = Kind.EDIT if may_be_new and before is not change.before else change.kind
-            entry.change = structs.replace(change, kind=kind, before=before, doubts=doubts)
-
-        writers = [
-            each
-            for each in self._commands.between(turn_start, entry.time)
-            if each.writes_to(name) and each.key != entry.call
-        ]
-        if earlier.whole and previous and (may_be_new or (previous.turn_id == entry.turn_id and not writers)):
-            replaced(earlier)
-        elif (
-            committed
-            and (may_be_new or (is_clean and not writers and previous is None))
-            and not earlier.absent
-        ):
-            replaced(committed.side if change.after.absent else committed.side.without_mode())
-            if not is_clean:
-                entry.warning = (
-                    f"{name} is recorded as new, but git shows that it existed. It goes back to the "
-                    f"committed version ({committed.commit[:7]}), which lacks any uncommitted changes it had."
-                )
-        elif may_be_new:
-            created = self._versions.created(name)
-            if earlier.absent:
-                replaced(change.before)
-            elif (status and status[1]) or (created and turn_start and created < turn_start - SLACK):
-                replaced(UNKNOWN)
-            elif (status and not self._versions.is_ignored(name)) or (
-                created and abs(created - entry.time) <= self._end - turn_start + SLACK
-            ):
-                replaced(change.before)
 
     def _is_open(self, command: Command, write: Write, accounted: set[tuple[str, str]]) -> bool:
         """Whether a command may have changed something that the history does not show."""
         name = paths.relative(write.target, command.workspace)
         if paths.is_absolute(name) and not write.covers(f"{command.workspace}/x"):
             return not agent_files.is_agents_own(name + "/", command.workspace)
-        if command.is_recorded:
+        if command.is_recorded or name.startswith(".git/"):
             return False
         has_git = self._versions.repository() is not None and self._start > 0
         if write.does is Does.UNKNOWN:

@@ -155,6 +155,13 @@ class Commands:
             if since <= each.start <= until and not each.is_edit
         ]
 
+    def showed_missing(self, name: str, since: int, until: int) -> bool:
+        """Whether the last command to mention the file failed to find it."""
+        for command in reversed(self.between(since, until)):
+            if name in (command.line or ""):
+                return f"{name}: No such file" in json_text(command.tool.result).replace("':", ":")
+        return False
+
     def last_status(self, name: str, since: int, until: int) -> tuple[Command, bool] | None:
         """The latest `git status` that says whether the file differed from the commit."""
         for command in reversed(self.between(since, until)):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from session_browser.diff.net import net_changes
+from session_browser.domain import clock
 from session_browser.domain.changes import Change
 from session_browser.history.build import History, history_of
 from session_browser.history.entries import Entry
@@ -15,8 +16,12 @@ from session_browser.store.models import Session
 @dataclass
 class Shown:
     history: History
-    changes: list[Change]
+    entries: list[Entry]
     reverted: list[str] = field(default_factory=list)  # files whose reverted work is left out
+
+    @property
+    def changes(self) -> list[Change]:
+        return [entry.shown for entry in self.entries]
 
     @property
     def notes(self) -> list[str]:
@@ -30,14 +35,14 @@ class Shown:
 def shown_changes(
     session: Session, turn_ids: Collection[int] | None, *, with_reverted: bool = False
 ) -> Shown:
-    """With None, of the whole session and without its reverted work. Turns that are named are always shown."""
+    """With None, of the whole session and without its reverted work. Named turns are always shown."""
     history = history_of(session, list(messages.turn_starts(session)) if turn_ids is None else turn_ids)
     if turn_ids is not None or with_reverted:
-        return Shown(history, [entry.shown for entry in history.own])
-    return _without_reverted(session, history)
+        return Shown(history, history.own)
+    return without_reverted(session, history)
 
 
-def _without_reverted(session: Session, history: History) -> Shown:
+def without_reverted(session: Session, history: History) -> Shown:
     marks = journal.marks([edit_id for entry in history.own for edit_id in entry.edit_ids])
     whole = {mark.edit_id for mark in marks if not mark.partial}
     turns = journal.reverted_turns({entry.turn_id or 0 for entry in history.own})
@@ -68,6 +73,5 @@ def _without_reverted(session: Session, history: History) -> Shown:
     names = dict.fromkeys(
         [*(entry.change.path for entry in history.own if entry in dropped), *(c.path for c in taken_back)]
     )
-    return Shown(
-        history, [entry.shown for entry in history.own if entry not in dropped] + taken_back, list(names)
-    )
+    kept = [entry for entry in history.own if entry not in dropped]
+    return Shown(history, kept + [Entry(change, clock.now()) for change in taken_back], list(names))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from session_browser.domain import clock, paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Side
 from session_browser.git.heads import Head, Heads
-from session_browser.git.objects import MAX_OBJECT_BYTES
+from session_browser.git.objects import MAX_OBJECT_BYTES, Entry
 from session_browser.git.repository import Repository
 from session_browser.history.entries import Source, Version
 from session_browser.workspace.files import UnsafePath, Workspace
@@ -110,13 +110,22 @@ class Versions:
             return UNKNOWN
         return place[0].checkout(self.heads(place[0]).all[index].tree, place[1])
 
+    def is_committed(self, name: str, time: int) -> bool:
+        """Even if its content cannot be had, as in a partial clone."""
+        found = self._entry_at(name, time)
+        return found is not None and found[1].is_file
+
+    def _entry_at(self, name: str, time: int) -> tuple[Repository, Entry] | None:
+        place = self.locate(name)
+        if place is None or (index := self.heads(place[0]).index_at(time)) < 0:
+            return None
+        entry = place[0].entry(self.heads(place[0]).all[index].tree, place[1])
+        return (place[0], entry) if entry else None
+
     def files_under(self, folder: str, time: int) -> list[str]:
         """The committed files of a folder, relative to it."""
-        place = self.locate(folder)
-        if place is None or (index := self.heads(place[0]).index_at(time)) < 0:
-            return []
-        entry = place[0].entry(self.heads(place[0]).all[index].tree, place[1])
-        return list(place[0].difference(None, entry.id).files) if entry and entry.is_folder else []
+        found = self._entry_at(folder, time)
+        return list(found[0].difference(None, found[1].id).files) if found and found[1].is_folder else []
 
     def on_disk(self, name: str) -> Version:
         side, modified = UNKNOWN, None

@@ -10,13 +10,15 @@ from typing import NamedTuple
 from session_browser.diff.net import same
 from session_browser.diff.reverse import like, reverse
 from session_browser.domain import paths
-from session_browser.domain.changes import UNKNOWN, Change, Content, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Side
 from session_browser.domain.messages import Action, Effects
 from session_browser.recorder.compare import Comparer, Delta, Version, with_renames
 from session_browser.recorder.snapshots import Entry
 from session_browser.recorder.spool import EDITS, RUNS
 from session_browser.recorder.timeline import CallSpan, Interval, Timeline
 from session_browser.store.recorded import Call, EditRow
+
+_CLOCK_SLACK = 3000  # some file systems keep times to two seconds
 
 
 class Link(NamedTuple):
@@ -75,6 +77,16 @@ class Attributed:
     delta: Delta
     step: tuple[int, int]  # the event that ends its interval, and its place within that
     time: int
+    since: int  # when the snapshot before it was taken
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        before, after = self.delta.before, self.delta.after
+        # A move keeps a file's time.
+        is_older = (
+            before == ABSENT and isinstance(after, Entry) and after.modified < self.since - _CLOCK_SLACK
+        )
+        return (Doubt.UNEXPLAINED,) * (not self.owner.explained) + (Doubt.MOVED_IN,) * is_older
 
 
 class Attribution:
@@ -107,7 +119,7 @@ class Attribution:
         for (step, owner), group in groupby(ordered, key=lambda each: (each.step, each.owner)):
             members = list(group)
             for delta in with_renames([each.delta for each in members]):
-                yield Attributed(owner, delta, step, members[0].time)
+                yield Attributed(owner, delta, step, members[0].time, members[0].since)
 
     def _attribute(self, interval: Interval) -> None:
         before, after = (self._events[index].tree or "" for index in (interval.first, interval.last))
@@ -211,7 +223,7 @@ class Attribution:
         if (owner.call, delta.path) in self._keys:
             owner = owner._replace(call=f"{owner.call}:{time}")
         self._keys.add((owner.call, delta.path))
-        self._latest[delta.path] = Attributed(owner, delta, step, time)
+        self._latest[delta.path] = Attributed(owner, delta, step, time, self._events[interval.first].time)
         self._found.append(self._latest[delta.path])
 
     def _time(self, interval: Interval, slot: int) -> int:

@@ -78,6 +78,8 @@ class Comparer:
         before, after = self._inside(old), self._inside(new)
         if before is None or after is None:
             return
+        if (old is None or new is None) and ".git" in before.keys() | after.keys():
+            return  # a whole checkout came or went, which is git's work
         linked = any(entry is not None and entry.kind == LINK for entry in (old, new))
         for name in sorted(before.keys() | after.keys()):
             for inner in self._compare(posixpath.join(path, name), before.get(name), after.get(name)):

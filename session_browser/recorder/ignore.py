@@ -7,7 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
+from session_browser.git import command
+
 _MAX_BYTES = 2**20
+_GIT_SECONDS = 2.0
 # pathspec does not know these.
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -22,30 +25,47 @@ _CLASSES = {
 class Rules:
     """One file of patterns on top of those that it overrides. Paths are absolute, with `/`."""
 
-    def __init__(self, folder: str = "", text: bytes = b"", below: "Rules | None" = None) -> None:
+    def __init__(
+        self,
+        folder: str = "",
+        text: bytes = b"",
+        below: "Rules | None" = None,
+        tracked: frozenset[str] = frozenset(),
+    ) -> None:
+        """`tracked` are files that git has in spite of the patterns, and their folders."""
         self._start, self._text, self._below = len(folder.rstrip("/")) + 1, text, below
-        identity = f"{below.key if below else ''}:{self._start}:".encode()
+        self._tracked: frozenset[str] = tracked | below._tracked if below else tracked
+        identity = f"{below.key if below else ''}:{self._start}:{sorted(tracked)}:".encode(errors="replace")
         self.key: str = hashlib.sha256(identity + text).hexdigest()[:16]  # equal keys give equal verdicts
 
     def within(self, folder: str, *, gitignore: bool = True, repository: bool = True) -> "Rules":
         """The rules for a folder's entries. The flags save looking for what is known not to be there."""
+        if folder in self._tracked and self._matches(folder, is_folder=True):
+            return Rules(folder, b"*", self)  # it is entered only for its tracked files
         rules = self
-        if repository and (text := _excludes(folder)):
-            rules = Rules(folder, text, rules)
+        if repository and os.path.lexists(f"{folder}/.git"):
+            rules = Rules(
+                folder, _global_excludes(folder) + b"\n" + _excludes(folder), rules, _tracked(folder)
+            )
         if gitignore and not os.path.islink(path := f"{folder}/.gitignore") and (text := _read(path)):
             rules = Rules(folder, text, rules)
         return rules
 
     def ignores(self, path: str, is_folder: bool) -> bool:
+        return path not in self._tracked and self._matches(path, is_folder)
+
+    def _matches(self, path: str, is_folder: bool) -> bool:
         inside = path[self._start :]
         for pattern, folders_only, ignored in self._patterns:
             if (is_folder or not folders_only) and pattern.search(inside):
                 return ignored
-        return self._below is not None and self._below.ignores(path, is_folder)
+        return self._below is not None and self._below._matches(path, is_folder)
 
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], bool, bool]]:
         """Last first, as the last match decides. Compiled late: an unchanged project never needs them."""
+        if not self._text.strip():
+            return []
         from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
         text = self._text.decode("utf-8-sig", "surrogateescape")
@@ -75,6 +95,20 @@ def inherited(root: str) -> Rules:
         if rules.ignores(inner, is_folder=True):  # then it is no part of that repository
             return Rules()
     return rules
+
+
+def _tracked(folder: str) -> frozenset[str]:
+    listed = command.run(
+        folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", timeout=_GIT_SECONDS
+    )
+    names = [name.split("/") for name in os.fsdecode(listed or b"").split("\0") if name]
+    return frozenset("/".join([folder, *parts[:end]]) for parts in names for end in range(1, len(parts) + 1))
+
+
+def _global_excludes(folder: str) -> bytes:
+    setting = command.run(folder, "config", "-z", "--path", "core.excludesFile", timeout=_GIT_SECONDS)
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return _read(os.path.join(folder, os.fsdecode(setting[:-1])) if setting else f"{settings}/git/ignore")
 
 
 def _excludes(folder: str) -> bytes:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from session_browser.domain import paths
-from session_browser.domain.changes import Change, Doubt
+from session_browser.domain.changes import Change
 from session_browser.domain.errors import ArchiveError, Busy
 from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
@@ -240,9 +240,7 @@ class _SessionImport:
         for key, place in self._placements():
             if not self._is_stored(key, place):
                 edit = self._wanted[key]
-                change = self._comparer.change(
-                    edit.delta, () if edit.owner.explained else (Doubt.UNEXPLAINED,)
-                )
+                change = self._comparer.change(edit.delta, edit.doubts)
                 batch.append((place, change))
                 size += len(change.before.data) + len(change.after.data)
             if len(batch) >= _SLICE_EDITS or size >= _SLICE_BYTES:

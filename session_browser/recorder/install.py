@@ -94,6 +94,7 @@ class Status(NamedTuple):
     storage: str
     switch: str  # the setting that `disabled` speaks of
     advice: str  # what the person has to do besides installing, if anything
+    has_fired: bool  # the agent has called it at least once
 
 
 def status(agent: str, archive: Path, home: Path, environment: Mapping[str, str]) -> Status:
@@ -112,6 +113,7 @@ def status(agent: str, archive: Path, home: Path, environment: Mapping[str, str]
         Spool(archive).folder,
         known.switch,
         known.advice,
+        os.path.isdir(os.path.join(Spool(archive).sessions, agent)),
     )
 
 

@@ -72,6 +72,11 @@ class Entry(NamedTuple):
     mode: int | None = None
     stamp: str = ""  # differs after any write, even one that keeps the size and puts the mtime back
 
+    @property
+    def modified(self) -> int:
+        """In milliseconds."""
+        return int(self.stamp.split(":")[1]) // 10**6
+
 
 Listing = dict[str, Entry]
 
@@ -163,7 +168,7 @@ class _Walk:
             self.complete = False
             return None
         rules = rules.within(path, gitignore=".gitignore" in found, repository=".git" in found)
-        found.pop(".git", None)
+        is_checkout = found.pop(".git", False) is not False
         statuses = {name: status for name, status in found.items() if status is not None}
         seen = old = _CachedFolder(*self._former.get(path, ()))
         listing = None
@@ -178,6 +183,8 @@ class _Walk:
         inner = {
             name: self._subfolder(f"{path}/{name}", known_folders.get(name), rules, depth) for name in names
         }
+        if is_checkout and depth:
+            inner[".git"] = Entry(CLOSED, IGNORED)
         if listing is not None or inner != known_folders:
             if listing is None and (stored := load(self._objects, old.tree)) is not None:
                 listing = {name: stored[name] for name in statuses}

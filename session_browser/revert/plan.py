@@ -82,6 +82,7 @@ class RevertRequest:
     hunks: tuple[int, ...] = ()  # counted from 1 through the net diff of those turns and paths
     workspace: str | None = None
     decisions: Decisions = Decisions()
+    of_session: bool = False  # the hunks are those of the session's diff, which leaves out reverted work
 
 
 @dataclass(frozen=True)

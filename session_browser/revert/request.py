@@ -15,6 +15,7 @@ from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count
 from session_browser.history.build import history_of
 from session_browser.history.entries import Entry
+from session_browser.history.shown import without_reverted
 from session_browser.revert import warnings
 from session_browser.revert.breakage import breakages
 from session_browser.revert.later_edits import LaterWork
@@ -46,7 +47,12 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
         also = [turn_id for turn_id in decisions.also if turn_id not in turn_ids]
         # Hunks are numbered as a diff shows them, and that runs no filters.
         history = history_of(session, turn_ids, workspace, trusted=not request.hunks)
-        chosen = select_paths(history.entries, request.paths, session, workspace)
+        entries = (
+            without_reverted(session, history).entries
+            if request.hunks and request.of_session
+            else history.entries
+        )
+        chosen = select_paths(entries, request.paths, session, workspace)
         others = [entry for entry in chosen if entry.not_its_own and not request.hunks]
         chosen = [
             e for e in chosen if not e.not_its_own or (e in others and e.change.path in decisions.included)
@@ -182,9 +188,11 @@ def _hunk_steps(entries: list[Entry], numbers: Sequence[int]) -> list[Step]:
         chosen = [hunk for number, hunk in enumerate(hunks, start=seen + 1) if number in numbers]
         seen += len(hunks)
         members = [entries[index] for index in net.members]
-        if chosen and (len(chosen) < len(hunks) or net.change.kind is Kind.RENAME):
+        partial = len(chosen) < len(hunks) or net.change.kind is Kind.RENAME
+        if chosen and (partial or any(entry.turn_id is None for entry in members)):
             edit_ids = [edit_id for entry in members for edit_id in entry.edit_ids]
-            steps.append(Step(_only(net.change, chosen), edit_ids, members[-1].time, True, net.change))
+            change = _only(net.change, chosen) if partial else net.change
+            steps.append(Step(change, edit_ids, members[0].time, partial, net.change))
         elif chosen:
             steps += map(_step, members)
     if beyond := [number for number in numbers if not 1 <= number <= seen]:

@@ -42,8 +42,9 @@ _SCRIPT = Grammar(
     "script",
     "javascript",
     "language",
-    _SCRIPT_BINDERS
-    + " function_declaration.parameters function_expression.parameters arrow_function.parameters method_definition.parameters",
+    _SCRIPT_BINDERS + " function_declaration.parameters function_expression.parameters"
+    " arrow_function.parameters"
+    " method_definition.parameters",
     "statement_block class_body arrow_function formal_parameters type_parameters",
 )
 _TYPESCRIPT = _SCRIPT._replace(package="typescript", function="language_typescript", binders=_SCRIPT_BINDERS)

@@ -58,8 +58,8 @@ def about_commands(commands: Sequence[Command]) -> list[str]:
         f" and {len(names) - _MAX_COMMANDS} more" * (len(names) > _MAX_COMMANDS)
     )
     return [
-        f"The command{'s' * (len(names) > 1)} {listed} may have changed files in ways that were not recorded. Any "
-        "such changes remain."
+        f"The command{'s' * (len(names) > 1)} {listed} may have changed files in ways that were not "
+        "recorded. Any such changes remain."
     ]
 
 

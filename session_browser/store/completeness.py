@@ -22,6 +22,8 @@ def lacks_content(new: Change, old: Change) -> bool:
     """Whether `new` is the same change with less known of its sides, or without its hunks."""
     if old.whole and _snapshot_sides(new) < _snapshot_sides(old):
         return True
+    if old.whole and not (new.before.known or new.after.known):
+        return True
     if (
         _is_blind_write(new)
         and old.kind in (Kind.CREATE, Kind.EDIT)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from msgspec import Struct
-from peewee import Expression
+from peewee import Expression, fn
 
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Part, plain_text
@@ -143,6 +143,14 @@ def turn_starts(session: Session) -> dict[int, int]:
         sql.tuples(Turn.select(Turn.id, Turn.time).where(Turn.session_id == session.id).order_by(Turn.number))
     )
     return dict(zip((row[0] for row in rows), accumulate((row[1] or 0 for row in rows), max), strict=True))
+
+
+def unrecorded_commands(session: Session) -> dict[int, int]:
+    """How many each turn has, by its id."""
+    found = Message.select(Message.turn_id, fn.count()).where(
+        Message.session_id == session.id, Message.uncertain == Uncertainty.UNRECORDED_COMMAND
+    )
+    return dict(sql.tuples(found.group_by(Message.turn_id)))
 
 
 def by_session(turn_ids: Collection[int]) -> list[tuple[Session, list[int]]]:

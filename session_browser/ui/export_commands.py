@@ -20,7 +20,7 @@ from session_browser.ui.sessions.model import SessionModel
 
 def _has_edits(scope: Scope) -> bool:
     whole = scope.extent is Extent.SESSION
-    return bool(scope.view.session.edits if whole else scope.edits)
+    return bool(scope.commands or (scope.view.session.edits if whole else scope.edits))
 
 
 class ExportCommands(Commands):
@@ -120,7 +120,8 @@ class ExportCommands(Commands):
 
     async def _copy(self, scope: Scope, *, diff: bool) -> None:
         progress, uid = Progress(), scope.view.session.uid
-        shown, numbers = [scope.edit] if scope.edit else scope.edits, frozenset(t.number for t in scope.turns)
+        shown = scope.edit or (None if scope.extent is Extent.SESSION else scope.turn_ids)
+        numbers = frozenset(turn.number for turn in scope.turns)
 
         def work(archive: Archive) -> tuple[str, list[Finding]]:
             from session_browser.export import excerpts

@@ -56,9 +56,22 @@ class Scope:
         return [edit for turn_id in turn_ids for edit in self.view.summaries[turn_id].edits]
 
     @property
+    def commands(self) -> int:
+        """How many of the turns' calls may have changed files without leaving an edit."""
+        turn_ids = self.view.commands if self.extent is Extent.SESSION else self.turn_ids
+        return sum(self.view.commands.get(turn_id, 0) for turn_id in turn_ids)
+
+    @property
+    def reverts(self) -> list[int]:
+        """Those that the diff leaves out."""
+        return self.view.reverts if self.extent is Extent.SESSION else []
+
+    @property
     def reverted(self) -> Reverted:
         summaries = [self.view.summaries[turn_id] for turn_id in self.turn_ids]
-        states = {summary.reverted for summary in summaries if summary.edits} or {Reverted.NO}
+        states = {
+            summary.reverted for summary in summaries if summary.edits or summary.reverted is not Reverted.NO
+        } or {Reverted.NO}
         return states.pop() if len(states) == 1 else Reverted.PARTLY
 
     def with_turn(self, turn_id: int, *, toggle: bool = False, extend: bool = False) -> "Scope":

@@ -292,6 +292,8 @@ class ArchiveCommands(Commands):
         now = await self._browser.recorder_status(agent)
         if now.installed and now.current:
             text = f"This removes our hook from {now.settings}, and nothing else. What was recorded stays."
+            if not now.has_fired:
+                text = f"{now.label} has never called the hook. {now.advice} {text}".replace("  ", " ")
             if await dialogs.ask(
                 self._window, f"Stop recording {now.label}’s shell edits?", text, "Remove the hook"
             ):

@@ -24,6 +24,7 @@ from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import Decisions, RevertRequest, UndoRequest
 from session_browser.revert.request import plan_revert
 from session_browser.revert.undo import plan_undo
+from session_browser.shell.quick import command_effects
 from session_browser.store import journal, messages, mirror, sessions, sources, turn_summaries
 from session_browser.store.archive import Archive
 
@@ -229,8 +230,33 @@ class SessionBuilder:
     def call(self, call, child=None):
         return self._store(self._message(MessageKind.TOOL, call, child=child))
 
-    def run(self, command, effects=Effects.UNRECORDED):
-        return self.call(ToolCall("Bash", result="", action=Action.RUN, summary=command, effects=effects))
+    def run(self, command, effects=Effects.UNRECORDED, output=""):
+        """Store a command without running it."""
+        arguments = {"command": command}
+        return self.call(ToolCall("Bash", None, arguments, output, None, Action.RUN, command, effects))
+
+    def shell(self, command):
+        """Really run a command, which leaves no edit in the record."""
+        date = f"{self.project.clock // 1000 + 10} +0000"
+        identity = {
+            f"GIT_{role}_{key}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for key, value in (("NAME", "Dev"), ("EMAIL", "dev@example.com"), ("DATE", date))
+        }
+        before = self.project.tree()
+        ran = subprocess.run(
+            ["bash", "-c", command],
+            cwd=self.project.root,
+            env=os.environ | identity,
+            capture_output=True,
+            check=True,
+            text=True,
+        )
+        self.run(command, command_effects(command), ran.stdout)
+        for name, data in self.project.tree().items():
+            if before.get(name) != data and not name.startswith(".git/"):
+                os.utime(self.project.root / name, (self.project.clock / 1000,) * 2)
+        return self
 
     def reply(self, text="Done."):
         return self._store(self._message(MessageKind.TEXT, Text(text)))

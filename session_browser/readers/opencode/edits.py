@@ -13,6 +13,7 @@ from msgspec import structs
 
 from session_browser.diff import lines
 from session_browser.diff.lines import BOM
+from session_browser.diff.net import same
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind
 from session_browser.domain.messages import Action
@@ -127,7 +128,9 @@ class Edits:
         # If the trees show no change, the file is ignored, or the first was taken after a quick tool ran.
         # Only a write that changed nothing is better shown by them than by the tool.
         recorded = touch.recorded_change()
-        if touch.tracked or (before.whole and not recorded.before.known and recorded.hunks is None):
+        is_blind = before.whole and not recorded.before.known and recorded.hunks is None
+        # A file marked skip-worktree stays in the trees as it was committed.
+        if touch.tracked or (is_blind and (not recorded.after.known or same(after, recorded.after))):
             touch.before, touch.after = before, after
 
 

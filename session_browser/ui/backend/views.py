@@ -100,6 +100,8 @@ class SessionView:
     summary: records.Summary | None  # unless the timeline shows it already, as a compaction
     summary_after: int | None  # the id of the message that it follows, if it has a boundary
     review: review.Review
+    commands: dict[int, int]  # by turn id: those whose changes are no stored edits
+    reverts: list[int]  # in force
     usage: SessionUsage | None = None  # filled in once the session is on show
 
 
@@ -131,6 +133,8 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
         summary,
         after,
         review.of(session.id, by_turn),
+        messages.unrecorded_commands(session),
+        journal.reverts_in_force(session.uid, ()),
     )
 
 

@@ -104,16 +104,14 @@ class DiffPane(QFrame):
         self._stack = QStackedWidget()
         self._stack.addWidget(self.placeholder)
         self._stack.addWidget(self._content)
-        self.commands = Label(tone="muted", size=12, wrap=True)
-        self._commands = panel(
-            "footer", row(IconLabel("info", "muted"), self.commands, margins=(16, 8, 12, 8))
-        )
+        self.notes = Label(tone="muted", size=12, wrap=True)
+        self._notes = panel("footer", row(IconLabel("info", "muted"), self.notes, margins=(16, 8, 12, 8)))
         self.setLayout(
             column(
                 self._header(),
                 self.find_bar,
                 self._stack,
-                self._commands,
+                self._notes,
                 self.bar,
                 self._footer(),
                 spacing=0,
@@ -186,7 +184,9 @@ class DiffPane(QFrame):
             scope.edit if scope.extent is Extent.EDIT else scope.numbers,
         )
         # A session that grows elsewhere must not disturb the diff being read.
-        wanted = (place, scope.edits, scope.view.session.messages if not self.diff.files else 0)
+        # Commands change files too, and the session's diff leaves out what is reverted.
+        state = (scope.edits, scope.commands, scope.reverts)
+        wanted = (place, state, scope.view.session.messages if not self.diff.files else 0)
         if wanted[:2] != self._shown[:2] or (not self.diff.files and wanted != self._shown):
             same_place, self._shown = self._shown[:1] == (place,), wanted
             self._offer_parts(False)
@@ -232,10 +232,8 @@ class DiffPane(QFrame):
         names = {file.change.path for file in files}
         ignored = ", whitespace ignored" * self._actions.ignore_whitespace.isChecked()
         self.totals.setText(f"{count(len(names), 'file')}{lines}{ignored}" if files else "")
-        self.commands.setText(
-            f"{count(view.commands, 'command')} ran, and may have changed files in ways not recorded."
-        )
-        self._commands.setVisible(view.commands > 0)
+        self.notes.setText("\n".join(view.notes))
+        self._notes.setVisible(bool(view.notes))
         self._offer_parts(bool(files))
         self.loaded.emit()
 

@@ -9,7 +9,7 @@ from session_browser.ui.scope import Extent, Scope
 
 
 def _can_rewind(scope: Scope) -> bool:
-    return bool(scope.turn_ids and scope.view.session.edits)
+    return bool(scope.turn_ids and (scope.view.session.edits or scope.view.commands))
 
 
 class RevertCommands(Commands):
@@ -24,7 +24,7 @@ class RevertCommands(Commands):
             name = "Session" if scope.extent is Extent.SESSION else scope.turns_name.title()
         self._actions.revert_turns.setText(f"&Revert {name}…")
 
-    @action("revert", "&Revert Turn…", "Ctrl+R", needs=lambda scope: bool(scope.edits))
+    @action("revert", "&Revert Turn…", "Ctrl+R", needs=lambda scope: bool(scope.edits or scope.commands))
     async def _revert_turns(self, scope: Scope) -> None:
         self._flow.start(RevertRequest(scope.view.session.uid, scope.numbers))
 
@@ -57,4 +57,12 @@ class RevertCommands(Commands):
             return
         file = diff.files[row.file]
         hunks = (file.first_hunk + row.hunk,) if hunk else ()
-        self._flow.start(RevertRequest(scope.view.session.uid, scope.numbers, (file.change.path,), hunks))
+        self._flow.start(
+            RevertRequest(
+                scope.view.session.uid,
+                scope.numbers,
+                (file.change.path,),
+                hunks,
+                of_session=scope.extent is Extent.SESSION,
+            )
+        )

@@ -2,14 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import (
+    QAbstractButton,
     QApplication,
+    QCheckBox,
     QDialog,
     QFrame,
+    QHBoxLayout,
     QPlainTextEdit,
-    QPushButton,
     QScrollArea,
     QSizePolicy,
     QVBoxLayout,
@@ -18,14 +21,25 @@ from PySide6.QtWidgets import (
 
 from session_browser.diff.lines import is_binary, split
 from session_browser.domain.text import count, one_line, printable
-from session_browser.revert.plan import Choice, Conflict, Decisions, FilePlan, Outcome, Plan
+from session_browser.revert.plan import Choice, Conflict, Culprit, Decisions, FilePlan, Outcome, Plan
 from session_browser.ui.backend.views import FileDiff
 from session_browser.ui.dialogs import text_box
 from session_browser.ui.diff.pane import FileList
 from session_browser.ui.diff.rows import line_text
 from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.widgets import ElidedLabel, IconLabel, Label, button, clear, column, panel, row, tip
+from session_browser.ui.widgets import (
+    ElidedLabel,
+    IconLabel,
+    Label,
+    button,
+    clear,
+    column,
+    literal,
+    panel,
+    row,
+    tip,
+)
 from session_browser.workspace.files import OUTSIDE
 
 _SHOWN_LINES, _SHOWN_CONFLICTS = 400, 30
@@ -34,7 +48,9 @@ _SHOWN_CARDS = 40
 
 
 def needs_card(file: FilePlan) -> bool:
-    return file.outcome.blocks or file.outcome is Outcome.SKIPPED or bool(file.conflicts)
+    return (
+        file.outcome.blocks or (file.outcome is Outcome.SKIPPED and not file.others) or bool(file.conflicts)
+    )
 
 
 def _shown(data: bytes | None) -> str:
@@ -74,7 +90,8 @@ class FileCard(QFrame):
             )
         names = decisions.skipped - file.recorded_as if skipped else decisions.skipped | file.recorded_as
         toggled = self._chooser(replace(decisions, skipped=frozenset(names)))
-        heading.addWidget(button("Include this file" if skipped else "Skip this file", toggled))
+        if not skipped or decisions.skipped:  # a link is skipped whatever the person chooses
+            heading.addWidget(button("Include this file" if skipped else "Skip this file", toggled))
         layout = column(heading, margins=(14, 10, 12, 12), spacing=6)
         reason = (
             file.reason
@@ -108,6 +125,37 @@ class FileCard(QFrame):
         tallest = max(_shown(side).count("\n") + 1 for side in (conflict.now, conflict.earlier))
         box.setFixedHeight(min(tallest, 5) * box.fontMetrics().lineSpacing() + 26)
         return column(row(Label(title, tone="muted", size=12, bold=True), None, pick), box, spacing=4)
+
+
+class OthersCard(QFrame):
+    """Changes from the turn's time that are not known to be the agent's. Each stays unless it is ticked."""
+
+    def __init__(
+        self, files: list[FilePlan], decisions: Decisions, decide: Callable[[Decisions], None]
+    ) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        hint = Label(
+            "Not known to be the agent’s. Tick a file to take that change back too.", tone="muted", wrap=True
+        )
+        layout = column(
+            row(ElidedLabel("Other changes stay", bold=True), None), hint, margins=(14, 10, 12, 12), spacing=6
+        )
+        for file in files[:_SHOWN_CARDS]:
+            box = QCheckBox(literal(one_line(file.path, 80)))
+            box.setObjectName(f"include-{file.path}")
+            box.setChecked(ticked := bool(file.recorded_as & decisions.included))
+            names = decisions.included - file.recorded_as if ticked else decisions.included | file.recorded_as
+            box.clicked.connect(partial(_choose, decide, replace(decisions, included=frozenset(names))))
+            layout.addLayout(line := row(box, Label(file.others or "", tone="muted", wrap=True)))
+            line.setStretch(1, 1)
+        if rest := files[_SHOWN_CARDS:]:
+            layout.addWidget(Label(f"And {count(len(rest), 'more file')}.", tone="muted"))
+        self.setLayout(layout)
+
+
+def _choose(decide: Callable[[Decisions], None], decisions: Decisions, _checked: bool = False) -> None:
+    decide(decisions)
 
 
 class _Notes(QScrollArea):
@@ -183,7 +231,7 @@ class Preview(QDialog):
         name = focused.objectName() if focused else ""
         self.decisions = decisions
         self._show(planned)
-        same = [each for each in self.findChildren(QPushButton, name) if name and each.isVisible()]
+        same = [each for each in self.findChildren(QAbstractButton, name) if name and each.isVisible()]
         (same[-1] if same else self.cancel).setFocus()
 
     def _show(self, planned: Planned) -> None:
@@ -228,13 +276,22 @@ class Preview(QDialog):
             ]
         ]
         if warnings := [*filter(None, [self._remark]), *plan.warnings]:
-            lines = (
-                row(IconLabel("warning", "warning"), Label(text, tone="warning", wrap=True))
-                for text in warnings
-            )
+            culprits = {each.text: each.culprit for each in plan.breakages}
+            lines = (self._warning(text, culprits.get(text)) for text in warnings)
             shown.append(panel("warnings", column(*lines, margins=(12, 10, 12, 10), spacing=6)))
+        if others := [file for file in plan.files if file.others]:
+            shown.append(OthersCard(others, self.decisions, self._decide))
         for widget in shown:
             items.addWidget(widget)
             widget.show()
         self._notes.setVisible(bool(shown))
         self._notes.updateGeometry()
+
+    def _warning(self, text: str, culprit: Culprit | None) -> QHBoxLayout:
+        line = row(IconLabel("warning", "warning"), Label(text, tone="warning", wrap=True))
+        line.setStretch(1, 1)
+        if culprit and culprit.turn_id not in self.decisions.also:
+            also = replace(self.decisions, also=(*self.decisions.also, culprit.turn_id))
+            line.addWidget(too := button(f"Revert {culprit.name} too", lambda: self._decide(also)))
+            too.setToolTip(tip(culprit.prompt or ""))
+        return line
