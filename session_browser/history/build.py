@@ -12,7 +12,8 @@ from msgspec import structs
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Fidelity, Kind
 from session_browser.domain.errors import WorkspaceMissing
-from session_browser.history import agent_files, moves
+from session_browser.domain.messages import Effects
+from session_browser.history import moves
 from session_browser.history.branch import done_elsewhere
 from session_browser.history.commands import SLACK, Command, Commands
 from session_browser.history.entries import Entry, Source, Version
@@ -21,6 +22,7 @@ from session_browser.history.observed import ObservedAuthors
 from session_browser.history.overwrites import Overwrite
 from session_browser.history.replay import Event, Replay
 from session_browser.history.versions import Versions
+from session_browser.readers import agent_files
 from session_browser.shell.effects import Write
 from session_browser.shell.programs import Does
 from session_browser.store import edits, file_edits, journal
@@ -87,15 +89,15 @@ class _Builder:
         only: str | None,
     ) -> None:
         self._session, self._turn_ids, self._workspace = session, set(turn_ids), workspace
+        self._root = workspace.root.as_posix() if workspace else None
         self._versions, self._only, self._commands, self._reader = (
             versions,
             only,
             Commands(session),
             BodyReader(),
         )
-        self._ran = [
-            each for turn_id in turn_ids for each in self._commands.of_turn(turn_id) if not each.is_edit
-        ]
+        self._calls = [each for turn_id in turn_ids for each in self._commands.of_turn(turn_id)]
+        self._ran = [each for each in self._calls if not each.is_edit]
         self._ran.sort(key=lambda command: command.start)
         self._start = min(map(self._commands.start_of, turn_ids))
         self._end = max(map(self._commands.end_of, turn_ids))
@@ -125,7 +127,7 @@ class _Builder:
         chosen = [entry for entry in entries if entry.turn_id in self._turn_ids]
         chosen.sort(key=lambda entry: entry.time)
         for entry in chosen:
-            if agent_files.is_agents_own(entry.change.path, self._session.workspace):
+            if agent_files.is_agents_own(entry.change.path, self._session.workspace or self._root):
                 entry.not_its_own = "is the agent's own file, outside the project"
         accounted = {
             (entry.call, name) for entry in chosen for name in (entry.change.path, entry.change.old_path)
@@ -133,13 +135,23 @@ class _Builder:
         unrecorded = [
             each for each in self._ran if any(self._is_open(each, w, accounted) for w in each.effects.writes)
         ]
+        with_edits = {call for call, _ in accounted}
+        unrecorded += [
+            each
+            for each in self._calls
+            if each.is_edit
+            and each.tool.finished
+            and each.tool.effects is not Effects.NONE
+            and not {each.key, each.tool.id} & with_edits
+        ]
         return History(chosen, unrecorded, {entry.change.old_path: entry.change.path for entry in later})
 
     def _renames(self, command: Command) -> Iterator[Entry]:
         for entry in moves.renames(
             command, self._versions, lambda name: [i.time or 0 for i in self._by_name.get(name, ())]
         ):
-            if not any(info.call == command.key for info in self._by_name.get(entry.change.path, ())):
+            names = (entry.change.path, entry.change.old_path)
+            if not any(info.call == command.key for name in names for info in self._by_name.get(name, ())):
                 yield entry
 
     def _later_renames(self, names: set[str]) -> list[Entry]:
@@ -196,6 +208,12 @@ class _Builder:
     def _is_own_commit(self, version: Version) -> bool:
         return version.commit in self._own_commits
 
+    def _first_touched(self, name: str) -> tuple[int, str]:
+        ranks = (
+            self._rank[info.id] for info in self._by_name.get(name, ()) if info.turn_id in self._turn_ids
+        )
+        return next(ranks, len(self._rank)), name
+
     def _families(self, names: set[str], renames: list[Entry]) -> Iterator[set[str]]:
         """Each file with every name that it has had."""
         linked: dict[str, set[str]] = defaultdict(set)
@@ -204,7 +222,7 @@ class _Builder:
             linked[new].add(old)
             linked[old].add(new)
         done: set[str] = set()
-        for name in sorted(names):
+        for name in sorted(names, key=self._first_touched):
             family, pending = set[str](), [name]
             while pending and name not in done:
                 family.add(each := pending.pop())

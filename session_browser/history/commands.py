@@ -33,12 +33,7 @@ class Command:
 
     @cached_property
     def line(self) -> str | None:
-        given = self.tool.arguments if isinstance(self.tool.arguments, dict) else {}
-        if self.tool.action is not Action.RUN:
-            return None
-        if isinstance(several := given.get("commands"), list):
-            return "\n".join(quick.command_text(each) or "$_" for each in several)
-        return quick.command_text(given.get("cmd") or given.get("command"))
+        return quick.line_of(self.tool)
 
     @property
     def name(self) -> str:
@@ -121,7 +116,7 @@ class Commands:
         if turn_id not in self._loaded:
             calls, last = recorded.calls_of_turn(turn_id)
             workspace, start, found = (
-                self._session.workspace or self._session.location or "/",
+                self._session.workspace or self._session.folder or "/",
                 self.start_of(turn_id),
                 [],
             )
@@ -141,7 +136,10 @@ class Commands:
         return self._ends[turn_id]
 
     def by_key(self, turn_id: int, key: str) -> Command | None:
-        by_key = self._by_key.get(turn_id) or {each.key: each for each in self.of_turn(turn_id)}
+        calls = self.of_turn(turn_id)
+        by_key = self._by_key.get(turn_id) or {
+            name: each for each in calls for name in (each.tool.id or "", each.key)
+        }
         self._by_key[turn_id] = by_key
         # The recorder adds a time to the key when one call changes a file twice.
         return by_key.get(key) or by_key.get(key.rpartition(":")[0])

@@ -16,6 +16,8 @@ from session_browser.recorder.compare import Comparer, Delta, Version, with_rena
 from session_browser.recorder.snapshots import Entry
 from session_browser.recorder.spool import EDITS, RUNS
 from session_browser.recorder.timeline import CallSpan, Interval, Timeline
+from session_browser.shell.effects import claim
+from session_browser.shell.quick import line_of
 from session_browser.store.recorded import Call, EditRow
 
 _CLOCK_SLACK = 3000  # some file systems keep times to two seconds
@@ -144,7 +146,10 @@ class Attribution:
         if reported and UNKNOWN in (delta.before, delta.after):
             return  # the transcript knows at least as much
         chosen = next((span for span in spans if self._names(span, delta.path)), None)
-        chosen = chosen or next((span for span in spans if self._runs(span)), None)
+        running = (span for span in spans if self._runs(span))
+        chosen = chosen or max(
+            running, key=lambda span: self._claim(self._calls.get(span.key), interval, delta), default=None
+        )
         owner = self._owner(chosen.key, chosen.first) if chosen else self._unexplained(interval, 0)
         if owner is not None:
             self.covered.update(reported)
@@ -162,6 +167,9 @@ class Attribution:
                 resolved = paths.relative(os.path.realpath(named), os.path.realpath(event.root))
                 spellings |= {paths.relative(named, event.root), resolved}
         return path in spellings
+
+    def _claim(self, call: Call | None, interval: Interval, delta: Delta) -> int:
+        return claim(call and line_of(call.tool), self._events[interval.first].root, delta.path)
 
     def _runs(self, span: CallSpan) -> bool:
         call = self._calls.get(span.key)
@@ -188,6 +196,8 @@ class Attribution:
 
     def _add_remainder(self, interval: Interval, delta: Delta, between: range, used: set[int]) -> None:
         commands = [place for place, call in enumerate(interval.unseen) if may_write(call)]
+        claims = {place: self._claim(interval.unseen[place], interval, delta) for place in commands}
+        commands = [place for place in commands if claims[place] or not any(claims.values())]
         fitting = [place for place in commands if place in between]
         slot = 2 * fitting[-1] + 1 if fitting else 2 * between.start
         place = next(

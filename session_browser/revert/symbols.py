@@ -53,7 +53,8 @@ _GO = Grammar(
     "go",
     "language",
     "function_declaration.name type_spec.name type_alias.name var_spec.name const_spec.name"
-    " short_var_declaration.left parameter_declaration.name variadic_parameter_declaration.name range_clause.left"
+    " short_var_declaration.left parameter_declaration.name variadic_parameter_declaration.name"
+    " range_clause.left"
     " type_parameter_declaration.name type_switch_statement.alias receive_statement.left",
     "block parameter_list type_parameter_list",
 )

@@ -16,6 +16,8 @@ from session_browser.domain.records import EditRecord
 from session_browser.recorder.compare import Comparer
 from session_browser.recorder.snapshots import Snapshot
 from session_browser.recorder.spool import Spool
+from session_browser.shell.effects import claim
+from session_browser.shell.quick import line_of
 from session_browser.store import messages, sessions
 from session_browser.store.writer import SessionWriter
 
@@ -83,19 +85,22 @@ def store_changes(
     seen = {path for change in changes for path in (change.path, change.old_path)}
     # An edit that left no trace may have gone to a file that snapshots leave out: a revert must warn of it.
     traceless = {call for path, call in named.items() if path not in seen}
-    command = None
+    commands: list[ToolCall] = []
     for message in messages.of_turn(session, turn.id):
         for part in message.parts:
             if not isinstance(part, ToolCall) or (part.effects is Effects.NONE and part.id not in traceless):
                 continue
             if part.effects is not Effects.NONE:
-                command = part.id
+                commands.insert(0, part)
             marked = structs.replace(part, effects=Effects.WATCHED if complete else Effects.UNRECORDED)
             if marked != part:
                 message_writing.rewrite(session, message, [marked if p is part else p for p in message.parts])
     edits = []
     for change in changes:
-        call = named.get(change.path) or named.get(change.old_path) or command
+        command = max(
+            commands, key=lambda each: claim(line_of(each), session.folder or "/", change.path), default=None
+        )
+        call = named.get(change.path) or named.get(change.old_path) or (command and command.id)
         if call is None:
             change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
         edits.append(EditRecord("", turn_key, call or message_writing.new_id(), change, clock.now()))

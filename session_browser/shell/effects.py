@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from session_browser.domain import paths
 from session_browser.shell import programs, substitution
@@ -58,6 +59,16 @@ def effects_of(line: str, folder: str, home: str) -> Effects:
     analysis = _Analysis(home)
     analysis.line(line, folder, 0)
     return analysis.effects
+
+
+def claim(line: str | None, folder: str, name: str) -> int:
+    """For choosing among commands: 2 if it names the file, 1 if it can write it, else 0."""
+    effects = _cached_effects(line, folder, "~") if line else unknown_effects(folder)
+    path = paths.absolute(name, folder)
+    return max((1 + write.named for write in effects.writes if write.covers(path)), default=0)
+
+
+_cached_effects = lru_cache(maxsize=64)(effects_of)
 
 
 def unknown_effects(folder: str) -> Effects:

@@ -7,7 +7,7 @@ import re
 import shlex
 from functools import cache
 
-from session_browser.domain.messages import Effects
+from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.shell import programs
 from session_browser.shell.programs import Does
 
@@ -29,6 +29,15 @@ def command_text(command: object) -> str | None:
     if len(words) > 2 and _SHELL.search(words[0]) and words[-2].lower() in _SCRIPT_FLAGS:
         return words[-1]
     return shlex.join(words)
+
+
+def line_of(tool: ToolCall) -> str | None:
+    """The shell line that a call ran, where its arguments have one."""
+    if tool.action is not Action.RUN or not isinstance(given := tool.arguments, dict):
+        return None
+    if isinstance(several := given.get("commands"), list):
+        return "\n".join(command_text(each) or "$_" for each in several)
+    return command_text(given.get("cmd") or given.get("command"))
 
 
 def command_effects(command: str) -> Effects:

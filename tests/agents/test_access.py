@@ -47,7 +47,7 @@ async def test_a_revert_warns_of_an_edit_that_could_not_be_recorded(rig, tmp_pat
     outside.write_text("The agent writes this itself.")
     await rig.steps(asking("a", "edit", outside), asking("b", "edit", "b"), writing("b"), *done)
     assert main(["revert", "chat", "--turn", "1", "--yes", "--db", str(tmp_path / "archive.db")]) == 0
-    assert "are not recorded and remain" in "".join(capsys.readouterr())
+    assert "were not recorded" in "".join(capsys.readouterr())
     assert (outside.exists(), list(rig.project.iterdir())) == (True, [])
 
 

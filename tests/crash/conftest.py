@@ -48,7 +48,6 @@ class Scene:
         self.arguments = ["revert", self.session.id, "--turn", "1", "--yes"]
         if kind == "undo":
             self.session.revert(1)
-            (project.root / "made").rmdir()
             self.arguments = ["undo", "--yes"]
         self.earlier = len(project.states())
         project.archive.close()

@@ -42,7 +42,7 @@ def test_a_commands_changes_revert_exactly_after_the_agents_files_are_gone(agent
 
     plan = agent.revert()
     assert project.snapshot() == before
-    assert plan.warnings[0].startswith("The agent ran 1 command. Effects outside the project")
+    assert plan.warnings == []
 
 
 def test_committed_files_are_borrowed_from_the_project_without_writing_in_either_store(agent, project):

@@ -62,7 +62,7 @@ class Agent:
         self.report("Stop")
 
     def begin(self, key, tool="Bash", **arguments):
-        arguments = arguments or {"command": "make"}
+        arguments = arguments or {"command": "./script.sh"}
         self.log("assistant", [{"type": "tool_use", "id": key, "name": tool, "input": arguments}])
         payload = {"tool_name": tool, "tool_input": arguments, "tool_use_id": key}
         if self.calls_reported:

@@ -28,8 +28,7 @@ def test_commands_and_tool_edits_of_one_file_are_exact_and_counted_once(any_agen
     agent.stop()
     assert agent.edits() == [(1, "sed", "a"), (1, "edit", "a"), (1, "awk", "a")]
     assert {side.content for c in agent.changes() for side in (c.before, c.after)} == {Content.BYTES}
-    assert UNRECORDED not in agent.warnings(1)
-    assert "outside the project" in agent.warnings(1)
+    assert agent.warnings(1) == ""
     agent.revert(1)
     assert project.snapshot() == start
 
@@ -48,7 +47,7 @@ def test_hand_edits_between_turns_belong_to_no_turn(any_agent, project):
     assert project.tree() == {"a": numbered(l5="mine"), "notes": b"second"}
 
 
-def test_a_change_that_no_call_explains_is_labelled_and_warned_about(any_agent, project):
+def test_a_change_that_no_call_explains_is_labelled_and_stays(any_agent, project):
     agent = any_agent
     project.write("a", numbered())
     agent.prompt()
@@ -56,7 +55,8 @@ def test_a_change_that_no_call_explains_is_labelled_and_warned_about(any_agent, 
     project.write("a", numbered(l1="one", l9="editor"))
     agent.stop()
     assert agent.edits() == [(1, "edit", "a"), (1, "?", "a")]
-    assert UNEXPLAINED in agent.warnings(1)
+    agent.revert(1)
+    assert project.read("a") == numbered(l9="editor")
 
 
 def test_a_file_that_was_written_and_then_removed_adds_up_to_nothing(any_agent):

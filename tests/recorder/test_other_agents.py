@@ -46,7 +46,7 @@ class Actor:
         return [(turn, call, change.path) for turn, call, change in found]
 
     def watched(self, turn):
-        return "Effects outside the project" in " ".join(self.plan(turn).warnings)
+        return "not recorded" not in " ".join(self.plan(turn).warnings)
 
     def plan(self, turn):
         self.project.load(self.file)

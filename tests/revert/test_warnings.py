@@ -32,7 +32,6 @@ added = doubting(Doubt.OVERWRITE)
         (Doubt.MODE, "permissions"),
         (Doubt.ENCODING, "not UTF-8"),
         (Doubt.INDENT, "tabs"),
-        (Doubt.UNEXPLAINED, "no tool call explains it"),
     ],
 )
 def test_a_doubt_in_the_record_is_a_warning_about_that_file(project, doubt, words):

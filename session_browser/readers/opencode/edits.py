@@ -1,7 +1,7 @@
 """Finds what each step changed: from the snapshots, else the prompt's summary, else the tools' own records.
 
-An edit is keyed by the step's first call that names the file, or else by its first command. None of that
-depends on the snapshots, so a reading without them meets the same edits, and the archive keeps the better.
+An edit is keyed by the step's first call that names the file, or else by its likeliest command. None of
+that depends on the snapshots, so a reading without them meets the same edits, and the archive keeps the better.
 """
 
 import hashlib
@@ -24,6 +24,8 @@ from session_browser.readers.opencode.database import Header, Message
 from session_browser.readers.opencode.file_steps import FileStep, RelatedSessions, change_of, fill_in_sides
 from session_browser.readers.opencode.tool_edits import changes_of
 from session_browser.readers.opencode.tools import Step, root_of, steps_of
+from session_browser.readers.values import as_text
+from session_browser.shell.effects import claim
 
 _Texts = dict[str, tuple[bytes, bytes] | None]
 _PROJECT_ID = re.compile(r"[\w-]{1,200}", re.ASCII)
@@ -104,13 +106,19 @@ class Edits:
         theirs = self._others.during(step, self._root) if not copied and (touches or commands) else None
         taken = (theirs.named | theirs.seen if step.delegates else theirs.named) if theirs else set()
         for path in sorted(changed):
-            owner = commands[0] if commands and path not in taken else None
+            owner = self._likeliest(commands, path) if commands and path not in taken else None
             touches.setdefault(path, FileStep(path, owner)).tracked = True
         for touch in touches.values():
             touch.with_command, touch.shared = bool(commands), touch.path in taken
             if not paths.is_absolute(name := paths.relative(touch.path, self._root)):
                 self._look_up(touch, name, step)
         return touches
+
+    def _likeliest(self, commands: list[Call], path: str) -> Call:
+        if len(commands) == 1:
+            return commands[0]
+        folder = self._header.directory or "/"
+        return max(commands, key=lambda call: claim(as_text(call.input.get("command")), folder, path))
 
     def _changed(self, step: Step, found: Difference) -> set[str]:
         files = {paths.absolute(name, self._root): presence for name, presence in found.files.items()}
