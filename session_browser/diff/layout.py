@@ -6,7 +6,7 @@ A file of an unknown type has no layout.
 from collections.abc import Iterator
 
 from session_browser.diff.lines import Span, is_binary, spans, split
-from session_browser.diff.merge import Splice, merged, spliced
+from session_browser.diff.merge import Splice, spliced
 from session_browser.diff.tokens import Syntax, Token, import_key, imports, syntax_of, tokens
 
 _MAX_BYTES = 2**21
@@ -60,12 +60,6 @@ def rebase(path: str, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, b
     kept = [each for each in layout if not any(collides(each, *span[:2]) for span in changed)]
     own = [Splice(s.old_start, s.old_end, their_lines[s.new_start : s.new_end]) for s in changed]
     return spliced(split(base), layout), spliced(split(base), sorted(kept + own))
-
-
-def merged_despite_layout(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """A three-way merge in which our changes of layout give way to their changes. None on a conflict."""
-    base, theirs = rebase(path, base, ours, theirs)
-    return merged(base, ours, theirs)
 
 
 def _equivalent_spans(old: list[Token], new: list[Token], old_size: int, new_size: int) -> Iterator[Span]:

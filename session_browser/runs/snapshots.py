@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from msgspec import structs
@@ -75,9 +75,17 @@ class RunRecorder:
 
 
 def store_changes(
-    session_id: str, turn_key: str, changes: list[Change], complete: bool, makers: Mapping[str, str]
+    session_id: str,
+    turn_key: str,
+    changes: list[Change],
+    complete: bool,
+    makers: Mapping[str, str],
+    written: Collection[str],
 ) -> None:
-    """A change belongs to the call that named its file, else to the last command, else to nobody."""
+    """A change belongs to the call that named its file, else to the likeliest command.
+
+    `written` are the files that we wrote for the agent, which are its own even without a call.
+    """
     session = sessions.by_uid(session_id)
     if session is None or (turn := messages.turn_by_key(session, turn_key)) is None:
         return
@@ -101,7 +109,7 @@ def store_changes(
             commands, key=lambda each: claim(line_of(each), session.folder or "/", change.path), default=None
         )
         call = named.get(change.path) or named.get(change.old_path) or (command and command.id)
-        if call is None:
+        if call is None and change.path not in written:
             change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
         edits.append(EditRecord("", turn_key, call or message_writing.new_id(), change, clock.now()))
     SessionWriter(session).put_content([], edits)

@@ -196,7 +196,7 @@ class Runs:
         finally:
             activity = context.activity
             changes, complete = await asyncio.to_thread(watch.finish, activity.written)
-            facts = (context.session.id, turn, changes, complete, activity.makers)
+            facts = (context.session.id, turn, changes, complete, activity.makers, set(activity.written))
             await self._engine.write_with_retry(partial(snapshots.store_changes, *facts))
 
 

@@ -108,6 +108,7 @@ def test_line_ends_that_git_converts_follow_the_disk(project, log):
 )
 def test_without_its_commit_an_edit_is_placed_by_its_text_with_a_warning(project, log, reply):
     log.edit(reply).says("Commit 1234567 Work").load()
+    shutil.rmtree(project.root / ".git")
     assert any("found by its text alone" in warning for warning in revert(project).warnings)
     assert project.read("a.txt") == BEFORE
 

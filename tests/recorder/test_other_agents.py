@@ -123,7 +123,7 @@ def cli(tmp_path, capsys):
 
 
 def shell(files, **more):
-    return "run_shell_command", {"command": "make", **more}, files
+    return "run_shell_command", {"command": "./script.sh", **more}, files
 
 
 def replace(files):
@@ -166,7 +166,7 @@ def test_a_patch_and_a_command_become_exact_edits(codex, project):
     codex.prompt()
     patch = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: b.txt\n@@\n-one\n+1\n*** End Patch"
     codex.call("patch", "apply_patch", patch, {"a.txt": None, "b.txt": b"1\n"})
-    codex.call("command", "Bash", "make", {"c": b"c"})
+    codex.call("command", "Bash", "./script.sh", {"c": b"c"})
     codex.report("Stop", turn_id="t")
 
     assert [path for *_, path in codex.edits()] == ["a.txt", "b.txt", "c"]

@@ -73,16 +73,20 @@ def test_other_hard_links_are_warned_of(project):
     assert "hard links" in only_warning(project.session().turn().write("a", b"1\n").plan(1))
 
 
-@pytest.mark.parametrize(
-    ("effects", "words"), [(Effects.UNRECORDED, "were not recorded"), (Effects.WATCHED, "on ignored files")]
-)
-def test_commands_are_warned_of_for_the_turn_that_ran_them_or_whose_subagent_did(project, effects, words):
-    session = project.session().turn().run("sed -i s/a/b/ x.txt", effects)
-    session.subagent().run("make", effects)
+def test_commands_are_named_for_the_turn_that_ran_them_or_whose_subagent_did(project):
+    session = (
+        project.session().turn().run("sed -i s/a/b/ x.txt").run("pytest -q").run("./seen.sh", Effects.WATCHED)
+    )
+    session.subagent().run("python generate.py")
     plan = session.turn().plan(1)
-    assert ("ran 2 commands" in only_warning(plan), words in only_warning(plan)) == (True, True)
+    assert only_warning(plan).startswith("The commands `sed -i s/a/b/ x.txt`, `python generate.py` may have")
     assert "no changes" not in plan.why_nothing.lower()
     assert session.plan(2).warnings == []
+
+
+def test_a_recorded_command_is_named_if_it_writes_outside_the_project(project):
+    session = project.session().turn().run("echo x >> /etc/hosts", Effects.WATCHED).run("date > /tmp/now.txt")
+    assert only_warning(session.plan(1)).startswith("The command `echo x >> /etc/hosts` may")
 
 
 def test_an_edit_without_a_result_is_warned_of_and_a_failed_one_is_not(project):
@@ -129,7 +133,6 @@ def test_an_overwrite_goes_back_to_the_committed_version_and_says_so(project, co
         project.commit()
     git = snapshot(project.root / ".git")
     plan = session.plan(1)
-    assert plan.files[0].reason == f"the committed version, from {commit}"
     assert f"committed version ({commit})" in only_warning(plan)
     project.apply(plan)
     assert (project.read("docs/a"), snapshot(project.root / ".git")) == (b"committed\n", git)

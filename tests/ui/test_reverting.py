@@ -1,9 +1,11 @@
+from msgspec import structs
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from session_browser.domain.changes import Doubt
 from session_browser.ui.diff.rows import RowKind
 from session_browser.ui.revert.preview import Preview
-from tests.revert.builders import numbered
+from tests.revert.builders import exact, numbered
 from tests.ui.driver import LEFT, find_button, press, texts, until
 
 
@@ -90,11 +92,11 @@ async def test_several_selected_turns_are_reverted_together(launch, project):
 
 async def test_a_doubt_is_a_warning_and_a_file_changed_meanwhile_is_planned_again(launch, project):
     project.write("a.txt", numbered())
-    project.session().turn().write("a.txt", numbered(l2="two")).run("make")
+    project.session().turn().write("a.txt", numbered(l2="two")).run("./script.sh")
     app = await launch()
     await app.keys("Ctrl+R")
     preview = await app.dialog(Preview)
-    assert "ran 1 command whose effects on files were not recorded" in texts(preview)
+    assert "`./script.sh` may have changed files" in texts(preview)
     project.write("a.txt", numbered(l2="two", l9="mine"))
     await press(preview, "Revert 1 file")
     await until(lambda: "changed while you were looking" in texts(app.window))
@@ -142,3 +144,44 @@ async def test_this_file_is_one_in_sight_and_never_one_behind_a_panel(launch, pr
     assert not app.window.commands.revert_file.isEnabled()
     await app.click("Turn 1")
     assert app.window.commands.revert_file.isEnabled()
+
+
+async def test_a_change_that_is_not_the_agents_stays_unless_it_is_ticked(launch, project):
+    def unexplained(*sides):
+        return structs.replace(exact(*sides), doubts=(Doubt.UNEXPLAINED,))
+
+    project.session().turn().write("a.txt", b"a\n").write("notes.txt", b"mine\n", unexplained)
+    app = await launch()
+    assert [name for name, *_ in app.diff_files()] == ["a.txt"]
+    await app.keys("Ctrl+R")
+    preview = await app.dialog(Preview)
+    assert "may be your own work" in texts(preview)
+    find_button(preview, "notes.txt").click()
+    await press(preview, "Revert 2 files")
+    await app.status("Reverted")
+    assert project.tree() == {}
+
+
+async def test_a_turn_that_still_uses_what_goes_can_be_reverted_too(launch, project):
+    project.session().turn().write("util.py", b"N = 1\n").turn().write("a.py", b"import util\n")
+    app = await launch()
+    await app.keys("Ctrl+R")
+    preview = await app.dialog(Preview)
+    assert "a.py, line 1, still uses util.py" in texts(preview)
+    await press(preview, "Revert turn 2 too")
+    await press(preview, "Revert 2 files")
+    await app.status("Reverted")
+    assert project.tree() == {}
+
+
+async def test_a_turn_of_shell_edits_has_a_diff_and_leaves_the_sessions_once_reverted(launch, project):
+    project.write("a.txt", numbered())
+    project.commit()
+    project.session().turn().shell("sed -i 's/line 2/two/' a.txt")
+    app = await launch()
+    assert app.diff_lines() == ["line 2", "two"]
+    await app.keys("Ctrl+2")
+    await app.keys("Ctrl+R")
+    await press(await app.dialog(Preview), "Revert 1 file")
+    await app.status("Reverted")
+    assert (project.read("a.txt"), app.diff_files()) == (numbered(), [])

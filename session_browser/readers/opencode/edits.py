@@ -1,7 +1,8 @@
 """Finds what each step changed: from the snapshots, else the prompt's summary, else the tools' own records.
 
-An edit is keyed by the step's first call that names the file, or else by its likeliest command. None of
-that depends on the snapshots, so a reading without them meets the same edits, and the archive keeps the better.
+An edit is keyed by the step's first call that names the file, or else by the first that can write it.
+None of that depends on the snapshots, so a reading without them meets the same edits, and the archive
+keeps the better.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ from session_browser.readers.opencode import tool_edits
 from session_browser.readers.opencode.database import Header, Message
 from session_browser.readers.opencode.file_steps import FileStep, RelatedSessions, change_of, fill_in_sides
 from session_browser.readers.opencode.tool_edits import changes_of
-from session_browser.readers.opencode.tools import Step, root_of, steps_of
+from session_browser.readers.opencode.tools import Call, Step, root_of, steps_of
 from session_browser.readers.values import as_text
 from session_browser.shell.effects import claim
 
@@ -118,7 +119,7 @@ class Edits:
         if len(commands) == 1:
             return commands[0]
         folder = self._header.directory or "/"
-        return max(commands, key=lambda call: claim(as_text(call.input.get("command")), folder, path))
+        return max(commands, key=lambda call: claim(as_text(call.input.get("command")), folder, path) > 0)
 
     def _changed(self, step: Step, found: Difference) -> set[str]:
         files = {paths.absolute(name, self._root): presence for name, presence in found.files.items()}
