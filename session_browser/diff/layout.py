@@ -6,7 +6,7 @@ A file of an unknown type has no layout.
 from collections.abc import Iterator
 
 from session_browser.diff.lines import Span, is_binary, spans, split
-from session_browser.diff.merge import Splice, spliced
+from session_browser.diff.merge import Splice, merge, merged, spliced
 from session_browser.diff.tokens import Syntax, Token, import_key, imports, syntax_of, tokens
 
 _MAX_BYTES = 2**21
@@ -60,6 +60,18 @@ def rebase(path: str, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, b
     kept = [each for each in layout if not any(collides(each, *span[:2]) for span in changed)]
     own = [Splice(s.old_start, s.old_end, their_lines[s.new_start : s.new_end]) for s in changed]
     return spliced(split(base), layout), spliced(split(base), sorted(kept + own))
+
+
+def without_conflicts(path: str, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bytes]:
+    """A `base` and `theirs` for a three-way merge in which neither side's layout causes a conflict."""
+    base, theirs = rebase(path, base, ours, theirs)
+    if merged(base, ours, theirs) is not None:
+        return base, theirs
+    meaning = spliced(split(theirs), changes(path, theirs, base))  # their changes, without those of layout
+    if (result := merged(base, ours, meaning)) is None:
+        return base, meaning
+    clear = [splice for splice in merge(meaning, result, theirs) if not splice.conflict]
+    return ours, spliced(split(result), clear)
 
 
 def _equivalent_spans(old: list[Token], new: list[Token], old_size: int, new_size: int) -> Iterator[Span]:

@@ -98,7 +98,11 @@ class Command:
             re.search(rf"(?m)[ \t]{re.escape(folder)}\r?$", output) for folder in ("./", *folders)
         )
         is_complete = self.effects.shows_status and not self.tool.failed and not _CUT_SHORT.search(output)
-        is_open = in_new_folder or name.rpartition("/")[2] in output or self.effects.writes
+        is_open = (
+            in_new_folder
+            or re.search(rf"(?<!\w){re.escape(name.rpartition('/')[2])}(?!\w)", output)
+            or self.effects.writes
+        )
         return False if is_complete and not is_open else None
 
 

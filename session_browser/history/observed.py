@@ -105,11 +105,11 @@ class ObservedAuthors:
                 return f"is older than {command.name}, which may have moved it here"
         if any(write.named for write in writes):
             return None
-        if Does.CHECKOUT in command.effects.does and (not writes or self._came_with_git(entry)):
+        checkouts = self._checkouts(entry)
+        if Does.CHECKOUT in command.effects.does and (checkouts or not writes):
             return f"came with {command.name}, and is git's work"
-        if self._came_with_git(entry) and same(
-            self._versions.committed_at(change.path, command.start), change.before
-        ):
+        # Only a file that had no uncommitted changes, or a script that threw them away would be let off.
+        if any(same(before, change.before) for before in checkouts):
             return "came with a commit that was checked out meanwhile"
         if any(write.does is not Does.FORMAT for write in writes):
             return None
@@ -121,14 +121,18 @@ class ObservedAuthors:
         real = os.path.realpath(paths.absolute(name, command.workspace))
         return [write for write in command.effects.writes if os.path.realpath(write.target) == real]
 
-    def _came_with_git(self, entry: Entry) -> bool:
-        """Whether the result is a file of a commit that was checked out, and not made, in this time."""
+    def _checkouts(self, entry: Entry) -> list[Side]:
+        """For each move of HEAD in this time that gives the entry's result, the file as committed before it."""
         if (place := self._versions.locate(entry.change.path)) is None:
-            return False
-        heads = self._versions.heads(place[0])
+            return []
+        (repository, path), heads = place, self._versions.heads(place[0])
         first = heads.index_at(self._commands.start_of(entry.turn_id or 0)) + 1
-        moves = [head for head in heads.all[first : heads.index_at(entry.time + SLACK) + 1] if head.moved]
-        return any(same(place[0].checkout(head.tree, place[1]), entry.change.after) for head in moves)
+        return [
+            repository.checkout(heads.all[index - 1].tree, path) if index else ABSENT
+            for index in range(first, heads.index_at(entry.time + SLACK) + 1)
+            if heads.all[index].moved
+            and same(repository.checkout(heads.all[index].tree, path), entry.change.after)
+        ]
 
     @staticmethod
     def _as_move(entry: Entry, command: Command, source: str, target: str) -> str | None:

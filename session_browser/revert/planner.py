@@ -284,7 +284,7 @@ def _with_present_layout(change: Change, now: bytes) -> Change:
         base, theirs, content = after.data, before.data, Content.BYTES
     else:
         return change
-    rebased = layout.rebase(change.path, base, now, theirs)
+    rebased = layout.without_conflicts(change.path, base, now, theirs)
     if rebased == (base, theirs):
         return change
     return structs.replace(change, before=Side(content, rebased[1]), after=Side(content, rebased[0]))

@@ -58,7 +58,7 @@ def test_not_layout(path, old, new):
 def test_layout_is_told_from_a_real_change_beside_it():
     assert (
         with_layout("a.js", "a( 1 );\nb( 2 );\nc( 3 );\n", "a(1);\nb(5);\n\nc(3);\n")
-        == "a(1);\nb( 2 );\nc(3);\n"
+        == "a(1);\nb( 2 );\n\nc(3);\n"
     )
 
 

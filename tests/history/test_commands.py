@@ -153,3 +153,10 @@ def test_a_colleagues_formatting_that_was_pulled_is_not_the_turns(project, start
 def test_the_agents_own_files_are_left_alone_and_block_nothing(project, own):
     plan = project.session().turn().record(exact(own, None, b"x\n")).write("a", b"a\n").plan(1)
     assert (outcomes(plan), plan.warnings) == ({own: "skipped", "a": "deleted"}, [])
+
+
+def test_later_work_on_a_line_that_the_turn_only_formatted_is_no_conflict(project, start):
+    session = edit(project.session().turn(), b"a(1)", b"a( 10 )")
+    tidy(project)
+    edit(session.run(FORMAT).turn(), b"ugly(3)", b"ugly(30)").revert(1)
+    assert project.read("a.js") == CODE.replace(b"( 3 )", b"(30)")

@@ -183,7 +183,7 @@ def test_an_amended_commit_is_not_taken_for_the_earlier_version(project):
 
 @pytest.fixture
 def experiment(project):
-    """A turn on a branch removes a line that only the branch had, and adds another. Then main is checked out."""
+    """A turn on a branch removes a line that only the branch had, and adds another. Then back to main."""
     project.git("init", "-qb", "main")
     project.write("a", numbered())
     project.write("b", numbered())

@@ -1,0 +1,3 @@
+from tests.revert.conftest import project
+
+__all__ = ["project"]
