@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -56,3 +57,8 @@ def iso_time(milliseconds: int | None) -> str | None:
     if milliseconds is None:
         return None
     return moment(milliseconds).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b and 3 more"."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -38,7 +38,7 @@ class Command:
     @property
     def name(self) -> str:
         summary = self.tool.summary if self.tool.action is Action.RUN else ""
-        return f"`{one_line(self.line or summary or self.tool.name, 60)}`"
+        return f"“{one_line(self.line or summary or self.tool.name, 60)}”"
 
     @property
     def is_edit(self) -> bool:

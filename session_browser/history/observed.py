@@ -108,21 +108,19 @@ class ObservedAuthors:
         checkouts = self._checkouts(entry)
         if Does.CHECKOUT in command.effects.does and (checkouts or not writes):
             return f"came with {command.name}, and is git's work"
-        # Only a file that had no uncommitted changes, or a script that threw them away would be let off.
+        # A script that threw away uncommitted changes is still answerable for that.
         if any(same(before, change.before) for before in checkouts):
             return "came with a commit that was checked out meanwhile"
         if any(write.does is not Does.FORMAT for write in writes):
             return None
-        return (
-            f"changed while {command.name} ran, which does not make such changes, so it may be your own work"
-        )
+        return f"changed while only {command.name} ran, so it may be your own work"
 
     def _through_links(self, command: Command, name: str) -> list[Write]:
         real = os.path.realpath(paths.absolute(name, command.workspace))
         return [write for write in command.effects.writes if os.path.realpath(write.target) == real]
 
     def _checkouts(self, entry: Entry) -> list[Side]:
-        """For each move of HEAD in this time that gives the entry's result, the file as committed before it."""
+        """For each move of HEAD meanwhile that gives the entry's result, the file as it was committed."""
         if (place := self._versions.locate(entry.change.path)) is None:
             return []
         (repository, path), heads = place, self._versions.heads(place[0])

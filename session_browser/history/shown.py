@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from session_browser.diff.net import net_changes
 from session_browser.domain import clock
 from session_browser.domain.changes import Change
+from session_browser.domain.text import listing
 from session_browser.history.build import History, history_of
 from session_browser.history.entries import Entry
 from session_browser.store import journal, messages
@@ -26,9 +27,9 @@ class Shown:
     @property
     def notes(self) -> list[str]:
         others = list(dict.fromkeys(entry.change.path for entry in self.history.others))
-        found = [f"Reverted work is left out of {', '.join(self.reverted)}."] * bool(self.reverted)
+        found = [f"Reverted work is left out of {listing(self.reverted)}."] * bool(self.reverted)
         return found + [
-            f"Changes that are not known to be the agent's are left out of {', '.join(others)}."
+            f"Changes that are not known to be the agent's are left out of {listing(others)}."
         ] * bool(others)
 
 

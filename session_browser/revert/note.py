@@ -1,7 +1,7 @@
 """A short note to paste to the agent, whose picture of the files is out of date after a revert."""
 
 from session_browser.domain.changes import Kind
-from session_browser.domain.text import count, one_line
+from session_browser.domain.text import count, listing, one_line
 from session_browser.store import journal
 from session_browser.store.models import Operation
 
@@ -14,7 +14,7 @@ def note_for_agent(operation: Operation) -> str:
     while first.undoes_id is not None and (earlier := journal.get(first.undoes_id)) is not None:
         first, reverting = earlier, not reverting
     prompts = [f"“{one_line(prompt, 80)}”" for prompt in journal.prompts(first.id)]
-    asked = f" (where I asked {_listing(prompts[:5], len(prompts))})" if prompts else ""
+    asked = f" (where I asked {listing(prompts)})" if prompts else ""
     opening = "I reverted" if reverting else "I put back"
     changes = [file.as_change() for file in journal.files(operation.id)]
     lines = [f"- {change.path} was {_VERBS[change.kind]}" for change in changes[:_LISTED]]
@@ -26,7 +26,3 @@ def note_for_agent(operation: Operation) -> str:
     return "\n".join(
         [f"{opening} the file changes of {first.label}{asked}. Other work was kept.", *lines, closing]
     )
-
-
-def _listing(shown: list[str], total: int) -> str:
-    return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")

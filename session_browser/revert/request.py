@@ -135,7 +135,7 @@ def _list_others(plan: Plan, others: list[Entry], decisions: Decisions) -> None:
         if name in decisions.included:
             continue
         if file.outcome.writes:
-            file.reason = f"keeps what else happened to it: it {entry.not_its_own}"
+            file.reason = f"a part of it stays, which {entry.not_its_own}"
         if entry.is_suspect:
             plan.warnings.append(f"{name} {entry.not_its_own}. That change remains.")
     plan.files.sort(key=lambda file: file.path)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from session_browser.domain import clock
 from session_browser.domain.changes import Doubt
-from session_browser.domain.text import count, one_line
+from session_browser.domain.text import count, listing, one_line
 from session_browser.history.commands import Command
 from session_browser.revert.plan import FilePlan, Outcome
 from session_browser.store import edits, messages, recorded, sessions
@@ -52,15 +52,8 @@ def later_work_replaced(path: str, start: int, size: int) -> str:
 
 def about_commands(commands: Sequence[Command]) -> list[str]:
     names = list(dict.fromkeys(command.name for command in commands))
-    if not names:
-        return []
-    listed = ", ".join(names[:_MAX_COMMANDS]) + (
-        f" and {len(names) - _MAX_COMMANDS} more" * (len(names) > _MAX_COMMANDS)
-    )
-    return [
-        f"The command{'s' * (len(names) > 1)} {listed} may have changed files in ways that were not "
-        "recorded. Any such changes remain."
-    ]
+    subject = f"The command{'s' * (len(names) > 1)} {listing(names, _MAX_COMMANDS)}"
+    return [f"{subject} may have changed files in ways that were not recorded."] if names else []
 
 
 def about_turns(session: Session, turn_ids: Collection[int]) -> list[str]:

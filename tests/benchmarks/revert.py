@@ -5,8 +5,6 @@ python -m tests.benchmarks.revert
 
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -42,23 +40,13 @@ def fill(project):
     git(project.root, "status", "--short")
 
 
-def timed(session, *options):
-    """The whole command, with Python's start."""
-    command = [
-        sys.executable,
-        "-m",
-        "session_browser",
-        "--db",
-        session.project.archive.path,
-        "revert",
-        session.id,
-    ]
+def timed(session, *turns):
     seconds = []
     for _ in range(RUNS):
         start = time.perf_counter()
-        subprocess.run([*command, *options, "--dry-run"], capture_output=True, check=True)
+        assert session.plan(*turns).writes
         seconds.append(time.perf_counter() - start)
-    return f"{statistics.median(seconds):.2f} s"
+    return f"{statistics.median(seconds):.2f} s (slowest {max(seconds):.2f})"
 
 
 def main():
@@ -69,11 +57,11 @@ def main():
         session = project.session().turn()
         for number in range(30_000, 30_005):
             session.write(name(number), source(number).replace(b"return 0", b"return 1", 2), as_hunks(1))
-        print("Five edits and a test run:", timed(session.run("pytest"), "--turn", "1"))
+        print("Five edits and a test run:", timed(session.run("pytest"), 1))
         session.turn().write(name(7), project.read(name(7)) + b"def added(): ...\n", as_hunks(1)).run(
             "ruff format"
         )
-        print("A new function and a formatter, so both searches:", timed(session, "--turn", "2"))
+        print("A new function and a formatter, so both searches:", timed(session, 2))
         for size in (500, 1000, 2000):
             project = Project(Path(scratch, str(size)), project.archive)
             project.write("a", numbered(2000))
@@ -81,7 +69,7 @@ def main():
             for number in range(1, size + 1):
                 data = project.read("a").replace(b"line %d\n" % number, b"edit %d\n" % number)
                 session.turn().write("a", data, as_hunks(1))
-            print(f"{size} edits known by their hunks, without git:", timed(session, "--from", "1"))
+            print(f"{size} edits known by their hunks, without git:", timed(session, *range(1, size + 1)))
 
 
 if __name__ == "__main__":

@@ -79,14 +79,14 @@ def test_commands_are_named_for_the_turn_that_ran_them_or_whose_subagent_did(pro
     )
     session.subagent().run("python generate.py")
     plan = session.turn().plan(1)
-    assert only_warning(plan).startswith("The commands `sed -i s/a/b/ x.txt`, `python generate.py` may have")
+    assert only_warning(plan).startswith("The commands “sed -i s/a/b/ x.txt”, “python generate.py” may have")
     assert "no changes" not in plan.why_nothing.lower()
     assert session.plan(2).warnings == []
 
 
 def test_a_recorded_command_is_named_if_it_writes_outside_the_project(project):
     session = project.session().turn().run("echo x >> /etc/hosts", Effects.WATCHED).run("date > /tmp/now.txt")
-    assert only_warning(session.plan(1)).startswith("The command `echo x >> /etc/hosts` may")
+    assert only_warning(session.plan(1)).startswith("The command “echo x >> /etc/hosts” may")
 
 
 def test_an_edit_without_a_result_is_warned_of_and_a_failed_one_is_not(project):

@@ -58,7 +58,7 @@ async def test_a_turn_that_only_ran_commands_is_not_said_to_have_changed_nothing
     app = await launch()
     said = texts(app.window.changes)
     assert "No edits recorded in turn 1" in said
-    assert "`sed -i s/a/b/ x.txt` may have changed files" in said
+    assert "“sed -i s/a/b/ x.txt” may have changed files" in said
 
 
 async def test_code_is_coloured_and_copied_without_markers(launch, project):

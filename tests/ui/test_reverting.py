@@ -96,7 +96,7 @@ async def test_a_doubt_is_a_warning_and_a_file_changed_meanwhile_is_planned_agai
     app = await launch()
     await app.keys("Ctrl+R")
     preview = await app.dialog(Preview)
-    assert "`./script.sh` may have changed files" in texts(preview)
+    assert "“./script.sh” may have changed files" in texts(preview)
     project.write("a.txt", numbered(l2="two", l9="mine"))
     await press(preview, "Revert 1 file")
     await until(lambda: "changed while you were looking" in texts(app.window))

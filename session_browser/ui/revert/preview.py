@@ -292,6 +292,6 @@ class Preview(QDialog):
         line.setStretch(1, 1)
         if culprit and culprit.turn_id not in self.decisions.also:
             also = replace(self.decisions, also=(*self.decisions.also, culprit.turn_id))
-            line.addWidget(too := button(f"Revert {culprit.name} too", lambda: self._decide(also)))
+            line.addWidget(too := button(f"Revert {culprit.name} too", lambda: self._decide(also), "link"))
             too.setToolTip(tip(culprit.prompt or ""))
         return line
