@@ -124,6 +124,8 @@ class Turn(Struct, kw_only=True):
     copied: bool = False
     abandoned: bool = False
     vanished: bool = False
+    reverted: bool = False  # in the exporter's project; an import takes no notice
+    partly_reverted: bool = False
     facts: list[Fact] = []
     messages: list[Message]
     edits: list[Edit]

@@ -11,6 +11,7 @@ from session_browser.export.destination import TRAJECTORY_NOTE
 from session_browser.export.document import attachment_text
 from session_browser.export.job import Job
 from session_browser.store.models import Message, Session, Usage
+from session_browser.store.turn_summaries import Reverted
 
 Json = dict[str, Any]
 _SPOKEN = (MessageKind.TEXT, MessageKind.THINKING, MessageKind.TOOL, MessageKind.RESULT)
@@ -77,6 +78,8 @@ def _steps(job: Job, session: Session, children: dict[str, str]) -> Iterator[Jso
     yield from of_turn(None)
     for turn in job.walk(session):
         yield from of_turn(turn.id)
+        if (reverted := job.reverted(turn)) is not Reverted.NO:
+            yield _remark(f"The file changes of this turn were {reverted} reverted afterwards.")
 
 
 def _remark(text: str) -> Json:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -15,9 +16,10 @@ from session_browser.domain.messages import Attachment, MessageKind, Part, Reaso
 from session_browser.domain.text import count
 from session_browser.export.masking.custom import configured
 from session_browser.export.masking.mask import Mask, summary
-from session_browser.store import edits, facts, messages, sessions
+from session_browser.store import edits, facts, messages, sessions, turn_summaries
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Message, Session, Turn
+from session_browser.store.turn_summaries import Reverted, TurnSummary
 
 _RANGE = re.compile(r"([0-9]{1,6})(?:[-–]([0-9]{1,6}))?")
 _WRITING = 3  # about how much longer a turn takes to write than to study
@@ -140,6 +142,14 @@ class Job:
     def whole(self) -> bool:
         """Otherwise, what belongs to no turn stays out too, since it may tell of the others."""
         return self._chosen is None
+
+    def reverted(self, turn: Turn) -> Reverted:
+        """A subagent's turns count in the turn that started it, and are not marked themselves."""
+        return self._summaries[turn.id].reverted
+
+    @cached_property
+    def _summaries(self) -> dict[int, TurnSummary]:
+        return turn_summaries.by_turn(self.session)
 
     def extent(self) -> str:
         """A sentence on the turns that are left out, if any."""

@@ -18,6 +18,7 @@ from session_browser.export.job import Job
 from session_browser.export.masking.mask import Mask
 from session_browser.store import facts, messages, reimport, sessions
 from session_browser.store.models import Edit, FactValue, Message, Session, Turn, Usage
+from session_browser.store.turn_summaries import Reverted
 
 
 def write(job: Job, out: BinaryIO) -> list[str]:
@@ -130,6 +131,8 @@ class _Contents:
             copied=turn.copied,
             abandoned=turn.abandoned,
             vanished=turn.vanished,
+            reverted=self._job.reverted(turn) is Reverted.WHOLLY,
+            partly_reverted=self._job.reverted(turn) is Reverted.PARTLY,
             facts=self._facts_of(turn.id),
             messages=self._messages(turn.id),
             edits=[self._edit(position, edit) for position, edit in self._edits[turn.id]],

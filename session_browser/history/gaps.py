@@ -44,12 +44,8 @@ class GapAuthors:
             for write in command.writes_to(gap.path):
                 if (result := _predicted(write, current, after)) and not same(result[0], result[1]):
                     found.append((self._entry(gap, command, *result), gap.place))
-                    current = result[1] if result[0] is current else current
-                    after = (
-                        result[0]
-                        if result[1] is after and result[0] is not current and current is not after
-                        else after
-                    )
+                    # An appended text is taken off the end of the gap, and anything else off its start.
+                    current, after = (result[1], after) if result[0] is current else (current, result[0])
         if formatter := self._formatter(gap, writers, current, after):
             formatted = _formatted(gap.path, current, after)
             if not same(formatted, current):

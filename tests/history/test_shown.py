@@ -27,7 +27,8 @@ def test_reverted_work_is_left_out_of_the_sessions_diff_and_patch(project, print
         assert (added(output), "Reverted work is left out" in output.err) == (["good"], True)
         assert added(printed(*words, "--with-reverted")) == ["bad", "good", "worse"]
     assert added(printed("diff", session.id, "--turn", "1")) == ["bad", "worse"]
-    assert "reverted" in printed("export", session.id, "--format", "md").out
+    for name, mark in (("md", "reverted"), ("atif", "wholly reverted"), ("json", '"reverted": true')):
+        assert mark in printed("export", session.id, "--format", name).out
     project.undo()
     assert added(printed("diff", session.id)) == ["bad", "good", "worse"]
 
