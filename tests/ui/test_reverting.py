@@ -179,7 +179,7 @@ async def test_a_turn_of_shell_edits_has_a_diff_and_leaves_the_sessions_once_rev
     project.commit()
     project.session().turn().shell("sed -i 's/line 2/two/' a.txt")
     app = await launch()
-    assert app.diff_lines() == ["line 2", "two"]
+    assert app.diff_lines() == ["-line 2", "+two"]
     await app.keys("Ctrl+2")
     await app.keys("Ctrl+R")
     await press(await app.dialog(Preview), "Revert 1 file")
