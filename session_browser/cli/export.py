@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from session_browser.store.archive import Archive
 
 # Repeated here because the export package is slow to import. A test compares them.
-FILE_FORMATS = ("md", "html", "json", "patch", "atif")
+FILE_FORMATS = ("md", "pr", "html", "json", "patch", "atif")
 DETAILS = ("thinking", "tools", "output", "notices", "diffs")
 
 _MAX_PRINTED_FINDINGS = 20
@@ -75,14 +75,23 @@ def _check_destination(options: Namespace) -> str | None:
     "export",
     "Write sessions as masked documents, or as patches.",
     Argument("sessions", metavar="SESSION", nargs="*", help=SESSION_HELP),
-    Argument("--format", required=True, choices=(*FILE_FORMATS, "cognee"), help="cognee writes to Redis"),
+    Argument(
+        "--format",
+        required=True,
+        choices=(*FILE_FORMATS, "cognee"),
+        help="pr is Markdown that fits a pull request; cognee writes to Redis",
+    ),
     Argument(
         "-o",
         "--output",
         metavar="FILE",
         help="default: standard output; a folder for many; a redis:// URL for cognee",
     ),
-    Argument("--no-redact", action="store_true", help="leave secrets and home folders in"),
+    Argument(
+        "--no-redact",
+        action="store_true",
+        help="leave secrets and home folders in; a file is then readable only by you",
+    ),
     Argument("--turns", metavar="N-M,K", help="only these turns"),
     Argument(
         "--without", action="append", default=[], choices=DETAILS, help="leave this out; may be repeated"
@@ -111,7 +120,7 @@ def export(archive: Archive, options: Namespace) -> int:
     if many:
         _export_many(archive, options, choices)
     else:
-        _print_report(_export_one(archive, options, choices), options.format)
+        _print_report(_export_one(archive, options, choices))
     if choices.masked and FORMATS[options.format].masks:
         output.note(CAVEAT)
     return output.DONE
@@ -169,23 +178,20 @@ def _export_many(archive: Archive, options: Namespace, choices: Choices) -> None
     progress = Progress(len(uids))
     for path, report in export_to_folder(archive, uids, options.format, folder, choices, progress):
         output.say(str(path))
-        _print_report(report, options.format)
+        _print_report(report)
     output.note(f"Exported {count(progress.finished, 'session')}.")
 
 
 def _export_to_redis(archive: Archive, options: Namespace) -> None:
     from session_browser.export.cognee import export_to_redis
 
-    result = export_to_redis(archive, options.sessions[0], options.output)
+    result = export_to_redis(archive, options.sessions[0], options.output, masked=not options.no_redact)
     output.say("\n  ".join([result.summary, *result.keys]))
     for warning in result.warnings:
         output.warn(warning)
-    if not options.no_redact:
-        output.warn("What is written to Redis is not masked, since it is merged with the server's own copy.")
 
 
-def _print_report(report: Report, format_name: str) -> None:
-    from session_browser.export.formats import FORMATS
+def _print_report(report: Report) -> None:
     from session_browser.export.masking.mask import summary
 
     for warning in report.warnings:
@@ -193,8 +199,7 @@ def _print_report(report: Report, format_name: str) -> None:
     findings = report.findings
     if not findings:
         return
-    heading = "Masked" if FORMATS[format_name].masks else "Not masked:"
-    lines = [f"{heading} {summary(findings)}", *map(str, findings[:_MAX_PRINTED_FINDINGS])]
+    lines = [f"Masked {summary(findings)}", *map(str, findings[:_MAX_PRINTED_FINDINGS])]
     if len(findings) > _MAX_PRINTED_FINDINGS:
         lines.append(f"and {len(findings) - _MAX_PRINTED_FINDINGS:,} more")
     output.note("\n  ".join(lines))

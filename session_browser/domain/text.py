@@ -62,3 +62,13 @@ def iso_time(milliseconds: int | None) -> str | None:
 def listing(names: Sequence[str], most: int = 5) -> str:
     """Such as "a, b and 3 more"."""
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def file_size(size: int) -> str:
+    return (
+        count(size, "byte")
+        if size < 1000
+        else f"{size / 1e3:.0f} KB"
+        if size < 999_500
+        else f"{size / 1e6:,.1f} MB"
+    )

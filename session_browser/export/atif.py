@@ -54,7 +54,7 @@ def _header(job: Job, session: Session) -> Json:
         "session_id": mask.identifier(session.source_id),
         "trajectory_id": session.uid,
         "agent": mask.value(_known(name=name, version="unknown", model_name=session.model)),
-        "extra": {"title": mask.title(session.title)}
+        "extra": {"title": job.title(session)}
         | mask.value(_known(workspace=session.workspace, branch=session.branch)),
     }
 

@@ -15,6 +15,8 @@ from session_browser.domain.errors import Busy, Invalid, Refused, SourceError, W
 from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.text import count, moment
 from session_browser.domain.urls import Url, scheme_of
+from session_browser.export.job import Choices, Job
+from session_browser.export.masking.mask import Mask, summary
 from session_browser.readers.cognee import CogneeReader, layout
 from session_browser.readers.cognee.layout import KeyKind
 from session_browser.readers.cognee.server import connected
@@ -127,13 +129,15 @@ class RedisExport:
     steps: int
     keys: list[str] = field(default_factory=list)  # those that were changed
     warnings: list[str] = field(default_factory=list)
+    masked: str = ""  # such as "2 secrets"
 
     @property
     def summary(self) -> str:
         if not self.keys:
             return f"{self.address} already has all of this session."
         held = f"{count(self.entries, 'turn')} and {count(self.steps, 'trace step')}"
-        return f"Exported {held} to {self.address}, changing {count(len(self.keys), 'key')}."
+        masked = f" Masked {self.masked}." if self.masked else ""
+        return f"Exported {held} to {self.address}, changing {count(len(self.keys), 'key')}.{masked}"
 
 
 class _Item(NamedTuple):
@@ -142,26 +146,41 @@ class _Item(NamedTuple):
     time: int | None = None
 
 
-def export_to_redis(archive: Archive, session_name: str, url: str) -> RedisExport:
+def export_to_redis(archive: Archive, session_name: str, url: str, *, masked: bool = True) -> RedisExport:
     """All or nothing. Raises Invalid, NotFound, Refused (a key of another type), Busy or WriteFailed."""
     server = _parse(url)
     with archive.reading():
         session = sessions.resolve(session_name)
         copy, source = as_cognee_session(session), sources.by_name().get(server.address)
+        mask = Job(session, Choices(masked)).mask
     if not (copy.entries or copy.steps or copy.graph):
         raise Invalid("This session has no questions, trace steps or graph context to export.")
     mirrored = source is not None and source.id == session.file_id
+    _apply_mask(copy, mask, mirrored)
     try:
         with connected(server) as client:
             for _ in range(_ATTEMPTS):
                 try:
                     with client.pipeline() as pipeline:
-                        return _Transaction(pipeline, server, copy, mirrored).run()
+                        result = _Transaction(pipeline, server, copy, mirrored, mask.without_findings()).run()
+                    result.masked = summary(mask.findings())
+                    return result
                 except WatchError:
                     continue
     except SourceError as error:
         raise WriteFailed(f"{server} {error}.") from None
     raise Busy(f"The session kept changing on {server}, or the connection kept breaking. Try again.")
+
+
+def _apply_mask(copy: CogneeSession, mask: Mask, mirrored: bool) -> None:
+    """What goes back to the server that it came from stays as it is, or the next import would lose it."""
+    for entry in copy.entries:
+        for name in entry.own if mirrored else entry.fields.keys() - {"qa_id", "time"}:
+            entry.fields[name] = mask.field(name, entry.fields[name])
+    if copy.own_graph or not mirrored:
+        copy.graph = mask.value(copy.graph)
+    if not mirrored:
+        copy.steps = [mask.step(step) for step in copy.steps]
 
 
 def _parse(url: str) -> Url:
@@ -176,9 +195,11 @@ def _parse(url: str) -> Url:
 class _Transaction:
     """If we mirror this very server, it has the newer word on all but what the user set here."""
 
-    def __init__(self, pipeline: Pipeline, server: Url, copy: CogneeSession, mirrored: bool) -> None:
+    def __init__(
+        self, pipeline: Pipeline, server: Url, copy: CogneeSession, mirrored: bool, mask: Mask
+    ) -> None:
         self._redis: Any = pipeline  # its replies are typed for the async client too
-        self._copy, self._mirrored = copy, mirrored
+        self._copy, self._mirrored, self._mask = copy, mirrored, mask
         self._keys = {key_kind: copy.owner.key(key_kind) for key_kind in _WATCHED}
         self._shortfalls = copy.shortfalls.copy()
         self._result = RedisExport(server.address, len(copy.entries), len(copy.steps))
@@ -212,6 +233,8 @@ class _Transaction:
     def _put_graph(self, key: str, old: bytes | None, lifetime: int) -> None:
         copy = self._copy
         new = copy.graph.encode() if copy.graph else None
+        if old is not None and copy.graph == self._mask.text(old.decode(errors="replace")):
+            return
         if new == old or not (copy.own_graph or old is None or (new and not self._mirrored)):
             return
         if new is None:
@@ -241,13 +264,20 @@ class _Transaction:
             return name in entry.own or (bool(value) and not self._mirrored and name not in ("time", "qa_id"))
 
         return {
-            n: v for n, v in entry.fields.items() if wins(n, v) and (v or None) != (stored.get(n) or None)
+            n: v
+            for n, v in entry.fields.items()
+            if wins(n, v)
+            and (v or None) not in (stored.get(n) or None, self._mask.field(n, stored.get(n)) or None)
         }
 
     def _steps(self, stored: list[bytes], rust: list[bytes]) -> list[bytes]:
         """Rust's list is only read, so that a step is not stored under both keys."""
         parsed = self._parsed(stored + rust, layout.parse_step)
-        keys = dict(zip(parsed, layout.step_keys(map(acceptable, parsed.values())), strict=True))
+        steps = [
+            acceptable(step) if self._mirrored else self._mask.step(acceptable(step))
+            for step in parsed.values()
+        ]
+        keys = dict(zip(parsed, layout.step_keys(steps), strict=True))
         elsewhere = {key for index, key in keys.items() if index >= len(stored)}
         ours = zip(layout.step_keys(self._copy.steps), self._copy.steps, strict=True)
         return _merged(

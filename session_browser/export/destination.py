@@ -8,16 +8,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from session_browser import files
 from session_browser.domain.errors import Refused, WriteFailed
 from session_browser.readers import registry
 from session_browser.readers.own_export import OwnExportReader
 from session_browser.store import sources
-
-if TYPE_CHECKING:
-    pass
 
 _DESCRIPTORS = re.compile(r"/dev/fd|/proc/.+/fd")
 _ARCHIVE_SUFFIXES = ("", "-wal", "-shm", "-journal")
@@ -51,7 +48,9 @@ def _identity(path: Path) -> tuple[int, int]:
 
 
 @contextmanager
-def open_destination(path: Path, archive: Path, agents: AgentFiles | None = None) -> Iterator[BinaryIO]:
+def open_destination(
+    path: Path, archive: Path, agents: AgentFiles | None = None, *, private: bool = False
+) -> Iterator[BinaryIO]:
     """Call inside a transaction on `archive`, which knows the agents' files."""
     outcome = " Nothing was changed."
     try:
@@ -62,7 +61,7 @@ def open_destination(path: Path, archive: Path, agents: AgentFiles | None = None
             with path.open("ab") as out:
                 yield out
         else:
-            with _replacing(target) as out:
+            with _replacing(target, private) as out:
                 yield out
     except OSError as error:
         raise WriteFailed(f"{path} could not be written: {error.strerror or error}.{outcome}") from error
@@ -105,9 +104,10 @@ def _is_stream(path: Path) -> bool:
     return True
 
 
-def _replacing(target: Path) -> AbstractContextManager[BinaryIO]:
+def _replacing(target: Path, private: bool) -> AbstractContextManager[BinaryIO]:
     if target.is_dir():
         raise OSError(errno.EISDIR, "it is a folder")
     if target.exists() and not os.access(target, os.W_OK):  # a rename would ignore that
         raise OSError(errno.EACCES, "it is read-only")
-    return files.atomic_write(target, mode=stat.S_IMODE(target.stat().st_mode) if target.exists() else None)
+    mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+    return files.atomic_write(target, mode=files.PRIVATE if private else mode)

@@ -158,7 +158,7 @@ class Document:
 
     @cached_property
     def title(self) -> str:
-        return flat(self._mask.title(self._session.title))
+        return flat(self._job.title(self._session))
 
     def facts(self) -> list[tuple[str, str]]:
         session, mask = self._session, self._mask

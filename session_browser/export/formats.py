@@ -30,11 +30,18 @@ class Format(NamedTuple):
     purpose: str
     optional: frozenset[Detail] = frozenset()
     always: frozenset[Detail] = frozenset()
-    masks: bool = True
+    masks: bool = True  # otherwise it is refused where there is a secret to mask
 
 
 FORMATS: dict[str, Format] = {
-    "md": Format("Markdown", ".md", "markdown", "For pull requests and notes.", frozenset(Detail)),
+    "md": Format("Markdown", ".md", "markdown", "The whole session, for notes.", frozenset(Detail)),
+    "pr": Format(
+        "Markdown for a pull request",
+        ".md",
+        "pull_request",
+        "Prompts, answers and diffs, within 65,536 characters.",
+        frozenset({Detail.DIFFS}),
+    ),
     "html": Format("HTML", ".html", "html", "One page to read or send, light or dark.", frozenset(Detail)),
     "json": Format("JSON", ".json", "json", "For another archive, or a script.", always=frozenset(Detail)),
     "patch": Format(
@@ -57,7 +64,7 @@ FORMATS: dict[str, Format] = {
 
 class Report(NamedTuple):
     warnings: list[str]
-    findings: list[Finding]  # masked; or only found, in a format that is never altered
+    findings: list[Finding]
 
 
 def export(
@@ -82,8 +89,9 @@ def export_to_file(
     write = writer(format_name)
     with archive.reading():
         session = sessions.resolve(session_name)
-        with open_destination(path, archive.path) as out:
-            job = Job(session, choices or Choices(), progress)
+        choices = choices or Choices()
+        with open_destination(path, archive.path, private=not choices.masked) as out:
+            job = Job(session, choices, progress)
             return Report(write(job, out), job.mask.findings())
 
 
@@ -110,14 +118,14 @@ def export_to_folder(
             day = "" if session.created_at is None else f"{moment(session.created_at):%Y-%m-%d}-"
             tag = re.sub(r"\W", "", uid)[-12:]
             path = folder / f"{day}{file_stem(job)}-{tag}{FORMATS[format_name].suffix}"
-            with open_destination(path, archive.path, agents) as out:
+            with open_destination(path, archive.path, agents, private=not choices.masked) as out:
                 report = Report(write(job, out), job.mask.findings())
         progress.finish()
         yield path, report
 
 
 def file_stem(job: Job) -> str:
-    title = re.sub(r"\[masked:[\w-]+\]", "", job.mask.without_findings().title(job.session.title))
+    title = re.sub(r"\[masked:[\w-]+\]", "", job.title(job.session, job.mask.without_findings()))
     stem = re.sub(r"\W+", "-", title.lower())[:60]
     return stem.encode()[:150].decode(errors="ignore").strip("-") or "session"
 
@@ -133,6 +141,7 @@ class Preview(NamedTuple):
     text: str
     complete: bool
     file_stem: str
+    size: int  # in bytes; of the start alone, until the export has been written to its end
 
 
 class _Head(io.BytesIO):
@@ -140,9 +149,10 @@ class _Head(io.BytesIO):
 
     def __init__(self, full: Callable[[], None]) -> None:
         super().__init__()
-        self._full, self.complete = full, True
+        self._full, self.complete, self.size = full, True, 0
 
     def write(self, data: "ReadableBuffer", /) -> int:
+        self.size += len(memoryview(data))
         if self.complete:
             super().write(bytes(data)[: _MOST_BYTES - self.tell()])
             if self.tell() >= _MOST_BYTES:
@@ -164,9 +174,13 @@ def preview(
     def current() -> Preview:
         lines = printable(head.getvalue().decode(errors="replace")).split("\n")
         cut = (line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…" for line in lines)
-        return Preview("\n".join(cut), head.complete, file_stem(job))
+        return Preview("\n".join(cut), head.complete, file_stem(job), head.size)
 
     with archive.reading():
         job, head = Job(sessions.resolve(uid), choices, progress), _Head(lambda: show(current()))
         warnings = writer(_PREVIEW_FORMATS.get(format_name, format_name))(job, head)
-        return Report(warnings, job.mask.findings()), current()
+        report, shown = Report(warnings, job.mask.findings()), current()
+        if format_name in _PREVIEW_FORMATS:
+            writer(format_name)(job.again(), real := _Head(lambda: None))
+            shown = shown._replace(size=real.size)
+        return report, shown

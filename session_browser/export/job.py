@@ -1,5 +1,6 @@
 """One session on its way out. Writers get its turns and messages only from here: chosen, and masked."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import msgspec
 
@@ -24,6 +24,7 @@ from session_browser.store.turn_summaries import Reverted, TurnSummary
 _RANGE = re.compile(r"([0-9]{1,6})(?:[-–]([0-9]{1,6}))?")
 _WRITING = 3  # about how much longer a turn takes to write than to study
 _ASIDES = (MessageKind.NOTICE, MessageKind.SUMMARY, MessageKind.UNRECOGNISED)
+_ABOUT_OTHER_TURNS = (MessageKind.SUMMARY, MessageKind.UNRECOGNISED)  # a raw record may be a title or a plan
 
 
 class DuplicateResults:
@@ -102,6 +103,8 @@ class Choices:
     turns: frozenset[int] | None = None  # by number; None is the whole session
     without: frozenset[Detail] = frozenset()
     with_reverted: bool = False  # in a patch of the whole session
+    unmasked: frozenset[str] = frozenset()  # values that the person has chosen to show
+    also_masked: frozenset[str] = frozenset()  # and to hide
 
 
 def parse_turns(text: str) -> frozenset[int]:
@@ -151,6 +154,21 @@ class Job:
     def _summaries(self) -> dict[int, TurnSummary]:
         return turn_summaries.by_turn(self.session)
 
+    def again(self) -> "Job":
+        """For writing the same once more, without collecting its secrets anew."""
+        twin = copy.copy(self)
+        twin.mask, twin._repeats = self.mask.without_findings(), DuplicateResults()
+        return twin
+
+    def title(self, member: Session, mask: Mask | None = None) -> str:
+        """A session is named after its first prompt or all of its work, so an excerpt takes its own first."""
+        title = (
+            member.title
+            if self.whole
+            else next((turn.title for turn in self.turns(member) if turn.title), "Excerpt")
+        )
+        return (mask or self.mask).title(title)
+
     def extent(self) -> str:
         """A sentence on the turns that are left out, if any."""
         if (turns := self.choices.turns) is None:
@@ -197,7 +215,10 @@ class Job:
         return self._masked(found), f"Left out here: {said}." if said else ""
 
     def _loaded(self, member: Session, turn_id: int | None) -> list[Message]:
-        return messages.of_turn(member, turn_id, self.bodies) if self.whole or turn_id is not None else []
+        if self.whole:
+            return messages.of_turn(member, turn_id, self.bodies)
+        found = messages.of_turn(member, turn_id, self.bodies) if turn_id is not None else []
+        return [message for message in found if message.kind not in _ABOUT_OTHER_TURNS]
 
     def _masked(self, found: list[Message]) -> list[Message]:
         for message in found if self.choices.masked else ():
@@ -229,23 +250,27 @@ class Job:
         """All turns are read, chosen or not: one may show that a word in another is a password."""
         from session_browser.export.masking.redactor import Redactor  # its rules take 200 ms to load
 
-        mask = Redactor(configured())
+        mask = Redactor(configured(), self.choices.unmasked, self.choices.also_masked)
         for member in self._members:
-            layers = (text for each in facts.layers(member.id) for text in (each.source, each.own) if text)
-            mask.collect_secrets([member.title, *map(msgspec.json.decode, layers)])
-            mask.collect_secrets(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
-            for turn_id in (None, *(turn.id for turn in self._turns[member.id])):
-                found = messages.of_turn(member, turn_id, self.bodies)
-                mask.collect_secrets(msgspec.to_builtins([message.parts for message in found]))
-                self.progress.advance(turn_id is not None)
-            for content in self._edited_calls(member):
-                mask.collect_secrets(content)
+            mask.collect_folder(member.workspace)
+            layers = [
+                (each.name, text)
+                for each in facts.layers(member.id)
+                for text in (each.source, each.own)
+                if text
+            ]
+            mask.collect([member.title, *({name: msgspec.json.decode(text)} for name, text in layers)])
+            mask.collect(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
+            for parts in messages.all_parts(member, self.bodies):
+                mask.collect_parts(parts)
+                self.progress.advance(0)
+            self.progress.advance(len(self._turns[member.id]))
+            rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
+            for row in rows.order_by(Edit.position):
+                change = self.bodies.change(row.chunk_id, row.start, row.size)
+                hunks = (b"".join(side) for hunk in change.hunks or () for side in (hunk.old, hunk.new))
+                mask.collect(contents := [change.before.data, change.after.data, *hunks])
+                mask.collect_file(change.path, b"\n".join(contents))
                 self.progress.advance(0)
         mask.ready()
         return mask
-
-    def _edited_calls(self, member: Session) -> Iterator[list[Any]]:
-        rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
-        for row in rows.order_by(Edit.position):
-            change = self.bodies.change(row.chunk_id, row.start, row.size)
-            yield [change.before.data, change.after.data, *(b"".join(h.lines) for h in change.hunks or ())]

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
+from session_browser.diff.lines import split
+from session_browser.diff.net import hunks_of, is_binary
 from session_browser.domain import export_schema
-from session_browser.domain.annotations import TraceStep
-from session_browser.domain.changes import UNKNOWN, Change, Hunk, Side
+from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Side
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import SESSION_ATTRIBUTES, Relation
 from session_browser.domain.text import moment
@@ -26,10 +27,12 @@ def write(job: Job, out: BinaryIO) -> list[str]:
         _indented(export_schema.Header(export_schema.FORMAT, export_schema.VERSION), 0).removesuffix(b"\n}")
     )
     out.write(b',\n  "sessions": [')
-    for index, member in enumerate(members := job.members()):
+    partial = not job.whole
+    for index, member in enumerate(job.members()):
         out.write(b"," * bool(index) + b"\n")
-        _write_session(out, _Contents(job, member))
-    partial = bool(job.mask.findings()) or not job.whole or any(map(reimport.is_partial, members))
+        _write_session(out, contents := _Contents(job, member))
+        partial |= contents.is_shortened or reimport.is_partial(member)
+    partial |= bool(job.mask.findings())
     out.write(b"\n  ]" + b',\n  "partial": true' * partial + b"\n}\n")
     return []
 
@@ -62,7 +65,7 @@ class _Contents:
 
     def __init__(self, job: Job, session: Session) -> None:
         self._job, self._mask, self._session = job, job.mask, session
-        self._turns = job.turns(session)
+        self._turns, self.is_shortened = job.turns(session), False
         self._positions = {entry.id: at for at, entry in enumerate(messages.outline(session), start=1)}
         self._edits: dict[int, list[tuple[int, Edit]]] = defaultdict(list)
         rows = Edit.select().where(Edit.session_id == session.id).order_by(Edit.position)
@@ -81,9 +84,9 @@ class _Contents:
             id=session.uid,
             agent=session.agent,
             source_id=mask.identifier(session.source_id),
-            title=mask.title(session.title),
-            source_title=session.source_title and mask.title(session.source_title),
-            custom_title=session.custom_title and mask.title(session.custom_title),
+            title=self._job.title(session),
+            source_title=mask.title(session.source_title) if whole and session.source_title else None,
+            custom_title=mask.title(session.custom_title) if whole and session.custom_title else None,
             archived=session.archived,
             commit=session.head,
             parent_source_id=None if alone else self._id(session.parent_source_id or self._native_parent()),
@@ -92,7 +95,7 @@ class _Contents:
             updated=_time(session.updated_at),
             facts=self._facts_of(facts.SESSION) if whole else [],
             trace_steps=[
-                export_schema.TraceStep(key=mask.identifier(key), **self._step(step))
+                export_schema.TraceStep(key=mask.identifier(key), **msgspec.structs.asdict(mask.step(step)))
                 for key, step in steps.items()
             ],
             usage=list(self._usage()),
@@ -103,10 +106,6 @@ class _Contents:
 
     def _id(self, text: str | None) -> str | None:
         return text and self._mask.identifier(text)
-
-    def _step(self, step: TraceStep) -> dict[str, Any]:
-        fields = msgspec.structs.asdict(step)
-        return {name: each if name == "trace_id" else self._mask.value(each) for name, each in fields.items()}
 
     def _facts_of(self, turn_id: int) -> list[export_schema.Fact]:
         mask = self._mask
@@ -153,7 +152,10 @@ class _Contents:
         )
 
     def _edit(self, position: int, row: Edit) -> export_schema.Edit:
-        change = _masked(self._job.bodies.change(row.chunk_id, row.start, row.size), self._mask)
+        change = stored = self._job.bodies.change(row.chunk_id, row.start, row.size)
+        if self._job.choices.masked:
+            change = _masked(_as_shown(stored), self._mask)
+            self.is_shortened |= change != stored
         return export_schema.Edit(
             call=self._mask.identifier(row.call),
             position=position,
@@ -185,6 +187,24 @@ class _Contents:
                 cache_read_tokens=row.cache_read,
                 cache_write_tokens=row.cache_write,
             )
+
+
+def _as_shown(change: Change) -> Change:
+    """Only the lines that a diff shows: nobody reads the rest of a file before sharing it."""
+    hunks = hunks_of(change)
+    before, after = change.before, change.after
+    if (
+        change.whole
+        and not is_binary(change)
+        and sum(len(hunk.new) for hunk in hunks) == len(split(after.data))
+    ):
+        return change
+    known = tuple(hunks) if change.whole and not is_binary(change) else change.hunks
+    sides = [side if side.absent else UNKNOWN for side in (before, after)]
+    normalised = Content.TEXT in (before.content, after.content) if change.whole else change.normalised
+    return msgspec.structs.replace(
+        change, before=sides[0], after=sides[1], hunks=known, normalised=normalised
+    )
 
 
 def _masked(change: Change, mask: Mask) -> Change:

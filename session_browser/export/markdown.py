@@ -166,7 +166,7 @@ def _block(block: Block) -> str:
         case Reply(text):
             return f"**Assistant**\n\n{reply(text)}"
         case Thinking(text):
-            return _details("Thinking", [reply(text)])
+            return details("Thinking", [reply(text)])
         case Note(text):
             return f"*{inline(text)}*"
         case Collapsed(label, detail, sections, status):
@@ -176,10 +176,10 @@ def _block(block: Block) -> str:
             body = [
                 f"{caption}:\n\n{fenced(text)}" if caption else fenced(text) for caption, text in sections
             ]
-            return _details(summary, body)
+            return details(summary, body)
 
 
-def _details(summary: str, body: list[str]) -> str:
+def details(summary: str, body: list[str]) -> str:
     return "\n\n".join((f"<details>\n<summary>{summary}</summary>", *body, "</details>"))
 
 

@@ -15,9 +15,9 @@ from session_browser.diff.lines import BOM
 from session_browser.diff.net import NetChange, hunks_of, is_binary, net_changes
 from session_browser.domain import paths
 from session_browser.domain.changes import Change, Content, Doubt, Hunk, Kind, Side
-from session_browser.domain.text import visible
+from session_browser.domain.errors import Refused
+from session_browser.domain.text import listing, visible
 from session_browser.export.job import Job
-from session_browser.export.masking.mask import summary
 from session_browser.history.shown import shown_changes
 
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
@@ -122,19 +122,28 @@ def write(job: Job, out: BinaryIO) -> list[str]:
     )
     pieces, warnings = _pieces(shown.changes)
     warnings += shown.notes
-    patch = False
-    with_secrets: dict[str, None] = {}
-    for piece in pieces:
-        job.progress.advance(0)
-        out.write(text := file_patch(piece))
-        patch |= bool(text)
-        packed = (piece.before.data, piece.after.data) if piece.whole and is_binary(piece) else ()
-        if sum(map(job.mask.alters, packed or [text])):
-            with_secrets[visible(job.mask.without_findings().text(piece.path))] = None
-    if with_secrets:
-        held = summary(job.mask.findings())
-        warnings.insert(0, f"A patch is never masked, and this one holds {held}: {', '.join(with_secrets)}")
-    return warnings if patch or warnings else ["The patch is empty: this session left no recorded change."]
+    if places := [place for piece in pieces for place in _secrets_in(piece, job)]:
+        raise Refused(
+            f"This patch holds a secret in {listing(list(dict.fromkeys(places)))}, and would "
+            "not apply if that were masked. Nothing was written. "
+            "To export it all the same, turn masking off (--no-redact)."
+        )
+    written = sum(out.write(file_patch(piece)) for piece in pieces)
+    return warnings if written or warnings else ["The patch is empty: this session left no recorded change."]
+
+
+def _secrets_in(change: Change, job: Job) -> Iterator[str]:
+    job.progress.advance(0)
+    name = visible(job.mask.without_findings().text(change.path))
+    if is_binary(change) and any(job.mask.secret_lines(side.data) for side in (change.before, change.after)):
+        yield name
+    for hunk in hunks_of(change):
+        for index in job.mask.secret_lines(
+            b"".join(line[1:].removesuffix(b"\n") + b"\n" for line in hunk.lines)
+        ):
+            other, start = (b"+", hunk.old_start) if hunk.lines[index][:1] == b"-" else (b"-", hunk.new_start)
+            above = sum(line[:1] != other for line in hunk.lines[:index])
+            yield name if start is None else f"{name}:{start + above + 1}"
 
 
 def patch_of(changes: Sequence[Change]) -> tuple[bytes, list[str]]:

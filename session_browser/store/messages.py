@@ -86,6 +86,13 @@ def of_turn(session: Session, turn_id: int | None, reader: BodyReader | None = N
     return with_parts(Message.raw(f"{query} ORDER BY position", turn_id, session.id), reader)
 
 
+def all_parts(session: Session, reader: BodyReader) -> Iterator[list[Part]]:
+    """The parts of all its messages, some hundred messages at a time."""
+    query = "SELECT chunk_id, start, size FROM message WHERE session_id = ? ORDER BY position"
+    for batch in sql.batches(sql.execute(query, session.id).fetchall()):
+        yield [part for row in batch for part in reader.parts(*row)]
+
+
 def spoken(session_id: int, *, after: int = 0, last: int | None = None) -> list[SpokenMessage]:
     """The conversation's messages after a position, oldest first; or only the `last` few."""
     query = f"{_SELECT_SPOKEN} AND kind IN ({_SPOKEN_KINDS}) AND position > ? ORDER BY position DESC LIMIT ?"

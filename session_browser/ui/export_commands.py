@@ -1,7 +1,12 @@
 """The commands that export and copy."""
 
+import asyncio
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication
 
 from session_browser.domain.text import count
@@ -13,7 +18,7 @@ from session_browser.store.models import Session
 from session_browser.ui import dialogs
 from session_browser.ui.actions import action, any_session
 from session_browser.ui.commands import Commands, Services
-from session_browser.ui.export_dialog import ExportDialog, ExportForm, with_progress
+from session_browser.ui.export_dialog import Destination, ExportDialog, ExportForm, with_progress
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.sessions.model import SessionModel
 
@@ -32,8 +37,10 @@ class ExportCommands(Commands):
         super().__init__(services)
         self._listing = listing
 
-    async def _ask(self, sessions: list[Session], scope: Scope | None) -> tuple[Choices, str] | None:
-        """The choices, and a name for the file."""
+    async def _ask(
+        self, sessions: list[Session], scope: Scope | None
+    ) -> tuple[Choices, str, Destination] | None:
+        """The choices, a name for the file, and where it goes."""
         form = ExportForm(scope, self._format, self._without)
         with dialogs.disposing(
             ExportDialog(self._window, self._browser, self._tasks, sessions, form)
@@ -42,25 +49,46 @@ class ExportCommands(Commands):
                 return None
             choices, self._format = form.choices(), form.format_name
             self._without = choices.without
-            return choices, dialog.file_stem + FORMATS[self._format].suffix
+            return choices, dialog.file_stem + FORMATS[self._format].suffix, dialog.destination
 
     @action("export", "This &Session…", "Ctrl+E", needs=any_session)
     async def _export(self, scope: Scope) -> None:
         session = scope.view.session
         if (asked := await self._ask([session], scope)) is None:
             return
-        (choices, name), title = asked, f"Export as {FORMATS[self._format].label}"
-        if path := await dialogs.choose_target(self._window, title, (self._folder or Path.home()) / name):
-            self._folder, progress = path.parent, Progress()
-            work = self._browser.exporting(
-                lambda archive: export_to_file(archive, session.uid, self._format, path, choices, progress)
-            )
-            try:
-                report = await with_progress(self._window, "Exporting the session", progress, work)
-            except Stopped:
-                self._status.say("Stopped. No file was written.")
-            else:
-                self._tell(f"Exported to {path}.", {path: report}, choices)
+        choices, name, destination = asked
+        if destination is not Destination.FILE:
+            path: Path | None = Path(self._scratch.name, name)
+        else:
+            title = f"Export as {FORMATS[self._format].label}"
+            path = await dialogs.choose_target(self._window, title, (self._folder or Path.home()) / name)
+            self._folder = path.parent if path else self._folder
+        if path:
+            await self._write(session.uid, path, choices, destination)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        """Private, and removed when the program ends."""
+        return TemporaryDirectory(prefix="session-browser-export-", ignore_cleanup_errors=True)
+
+    async def _write(self, uid: str, path: Path, choices: Choices, destination: Destination) -> None:
+        progress = Progress()
+        work = self._browser.exporting(
+            lambda archive: export_to_file(archive, uid, self._format, path, choices, progress)
+        )
+        try:
+            report = await with_progress(self._window, "Exporting the session", progress, work)
+        except Stopped:
+            self._status.say("Stopped. No file was written.")
+            return
+        done = f"Exported to {path}."
+        if destination is Destination.COPY:
+            QApplication.clipboard().setText(await asyncio.to_thread(path.read_text, "utf-8", "replace"))
+            await asyncio.to_thread(path.unlink)
+            done = "Copied the export."
+        elif destination is Destination.OPEN and QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
+            done = "Opened the export."
+        self._tell(done, {path: report}, choices)
 
     @action("export", "All &Listed Sessions…")
     async def _export_listed(self) -> None:
@@ -96,9 +124,7 @@ class ExportCommands(Commands):
     def _tell(self, done: str, written: dict[Path, Report], choices: Choices) -> None:
         found = summary([finding for report in written.values() for finding in report.findings])
         warned = any(report.warnings for report in written.values())
-        if not FORMATS[self._format].masks:
-            outcome = f"Not masked, and it holds {found}." if found else "A patch is not masked."
-        elif choices.masked:
+        if choices.masked:
             outcome = f"Masked {found}." if found else "Nothing to mask was recognised."
         else:
             outcome = "Not masked: check it for secrets before sharing."
@@ -148,7 +174,7 @@ class ExportCommands(Commands):
     async def _export_to_redis(self, scope: Scope) -> None:
         text = (
             "Writes this session’s questions, answers, feedback, trace steps and graph context, "
-            "unmasked. No other key is touched."
+            "with secrets masked. No other key is touched."
         )
         if url := await dialogs.ask_url(self._window, "Export to Redis, for cognee", text, "Export"):
             self._status.say("Exporting to Redis…")

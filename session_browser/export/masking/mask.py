@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from session_browser.domain.annotations import TraceStep
 from session_browser.domain.changes import Hunk
 from session_browser.domain.messages import Attachment, Part, Reasoning, Text, ToolCall
 from session_browser.domain.text import count
@@ -19,6 +20,8 @@ class Finding(NamedTuple):
     hint: str  # enough for its owner to recognise it
     times: int
     turn: int | None  # where it first appears
+    value: str = ""  # for the window alone, where the person decides about it
+    context: str = ""  # what stands before it there
 
     def __str__(self) -> str:
         where = "" if self.turn is None else f", first in turn {self.turn}"
@@ -68,6 +71,10 @@ class Mask:
         """Whether a file holds something to mask."""
         return False
 
+    def secret_lines(self, content: bytes) -> list[int]:
+        """Where each secret in it starts, counted from 0. A home folder is none."""
+        return []
+
     def findings(self) -> list[Finding]:
         return []
 
@@ -81,6 +88,10 @@ class Mask:
             return hunk
         pairs = zip(hunk.lines, masked.split(b"\n"), strict=True)
         return replace(hunk, lines=tuple(old[:1] + new + b"\n" * old.endswith(b"\n") for old, new in pairs))
+
+    def step(self, step: TraceStep) -> TraceStep:
+        fields = {name: self.value(each) for name, each in asdict(step).items() if name != "trace_id"}
+        return replace(step, **fields)
 
     def part(self, part: Part) -> Part:
         match part:

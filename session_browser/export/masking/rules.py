@@ -1,193 +1,215 @@
-"""The patterns to look for. Of detect-secrets we take only those: its online checks never run."""
+"""Finds the secrets in some bytes: by the names beside them, by their place, and by their shape."""
 
 import base64
 import re
-import tomllib
 from bisect import bisect_left
-from collections.abc import Iterator
-from enum import Enum, auto
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 import re2
-from detect_secrets.plugins import (
-    artifactory,
-    aws,
-    azure_storage_key,
-    discord,
-    github_token,
-    gitlab_token,
-    jwt,
-    mailchimp,
-    openai,
-    private_key,
-    pypi_token,
-    sendgrid,
-    slack,
-    square_oauth,
-    stripe,
-    telegram_token,
-    twilio,
-)
 
+from session_browser.export.masking import pairs
 from session_browser.export.masking.custom import CustomPatterns, compiled
-from session_browser.export.masking.mask import HOME
-from session_browser.locations import resource
+from session_browser.export.masking.judging import UUID, is_placeholder, knowledge, looks_random
+from session_browser.export.masking.pairs import Found
 
-OWN = "own-pattern"
-# The library only has to detect a token, so its patterns may stop short of the end.
-_TO_ITS_END, _WORD, _AS_IT_IS = r"({}[\w-]*)", r"\b({})\b", "{}"
-_AWS_ID, _AWS_SECRET = aws.AWSKeyDetector.denylist
-_LIBRARY = (
-    ("artifactory-token", artifactory.ArtifactoryDetector.denylist[:1], _AS_IT_IS),
-    ("aws-key", [_AWS_ID], _TO_ITS_END),
-    ("aws-key", [_AWS_SECRET], _AS_IT_IS),
-    ("azure-key", azure_storage_key.AzureStorageKeyDetector.denylist, _AS_IT_IS),
-    ("discord-token", discord.DiscordBotTokenDetector.denylist, r"\b" + _TO_ITS_END),
-    ("github-token", github_token.GitHubTokenDetector.denylist, _TO_ITS_END),
-    ("gitlab-token", gitlab_token.GitLabTokenDetector.denylist, _TO_ITS_END),
-    ("jwt", jwt.JwtTokenDetector.denylist, _TO_ITS_END),
-    ("mailchimp-key", mailchimp.MailchimpDetector.denylist, _WORD),
-    ("api-key", openai.OpenAIDetector.denylist, _TO_ITS_END),
-    ("pypi-token", pypi_token.PypiTokenDetector.denylist, _TO_ITS_END),
-    ("sendgrid-key", sendgrid.SendGridDetector.denylist, _TO_ITS_END),
-    ("slack-token", slack.SlackDetector.denylist, _TO_ITS_END),
-    ("square-key", square_oauth.SquareOAuthDetector.denylist, _TO_ITS_END),
-    ("stripe-key", stripe.StripeDetector.denylist, _TO_ITS_END),
-    ("telegram-token", telegram_token.TelegramBotTokenDetector.denylist, _TO_ITS_END),
-    ("twilio-key", twilio.TwilioKeyDetector.denylist, _WORD),
-)
-_FOR_RE2 = {
-    r"(?!\w)": "",
-    "{50,1024}": "{50,}",
-    r'(?:\s|=|:|"|^)AKC': r"\bAKC",  # these two would take the separators along
-    r'(?:\s|"|$)': r"\b",
-}
-_NAME = r"[\pL\pN_](?:[\pL\pN_.@-]*[\pL\pN_])?"
-_PATH_START = r"(?:^|[^\w.~)\]}-]|\\[nrt]|\s-[A-Z]|\s[ab]|(?m:^)-)"
-_HOMES = (
-    rf"(?i)(?:\b|\\[nrt])([a-z](?::|%3A)[\\/]+Users[\\/]+(?:{_NAME} {_NAME})+)[\\/]",
-    rf"(?i)(?:\b|\\[nrt])([a-z](?::|%3A)[\\/]+Users[\\/]+{_NAME})",
-    rf"{_PATH_START}((?:/var|/usr|/mnt/[a-z]|/[a-z])?/(?:home|Users)/{_NAME})",
-    rf"{_PATH_START}(/root)/",
-    r"[\\/]((?:[A-Za-z]-)?-(?:home|Users)-\w+)",  # agents name folders after a project's path
-)
+OWN, PRIVATE_KEY = "own-pattern", "private-key"
 _LONGEST_KEY = 16_000
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}={0,2}")
 _KEY_END = re.compile(rb"-----END|BEGIN |PuTTY-User-Key")
+_LINE_OF_KEY = re.compile(rb"(?:^|[\s+\"'>:|-]|\xe2\x86\x92)([A-Za-z0-9+/]+={0,2})[\s\"'+,\\]*$")
 _BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
-_CODE = re.compile(rb"[$%*/~.].*|.*[(\[]|[A-Za-z_]+\d{0,3}(?:[._][A-Za-z_]+\d{0,3})+|[a-z]+(?:32|64|128)")
-_LETTER, _DIGIT = re.compile(rb"[A-Za-z]"), re.compile(rb"\d")
+_WRAPPED_END = re.compile(rb"\r?\n[ \t]{0,20}([\w-]{4,200})(?=[\"' ]?(?:\r?\n|$))")
+_DATA_OF_SECRET = re.compile(
+    rb'(?m)^[\d\t +]*"?(?:data|stringData)"?: ?\{?\r?\n((?:[\d\t+]* +"?[\w.-]+"?: [^\n]*\n?){1,200})'
+)
+_ENTRY = re.compile(rb': "?([A-Za-z0-9+/]{8,}={0,2})"?,?\r?$', re.MULTILINE)
+_SETTING = re.compile(
+    rb"(?m)^(?:[ \t\d+-]{0,12}(?:[ \t+-]|\xe2\x86\x92))?(?:export )?"
+    rb"""(?:["']?([\w./:@-]{1,100})["']? ?[=:] ?)?["']?([^\s"']{12,4000})["']?,?\r?$"""
+)
+_NOT_SECRET = re.compile(
+    rb"(?i)(?:id|sha\d*|hash|commit|url|uri|host|bucket|region|version|model|name|path|dir|email)$|public"
+)
 
-
-class MatchKind(Enum):
-    """What a match means."""
-
-    CERTAIN = auto()
-    LIKELY = auto()
-    KEY_HEADER = auto()  # the secret follows it
-    BASE64 = auto()  # a secret if it decodes to one
-
-
-class Rule(NamedTuple):
-    kind: str
-    pattern: str
-    reading: MatchKind = MatchKind.CERTAIN
-
-
-def rules(own: CustomPatterns) -> Iterator[Rule]:
-    for kind, patterns, frame in _LIBRARY:
-        for each in patterns:
-            text = each.pattern
-            for old, new in _FOR_RE2.items():
-                text = text.replace(old, new)
-            yield Rule(kind, "(?i)" * bool(each.flags & re.IGNORECASE) + frame.format(text))
-    headers = [each.pattern for each in private_key.PrivateKeyDetector.denylist]
-    yield Rule("private-key", "|".join([*headers, "BEGIN [A-Z]+ PRIVATE KEY"]), MatchKind.KEY_HEADER)
-    ours = tomllib.loads(resource("export", "secrets.toml").read_text(encoding="utf-8"))
-    for reading in (MatchKind.CERTAIN, MatchKind.LIKELY):
-        for kind, texts in ours[reading.name.lower()].items():
-            yield from (Rule(kind, text, reading) for text in texts)
-    yield Rule("encoded-secret", r"[A-Za-z0-9+/]{24,}={0,2}", MatchKind.BASE64)
-    yield from (Rule(OWN, pattern) for pattern in own.patterns)
-    yield from (Rule(HOME, pattern) for pattern in _HOMES)
-    if len(home := own.home.rstrip("/\\")) > 1:
-        yield Rule(HOME, rf"{_PATH_START}({re2.escape(home)})(?:$|[^\w-])")
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
-
-def looks_random(value: bytes) -> bool:
-    """Rather than a word, a number, a path or a piece of code."""
-    return bool(_LETTER.search(value) and _DIGIT.search(value) and not _CODE.fullmatch(value))
+_Finder = Callable[[bytes, Any], Iterator[Found]]
 
 
 def key_lines(data: bytes) -> list[bytes]:
     return _KEY_LINE.findall(data)
 
 
+def in_secret_file(data: bytes) -> Iterator[Found]:
+    """Every random value of a file that exists to hold secrets."""
+    for line in _SETTING.finditer(data):
+        if looks_random(line[2], 12) and not _NOT_SECRET.search(line[1] or b"") and b"://" not in line[0]:
+            yield Found(*line.span(2), "secret")
+
+
 class Scanner:
-    """Finds the secrets in some bytes, in time that grows with their length alone."""
+    """Its time grows with the length of the data alone."""
 
     def __init__(self, own: CustomPatterns) -> None:
-        self._rules = [(rule, compiled(rule.pattern)) for rule in rules(own)]
+        known = knowledge()
+        rules: list[tuple[str, _Finder]] = [
+            *((each, _prefixed(kind)) for kind, texts in known["prefixed"].items() for each in texts),
+            *((each, _group(kind, _is_literal)) for kind, texts in known["placed"].items() for each in texts),
+            *(
+                (each, _group(kind, looks_random))
+                for kind, texts in known["random"].items()
+                for each in texts
+            ),
+            (
+                r"BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?|PuTTY-User-Key-File|BEGIN OpenVPN Static key V1",
+                _after_key_header,
+            ),
+            (r"-----END [A-Z0-9 ]*PRIVATE KEY", _before_key_footer),
+            (r'kind"?: "?Secret\b', _kubernetes_secret),
+            (pairs.NAME_PART, lambda data, match: pairs.after_name(data, *match.span())),
+            (r"[A-Za-z0-9+/]{24,}={0,2}", self._encoded),
+            *((each, _group(OWN, bool)) for each in own.patterns),
+        ]
+        self._rules = [(compiled(pattern), finder) for pattern, finder in rules]
         options = re2.Options()
         options.max_mem = 64 << 20
         self._any = re2.Set.SearchSet(options)  # one pass tells which few rules are worth running
-        for rule, _ in self._rules:
-            self._any.Add(rule.pattern)
+        for pattern, _ in rules:
+            self._any.Add(pattern)
         self._any.Compile()
+        self._secret_file, self._printing = (
+            compiled(known["files"][name]) for name in ("secret", "printing")
+        )
 
-    def spans(self, data: bytes, *, homes: bool = True, decode: bool = True) -> Iterator[Span]:
+    def names_secret_file(self, text: str) -> bool:
+        return self._secret_file.search(text.encode(errors="replace")) is not None
+
+    def may_print_secret(self, command: str) -> bool:
+        return self._printing.search(command.encode(errors="replace")) is not None
+
+    def spans(self, data: bytes) -> list[Found]:
         """In no order; they may overlap."""
-        found = list(self._matches(data, homes, decode))
+        found = []
+        for index in sorted(self._any.Match(data) or ()):
+            pattern, finder = self._rules[index]
+            found += [span for match in pattern.finditer(data) for span in finder(data, match)]
         # In an image or a signature, some pattern is bound to match by chance.
         blobs = [match.span() for match in _BLOB.finditer(data)] if found else []
-        for span in found:
-            before = bisect_left(blobs, (span.start, 0)) - 1
-            if before < 0 or span.end > blobs[before][1]:
-                yield span
+        return [
+            span
+            for span in found
+            if (at := bisect_left(blobs, (span.start, 0)) - 1) < 0 or span.end > blobs[at][1]
+        ]
 
-    def _matches(self, data: bytes, homes: bool, decode: bool) -> Iterator[Span]:
-        for index in sorted(self._any.Match(data) or ()):
-            rule, pattern = self._rules[index]
-            if (rule.kind == HOME and not homes) or (rule.reading is MatchKind.BASE64 and not decode):
-                continue
-            for match in pattern.finditer(data):
-                groups = (match.span(n) for n in range(1, pattern.groups + 1))
-                start, end = next((span for span in groups if span[0] >= 0), None) or match.span()
-                if rule.reading is MatchKind.KEY_HEADER:
-                    yield from _key_body(data, end, rule.kind)
-                elif start < end and self._confirms(rule.reading, data[start:end]):
-                    yield Span(start, end, rule.kind)
-
-    def _confirms(self, reading: MatchKind, value: bytes) -> bool:
-        if reading is MatchKind.BASE64:
-            return self._encodes_secret(value)
-        return reading is MatchKind.CERTAIN or looks_random(value)
-
-    def _encodes_secret(self, run: bytes) -> bool:
-        run = run.rstrip(b"=")
-        decoded = base64.b64decode(run[: len(run) - (len(run) % 4 == 1)] + b"==")
-        try:
-            decoded.decode()
-        except UnicodeDecodeError:  # a hash or an image, in which a loose pattern would match by chance
-            return False
-        return any(self.spans(decoded, homes=False, decode=False))
+    def _encoded(self, data: bytes, match: Any) -> Iterator[Found]:
+        start, end = match.span()
+        if (text := decoded(data[start:end])) is not None:
+            if self.spans(text):
+                yield Found(start, end, "encoded-secret")
+        # 512 bits that are no checksum are the key of a storage account.
+        elif (
+            end - start == 88
+            and data.endswith(b"==", start, end)
+            and not re.search(rb"(?i)sha|integrity|hash|sum|digest|sig", data[max(0, start - 30) : start])
+        ):
+            yield Found(start, end, "azure-key")
 
 
-def _key_body(data: bytes, start: int, kind: str) -> Iterator[Span]:
+def decoded(run: bytes) -> bytes | None:
+    """The text that some Base64 holds. None for a hash or an image."""
+    run = run.rstrip(b"=")
+    data = base64.b64decode(run[: len(run) - (len(run) % 4 == 1)] + b"==")
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return None
+    return data
+
+
+def _span(match: Any) -> tuple[int, int]:
+    groups = (match.span(n) for n in range(1, match.re.groups + 1))
+    found: tuple[int, int] = next((span for span in groups if span[0] >= 0), None) or match.span()
+    return found
+
+
+def _is_literal(value: bytes) -> bool:
+    return (
+        not is_placeholder(value)
+        and not value.startswith((b"{", b"<"))
+        and not (value.isdigit() and len(value) < 6)
+    )
+
+
+def _group(kind: str, accepts: Callable[[bytes], bool]) -> _Finder:
+    def find(data: bytes, match: Any) -> Iterator[Found]:
+        start, end = _span(match)
+        if accepts(data[start:end]):
+            yield Found(start, end, kind)
+
+    return find
+
+
+def _prefixed(kind: str) -> _Finder:
+    def find(data: bytes, match: Any) -> Iterator[Found]:
+        start, end = _span(match)
+        value = data[start:end]
+        # A long name in code may start like a key.
+        if re.search(rb"(?i)x{12}|your[_-]|EXAMPLE$", value) or (
+            kind == "api-key" and re.fullmatch(rb"[a-z]+(?:[_.-]+[a-z]{1,14}|[A-Z][a-z]{2,14})+", value)
+        ):
+            return
+        yield Found(start, end, kind)
+        rest = _WRAPPED_END.match(data, end)
+        if rest and looks_random(rest[1], 4) and not UUID.fullmatch(rest[1]):
+            yield Found(*rest.span(1), kind)
+
+    return find
+
+
+def _after_key_header(data: bytes, match: Any) -> Iterator[Found]:
     """Its lines may be numbered, quoted or cut short."""
+    start = match.end()
     stop = _KEY_END.search(data, start, start + _LONGEST_KEY)
     body = data[start : stop.start() if stop else start + _LONGEST_KEY]
     if stop and stop[0] == b"-----END" and re.search(rb"[A-Za-z0-9+/]{16}", body):
-        yield Span(start + len(body) - len(body.lstrip(b"-")), stop.start(), kind)
+        yield Found(start + len(body) - len(body.lstrip(b"-")), stop.start(), PRIVATE_KEY)
     else:
-        yield from (Span(start + m.start(), start + m.end(), kind) for m in _KEY_LINE.finditer(body))
+        yield from (Found(start + m.start(), start + m.end(), PRIVATE_KEY) for m in _KEY_LINE.finditer(body))
+
+
+def _before_key_footer(data: bytes, match: Any) -> Iterator[Found]:
+    """The end of a key whose header is out of sight. Only its last line may be short."""
+    end, floor = match.start(), max(0, match.start() - _LONGEST_KEY)
+    for number in range(_LONGEST_KEY // 40):
+        start = max(
+            floor,
+            data.rfind(b"\n", floor, end) + 1,
+            data.rfind(b"\\n", max(floor, end - 200), end) + 2
+            if b"\\n" in data[max(floor, end - 200) : end]
+            else 0,
+        )
+        line = _LINE_OF_KEY.search(data[start:end][-200:]) if number else None
+        if number and (line is None or (number > 1 and len(line[1]) < 40)):
+            return
+        if line:
+            at = data.rindex(line[1], start, end)
+            yield Found(at, at + len(line[1]), PRIVATE_KEY)
+        if start <= floor:
+            return
+        end = start - (1 if data[start - 1 : start] == b"\n" else 2)
+
+
+def _kubernetes_secret(data: bytes, match: Any) -> Iterator[Found]:
+    """Its data comes before its kind where the keys are sorted."""
+    start = max(0, match.start() - 4000)
+    window = data[start : match.end() + 4000]
+    first, last = (
+        window.rfind(b"\n---", 0, match.start() - start) + 1,
+        window.find(b"\n---", match.start() - start),
+    )
+    for block in _DATA_OF_SECRET.finditer(window, first, len(window) if last < 0 else last):
+        for entry in _ENTRY.finditer(window, *block.span(1)):
+            yield Found(start + entry.start(1), start + entry.end(1), "secret")
 
 
 @lru_cache(maxsize=2)
