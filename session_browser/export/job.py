@@ -267,10 +267,7 @@ class Job:
             self.progress.advance(len(self._turns[member.id]))
             rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
             for row in rows.order_by(Edit.position):
-                change = self.bodies.change(row.chunk_id, row.start, row.size)
-                hunks = (b"".join(side) for hunk in change.hunks or () for side in (hunk.old, hunk.new))
-                mask.collect(contents := [change.before.data, change.after.data, *hunks])
-                mask.collect_file(change.path, b"\n".join(contents))
+                mask.collect_change(self.bodies.change(row.chunk_id, row.start, row.size))
                 self.progress.advance(0)
         mask.ready()
         return mask

@@ -1,7 +1,7 @@
 """Measures masking: python -m tests.benchmarks.masking [FOLDER...]
 
-It prints how many of the planted shapes are masked. For folders of real sessions, it lists all that is masked in
-them, to be looked at, and what masking adds to the time of an export.
+It prints how many of the planted shapes are masked. For folders of real sessions, it lists all that is
+masked in them, to be looked at, and what masking adds to the time of an export.
 """
 
 import io
@@ -44,7 +44,8 @@ def measure(archive):
             lines += out.getvalue().count(b"\n")
             found |= {each.value: each for each in report.findings if each.kind != HOME}
         print(
-            f"{kind}: {lines:,} lines, {len(found)} values masked, {seconds[False]:.2f} s plain, {seconds[True]:.2f} s masked"
+            f"{kind}: {lines:,} lines, {len(found)} values masked, "
+            f"{seconds[False]:.2f} s plain, {seconds[True]:.2f} s masked"
         )
     for each in found.values():
         print(f"  {each.kind} ×{each.times}: {each.context!r} {each.value[:60]!r}")

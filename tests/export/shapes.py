@@ -158,6 +158,9 @@ session_id: 550e8400-e29b-41d4-a716-446655440000
 commit 3f2a9c1b7d4e5f60718293a4b5c6d7e8f9012345 Fix the token parser
 mysql -u root -p shop; docker run -p 8080:80 web; mkdir -p a/b
 The password is stored in the keychain, and the token is valid for 3600s.
+internal/auth/auth_test.go:682:func TestLogin2(t *testing.T) {
+Tests pass: `bun test`. I'll pass `protocol.V0`. pw := &progressWriter{out: w}
+HEX_PAT = "[0-9A-Fa-f]{1,4}"; names = ['NSHTTPCookie', 'NSHTTPURLResponse2']
 sk_buff_allocation_failure_counter_total secret_manager_client_configuration_options
 """.strip().split("\n")
 

@@ -7,7 +7,7 @@ from session_browser.export.masking.mask import HOME
 from session_browser.export.masking.pairs import Found
 
 _NAME = rb"[\w\x80-\xff](?:[\w\x80-\xff.@-]{0,60}[\w\x80-\xff])?"
-_MARK = re.compile(rb"/home/|[Uu]sers[\\/]|/root/|-(?:home|Users)-")
+_MARKS = (b"/home/", b"sers/", b"sers\\", b"/root/", b"-home-", b"-Users-")
 _START = re.compile(
     rb"(?:^|[^\w.~)\]}/-]|\\[nrt]|\s-[A-Z]|\s[ab]|(?m:^)-|//)((?:/var|/usr|/mnt/[a-z]|/[a-z])?)$"
 )
@@ -38,12 +38,16 @@ class Homes:
         if found := _UNIX.search(path.encode(errors="replace") + b"/"):
             self._names.add(found[1] or found[2])
 
+    def may_be_in(self, data: bytes) -> bool:
+        return (
+            b"home" in data or b"sers" in data or b"/root/" in data or bool(self._own and self._own in data)
+        )
+
     def spans(self, data: bytes) -> Iterator[Found]:
         """Remembers each name that it sees to be real."""
-        for mark in _MARK.finditer(data):
-            at = mark.start()
+        for at in (at for mark in _MARKS if mark in data for at in _places(data, mark)):
             before = data[max(0, at - 16) : at]
-            if mark[0].startswith(b"-"):
+            if data.startswith(b"-", at):
                 found = _FOLDER_NAME.match(data, at)
                 if found and found[1] in self._names and (lead := re.search(rb"[\\/]([A-Za-z]-)?$", before)):
                     yield Found(at - len(lead[1] or b""), found.end(), HOME)
@@ -52,7 +56,7 @@ class Homes:
                     self._names.add(found[1])
                     yield Found(at - len(drive[1]), found.end(), HOME)
             else:
-                yield from self._unix(data, at if mark[0].startswith(b"/") else at - 1)
+                yield from self._unix(data, at if data.startswith(b"/", at) else at - 1)
         if self._own and self._own in data:
             for found in re.finditer(re.escape(self._own) + rb"(?![\w-])", data):
                 if _START.search(data[max(0, found.start() - 16) : found.start()]):
@@ -68,3 +72,10 @@ class Homes:
             self._names.add(name)
         if name in self._names:
             yield Found(at - len(start[1]), found.end(), HOME)
+
+
+def _places(data: bytes, mark: bytes) -> Iterator[int]:
+    at = 0
+    while (at := data.find(mark, at)) >= 0:
+        yield max(0, at - mark.startswith(b"sers"))  # "Users" comes in either case
+        at += len(mark)

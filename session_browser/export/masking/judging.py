@@ -9,12 +9,24 @@ from typing import Any
 from session_browser.locations import resource
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_GLUED = ("password", "passwd", "secret", "token", "apikey", "pass")  # as in PGPASSWORD
+_GLUED = (
+    "password",
+    "passwd",
+    "secret",
+    "token",
+    "apikey",
+    "storepass",
+    "keypass",
+    "dbpass",
+    "pgpass",
+    "sshpass",
+)  # as in PGPASSWORD
 _READABLE = re.compile(rb"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
 _UNSPEAKABLE = re.compile(rb"(?i)[^aeiouy]{5}|^[^aeiouy]+$|^[a-f]+$")
 _REFERENCE = re.compile(
     rb"\$[{(]|^\$[A-Za-z_]\w*$|^\$\d$|^\$env:|\{\{|#\{|^\{.*\}$|^<.*>$|^\[.*\]$|^%\(?\w+\)?[s%]?$|^[\W_]*$|\.\.\.|\xe2\x80\xa6|\*{3}|\[masked:"
-    rb"|^[.~]{0,2}/[\w.-]+(?:/[a-z_.-]+)+/?$|^[.~]{1,2}/|^/(?:home|Users|tmp|var|etc|run|usr|opt)/|^[a-z]+://|^[A-Z]:\\|(?i:x{6})"
+    rb"|^[.~]{0,2}/[\w.-]+(?:/[a-z_.-]+)+/?$|^[.~]{1,2}/|^/(?:home|Users|tmp|var|etc|run|usr|opt)/|^[a-z]+://|^[A-Z]:\\|(?i:x{6}|^x+$)"
+    rb"|\(\?[:=!]|\[[^\]]*(?:a-z|a-f|0-9)|^\(?(?:/[^/]+){3,}[.:]\w|^[\d.]+\.\d+$|://"
 )
 _CONSTANT = re.compile(rb"[A-Z]+\d?(?:_[A-Z]+\d?)+")
 UUID = re.compile(rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -61,7 +73,7 @@ def _of_word(word: str, before: list[str], is_capitals: bool) -> Promise:
         return Promise.TOKEN if is_secret else Promise.MAYBE
     if word in ("signature", "sig", "seed", "sid", "session"):
         return Promise.MAYBE
-    if word not in words("names", "token") and word not in ("bypass", "compass", "subpass", "renderpass"):
+    if word not in words("names", "token"):
         word = next((each for each in _GLUED if word.endswith(each)), word)
     if word in words("names", "password"):
         return Promise.PASSWORD

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from session_browser.export.masking.judging import (
     UUID,
@@ -16,11 +16,19 @@ from session_browser.export.masking.judging import (
 )
 
 # For RE2, which finds the few places that are worth a closer look.
-NAME_PART = (
-    r"(?i)(?:pass|pw|psk|secret|token|key|auth|cred|cookie|salt|pepper|dsn|sig|sess|sid\b|jwt|otp|hmac|bearer|mnemonic"
-    r"|seed|webhook|(?:\b|_)(?:pat|pin|sas)\b)[\w.-]{0,60}"
+_WORD = (
+    r"pass|pwd|pw\b|psk|secret|token|key|auth|cred|cookie|salt|pepper|dsn|sig\b|signature|sess(?:ion)?id"
+    r"|sid\b|jwt|otp|hmac|bearer|mnemonic|seed|webhook|(?:\b|_)(?:pat|pin|sas|pw)(?:\b|_)"
 )
-_NAME_START = re.compile(rb"(?:\\[nrt])?([\w.-]{0,80})$")
+_FOLLOWER = (
+    r"""[\\"'`*\])]*(?:[ \t]*[:=|?{<>,;!\n\r│]|\(["']|\.(?:fill|type|send|unwrap)|\\n"""
+    r"""|[ \t]+(?:\S{0,9}\d|["'`-]|\S{8}|(?:is|to|as|was|or|for|of|set|values|string|\w*value)\b))"""
+)
+NAME_PART = rf"(?i)(?:{_WORD})[\w.-]*{_FOLLOWER}"
+_NAME_LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+_NAME_END = re.compile(rb"[\w.-]*")
+_NOT_A_NAME = re.compile(rb"PASS[: ]|[\w.-]+\.[a-z]{1,4}[:-]\d")  # a test's result; a file and a line
+_LONG_VALUE = re.compile(rb"[\w+/%-]{16}")
 _QUOTE = rb"""(?:\\{0,3}["'`])"""
 _BREAK = rb"(?:\s|\\[nrt])"
 _LINE_NUMBER = rb"(?:[ \t]*\d+(?:\t|\xe2\x86\x92|[:-])|[+-])?"
@@ -105,7 +113,7 @@ _QUOTED = re.compile(rb"""[bru@]?(\\{0,3}["'`])((?:(?!\1)(?:\\.|[^\n\\])){1,4000
 _BARE = re.compile(rb"""(?:[^\s"'`\\\0]|\\(?![nrt"'\\])){1,4000}""")
 _ENDS_LINE = re.compile(rb"[ \t]{0,40}(?:\r?\n|\\n|\0|$|#)")
 _EXPRESSIONS = (
-    rb"[&*!@(]{0,2}[A-Za-z_$][\w$]*(?:[(\[<]|(?:\??\.|::|->)[A-Za-z_(][\w$]*(?:[.(\[,;)!:?]|$)|[,;)!?}\]:]+$)",
+    rb"[&*!@(]{0,2}[A-Za-z_$][\w$]*(?:[(\[<{]|[^=]*[;}]\w|(?:\??\.|::|->)[A-Za-z_(][\w$]*(?:[.(\[,;)!:?]|$)|[,;)!?}\]:]+$)",
     rb"[\[{(/<]",
     rb"-?[\d._]+[a-z]{0,2}[,;)]*$",
     rb"--?[a-z]",
@@ -127,13 +135,25 @@ class Found(NamedTuple):
     kind: str
 
 
-def after_name(data: bytes, start: int, end: int) -> Iterator[Found]:
-    """The secrets that go with the name of which `data[start:end]` is the end."""
-    head = _NAME_START.search(data[max(0, start - 80) : start])
-    start -= len(head[1]) if head else 0
+def after_names(data: bytes, pattern: Any) -> Iterator[Found]:
+    """`pattern` is `NAME_PART`, compiled."""
+    at = 0
+    while match := pattern.search(data, at):
+        start = match.start()
+        at = max(start + 1, end := start + len((_NAME_END.match(data, start) or match)[0]))
+        head = data[max(0, start - 80) : start]
+        start -= len(head) - len(head.rstrip(_NAME_LETTERS))
+        start += data[max(0, start - 1) : start + 1] in (b"\\n", b"\\r", b"\\t")
+        if end - start <= 120:
+            yield from _after_name(data, start, end)
+
+
+def _after_name(data: bytes, start: int, end: int) -> Iterator[Found]:
     name = data[start:end].decode()
-    if name.endswith((".", "-")):
+    if not promise(name) or name.endswith((".", "-")) or _NOT_A_NAME.match(data, start, end + 8):
         return
+    if name.lower() == "key" and (qualifier := re.search(rb"\w+ $", data[max(0, start - 20) : start])):
+        name = qualifier[0].decode().lower() + name
     # In `auth.user`, only the last part says what the value is.
     promised = promise(name)
     if promised and "." in name and not promise(".".join(name.split(".")[-2:])):
@@ -141,6 +161,8 @@ def after_name(data: bytes, start: int, end: int) -> Iterator[Found]:
     if not promised:
         return
     before = data[max(0, start - 12) : start]
+    if promised is Promise.MAYBE and not _LONG_VALUE.search(data, end, end + 150):
+        return
     if name.lower().endswith("cookie") and (
         header := re.compile(rb"""["']?[:= ] ?["']?([^\n"']{1,8000})""").match(data, end)
     ):
@@ -180,7 +202,11 @@ def _value(data: bytes, joint: re.Match[bytes], link: Link, name: _Name) -> Foun
         value = quoted[2]
         if link is Link.ASSIGNED and name.before.rstrip(b"\"' ").endswith((b" ?", b"case")):
             return None  # the colon of `a ? "password" : "text"`
+        if link is Link.ARGUMENT and b"," in joint[0] and not name.before.rstrip(b"\\\"' ").endswith(b"("):
+            return None  # a list of names
         is_sure = link is Link.ASSIGNED or (link is Link.BESIDE and name.is_setting)
+        if quoted[1] == b"`" and (name.text.lower() == "pass" or re.search(rb"[ (=]", value)):
+            return None  # code in a sentence
         return Found(*quoted.span(2), name.kind) if is_secret(name.text, value, is_sure) else None
     if link is Link.ARGUMENT or (bare := _BARE.match(data, joint.end())) is None:
         return None

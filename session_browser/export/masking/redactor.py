@@ -5,19 +5,30 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from session_browser.diff.net import hunks_of
+from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, Part, ToolCall, json_text
 from session_browser.domain.text import printable
 from session_browser.export.masking import pairs
-from session_browser.export.masking.custom import CustomPatterns
+from session_browser.export.masking.custom import CustomPatterns, compiled
 from session_browser.export.masking.homes import Homes
 from session_browser.export.masking.judging import Promise, looks_random, promise
 from session_browser.export.masking.known import KnownSecrets
 from session_browser.export.masking.mask import HOME, Finding, Mask, hint
 from session_browser.export.masking.pairs import Found
-from session_browser.export.masking.rules import OWN, PRIVATE_KEY, decoded, in_secret_file, key_lines, scanner
+from session_browser.export.masking.rules import (
+    ENCODED,
+    OWN,
+    PRIVATE_KEY,
+    decoded,
+    in_secret_file,
+    is_blob,
+    key_lines,
+    scanner,
+)
 
 _LINE = re.compile(rb"[^\r\n]+")
-_BASE64 = re.compile(rb"[A-Za-z0-9+/]{16,4000}={0,2}")
+_BASE64 = compiled(ENCODED)
 _SEPARATOR = b"\n\0\n"
 _CONTEXT = 32
 
@@ -49,7 +60,10 @@ class Redactor(Mask):
         pieces = [
             piece for value in values for piece in self._pieces(value) if hash(piece) not in self._clean
         ]
-        data = _SEPARATOR.join(pieces)
+        for blob in filter(is_blob, pieces):
+            if not self._scanner.spans(blob):
+                self._clean.add(hash(blob))
+        data = _SEPARATOR.join(pieces := [piece for piece in pieces if not is_blob(piece)])
         found = sorted(self._scanner.spans(data), reverse=True)
         self._learn(data, found)
         for _ in self._homes.spans(data):
@@ -79,7 +93,7 @@ class Redactor(Mask):
             ):
                 output = json_text(part.result).strip()
                 if self._scanner.names_secret_file(part.summary):
-                    self.collect_file(part.summary, _bytes(output))
+                    self._collect_file(part.summary, _bytes(output))
                 elif (
                     len(output) < 500
                     and self._scanner.may_print_secret(part.summary)
@@ -90,7 +104,15 @@ class Redactor(Mask):
                     self._learn(data := _bytes(output), in_secret_file(data))
         self.collect(values)
 
-    def collect_file(self, path: str, content: bytes) -> None:
+    def collect_change(self, change: Change) -> None:
+        """An export shows only a file's hunks, so the rest counts only where it says what those are."""
+        contents = [b"".join(side) for hunk in hunks_of(change) for side in (hunk.old, hunk.new)]
+        whole = [change.before.data, change.after.data]
+        if self._scanner.names_secret_file(change.path) or any(b"PRIVATE KEY" in each for each in whole):
+            self._collect_file(change.path, b"\n".join(contents := contents + whole))
+        self.collect(contents)
+
+    def _collect_file(self, path: str, content: bytes) -> None:
         if self._scanner.names_secret_file(path):
             self._learn(content, in_secret_file(content))
 
@@ -98,6 +120,8 @@ class Redactor(Mask):
         self._known.ready()
 
     def data(self, data: bytes) -> bytes:
+        if hash(data) in self._clean and not (self._known.kinds or self._homes.may_be_in(data)):
+            return data
         if b"\x1b" in data:  # colour codes can sit inside a secret, as in the output of grep
             plain = _bytes(printable(data.decode(errors="replace")))
             if any(self._spans(plain)):
@@ -190,7 +214,7 @@ class Redactor(Mask):
             yield from self._known.spans(data)
             for run in _BASE64.finditer(data):
                 if (text := decoded(run[0])) and any(self._known.spans(text)):
-                    yield Found(*run.span(), "encoded-secret")
+                    yield Found(run.start(), run.end(), "encoded-secret")
 
     def _replaced(self, data: bytes, spans: Iterable[Found]) -> bytes:
         pieces, at = [], 0

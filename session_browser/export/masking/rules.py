@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -15,11 +16,14 @@ from session_browser.export.masking.judging import UUID, is_placeholder, knowled
 from session_browser.export.masking.pairs import Found
 
 OWN, PRIVATE_KEY = "own-pattern", "private-key"
+# Base64 of text has capitals and digits, which spares a look at most paths and names.
+ENCODED = r"[A-Za-z0-9+/]*(?:[A-Z][A-Za-z+/]*\d|\d[a-z0-9+/]*[A-Z])[A-Za-z0-9+/]{12,}={0,2}"
+_BASE64_LETTERS = (string.ascii_letters + string.digits + "+/=").encode()
 _LONGEST_KEY = 16_000
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}={0,2}")
 _KEY_END = re.compile(rb"-----END|BEGIN |PuTTY-User-Key")
 _LINE_OF_KEY = re.compile(rb"(?:^|[\s+\"'>:|-]|\xe2\x86\x92)([A-Za-z0-9+/]+={0,2})[\s\"'+,\\]*$")
-_BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
+_BLOB = compiled(r"[A-Za-z0-9+/]{200,}={0,2}")
 _WRAPPED_END = re.compile(rb"\r?\n[ \t]{0,20}([\w-]{4,200})(?=[\"' ]?(?:\r?\n|$))")
 _DATA_OF_SECRET = re.compile(
     rb'(?m)^[\d\t +]*"?(?:data|stringData)"?: ?\{?\r?\n((?:[\d\t+]* +"?[\w.-]+"?: [^\n]*\n?){1,200})'
@@ -29,11 +33,17 @@ _SETTING = re.compile(
     rb"(?m)^(?:[ \t\d+-]{0,12}(?:[ \t+-]|\xe2\x86\x92))?(?:export )?"
     rb"""(?:["']?([\w./:@-]{1,100})["']? ?[=:] ?)?["']?([^\s"']{12,4000})["']?,?\r?$"""
 )
+_TOKEN = re.compile(rb"[\w+][\w+/.~-]+=*")
 _NOT_SECRET = re.compile(
     rb"(?i)(?:id|sha\d*|hash|commit|url|uri|host|bucket|region|version|model|name|path|dir|email)$|public"
 )
 
 _Finder = Callable[[bytes, Any], Iterator[Found]]
+
+
+def is_blob(data: bytes) -> bool:
+    """Such as an image. Random letters are slow to search, and hold nothing."""
+    return len(data) >= 200 and not data.translate(None, _BASE64_LETTERS)
 
 
 def key_lines(data: bytes) -> list[bytes]:
@@ -43,7 +53,12 @@ def key_lines(data: bytes) -> list[bytes]:
 def in_secret_file(data: bytes) -> Iterator[Found]:
     """Every random value of a file that exists to hold secrets."""
     for line in _SETTING.finditer(data):
-        if looks_random(line[2], 12) and not _NOT_SECRET.search(line[1] or b"") and b"://" not in line[0]:
+        if (
+            looks_random(line[2], 12)
+            and not _NOT_SECRET.search(line[1] or b"")
+            and (line[1] or _TOKEN.fullmatch(line[2]))
+            and b"://" not in line[0]
+        ):
             yield Found(*line.span(2), "secret")
 
 
@@ -66,11 +81,10 @@ class Scanner:
             ),
             (r"-----END [A-Z0-9 ]*PRIVATE KEY", _before_key_footer),
             (r'kind"?: "?Secret\b', _kubernetes_secret),
-            (pairs.NAME_PART, lambda data, match: pairs.after_name(data, *match.span())),
-            (r"[A-Za-z0-9+/]{24,}={0,2}", self._encoded),
             *((each, _group(OWN, bool)) for each in own.patterns),
         ]
         self._rules = [(compiled(pattern), finder) for pattern, finder in rules]
+        self._names, self._base64 = compiled(pairs.NAME_PART), compiled(ENCODED)
         options = re2.Options()
         options.max_mem = 64 << 20
         self._any = re2.Set.SearchSet(options)  # one pass tells which few rules are worth running
@@ -89,10 +103,13 @@ class Scanner:
 
     def spans(self, data: bytes) -> list[Found]:
         """In no order; they may overlap."""
-        found = []
+        found = [span for match in self._base64.finditer(data) for span in self._encoded(data, match)]
+        if is_blob(data):
+            return found
         for index in sorted(self._any.Match(data) or ()):
             pattern, finder = self._rules[index]
             found += [span for match in pattern.finditer(data) for span in finder(data, match)]
+        found += pairs.after_names(data, self._names)
         # In an image or a signature, some pattern is bound to match by chance.
         blobs = [match.span() for match in _BLOB.finditer(data)] if found else []
         return [
