@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from session_browser.domain.errors import Busy, Closed, SessionBrowserError
-from session_browser.store import feed, text_index
+from session_browser.store import feed, rewriting
 from session_browser.store.archive import Archive
 
 T = TypeVar("T")
@@ -97,11 +97,10 @@ class Writer:
 
     def _erase(self) -> None:
         try:
-            unfinished = True
-            while unfinished:
-                with self._archive.writing():
-                    unfinished = text_index.purge_step()
-            self._archive.empty_log()
+            from session_browser.recorder.forgetting import forget_deleted
+
+            rewriting.purge(self._archive)
+            forget_deleted(self._archive)
         except Exception as error:  # the deletion stands, and the next erasure finishes this one
             expected = isinstance(error, SessionBrowserError)
             log.warning("Deleted text may still be in the file: %s", error, exc_info=not expected)

@@ -14,7 +14,7 @@ from session_browser.domain import clock, paths
 from session_browser.domain.annotations import METADATA, Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound, ReadOnly
 from session_browser.domain.records import NATIVE, Relation
-from session_browser.store import conversation, deletion, events, facts, runs, sessions
+from session_browser.store import conversation, deletion, events, facts, journal, runs, sessions
 from session_browser.store.filters import SessionFilter
 from session_browser.store.models import Session
 
@@ -144,9 +144,16 @@ class Sessions(OperationGroup):
         return True
 
     @erases
-    def delete(self, session_id: str) -> bool:
-        """With all that belongs to it, subagents too. Forks live on, and a deleted import stays deleted."""
+    def delete(self, session_id: str, *, purge_history: bool = False) -> bool:
+        """With all that belongs to it, subagents too. Forks live on, and a deleted import stays deleted.
+
+        With `purge_history`, the copies of the files that its reverts changed go too.
+        """
         if session := sessions.by_uid(session_id):
+            if purge_history:
+                journal.purge(
+                    session_uids=[sessions.uid_of(each) or "" for each in sessions.with_subagents(session.id)]
+                )
             deletion.delete_session(session)
         return session is not None
 

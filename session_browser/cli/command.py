@@ -67,10 +67,16 @@ def with_archive(handler: Callable[[Archive, Namespace], int]) -> Handler:
     @functools.wraps(handler)
     def run(options: Namespace) -> int:
         from session_browser.store.archive import Archive
+        from session_browser.store.bodies import noticed_damage
 
         with Archive(archive_path(options.db)) as archive:
             recover_reverts(archive)
-            return handler(archive, options)
+            code = handler(archive, options)
+            if noticed_damage(archive.path):
+                output.warn(
+                    "Damaged text in the archive was skipped. `import` reads it again from its source."
+                )
+            return code
 
     return run
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from session_browser import __version__
 from session_browser.cli import (
     blame,
+    erasing,
     export,
     hooks,
     imports,
@@ -38,6 +39,9 @@ COMMANDS = (
     revert.history,
     blame.blame,
     hooks.hook,
+    erasing.delete,
+    erasing.erase,
+    erasing.purge,
     serve.serve,
     maintenance.doctor,
     maintenance.backup,

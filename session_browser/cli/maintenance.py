@@ -18,10 +18,23 @@ if TYPE_CHECKING:
     from session_browser.store.archive import Archive
 
 
-@command("doctor", "Show what was found where, and check the archive and system libraries.", JSON)
+@command(
+    "doctor",
+    "Show what was found where, and check the archive and system libraries.",
+    Argument(
+        "--repair",
+        action="store_true",
+        help="first copy all that can be read into a new archive, and keep the old file",
+    ),
+    JSON,
+)
 def doctor(options: Namespace) -> int:
     from session_browser.store.archive import Archive
 
+    if options.repair:
+        from session_browser.ingest.repair import repair_and_import
+
+        output.note(repair_and_import(archive_path(options.db)))
     with Archive(archive_path(options.db)) as archive:
         with suppress(SessionBrowserError):  # a bad archive is described below
             recover_reverts(archive)
@@ -73,6 +86,8 @@ def _diagnose(archive: Archive, as_json: bool) -> int:
         output.say(f"session-browser {__version__}\n\nArchive\n  {archive.path}")
         for line in faults or [f"{count(session_count or 0, 'session')}; integrity check passed"]:
             output.say(f"  {line}")
+        if faults and not any("--repair" in fault for fault in faults):
+            output.say("  `session-browser doctor --repair` saves all that can be read.")
         output.say("\nPlaces searched")
         output.table([(f"  {place.label}", str(place.folder), place.finding) for place in discovery.places])
         if problems:

@@ -54,3 +54,11 @@ def local_time(milliseconds: int | None) -> str:
         return "unknown" if milliseconds is None else f"{moment(milliseconds).astimezone():%Y-%m-%d %H:%M}"
     except (OverflowError, ValueError, OSError):  # beyond what the platform's calendar holds
         return "unknown"
+
+
+def confirm(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() in ("y", "yes"):
+        return True
+    note("Nothing was changed.")
+    return False

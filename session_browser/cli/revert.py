@@ -220,11 +220,7 @@ def _confirm(plan: Plan) -> bool:
     output.note(f"{plan.title} in {plan.workspace}:")
     for line in _file_lines(plan, done=False):
         output.note(line)
-    print(f"Change {count(len(plan.writes), 'file')}? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() in ("y", "yes"):
-        return True
-    output.note("Nothing was changed.")
-    return False
+    return output.confirm(f"Change {count(len(plan.writes), 'file')}?")
 
 
 def _patch(plan: Plan) -> bytes:

@@ -18,6 +18,7 @@ from session_browser.cli.command import (
     OneOf,
     command,
     natural_number,
+    positive_number,
     with_archive,
 )
 from session_browser.domain.text import iso_time, one_line, valid
@@ -54,13 +55,16 @@ def _check(options: Namespace) -> str | None:
     Argument("--kind", choices=("prompt", "text", "thinking", "tool", "edit"), help="text is a reply"),
     Argument("--file", metavar="P", help="only turns that changed a path with this in it"),
     Argument("--limit", metavar="N", type=natural_number, default=50, help="the newest N hits (default: 50)"),
+    Argument(
+        "--timeout", metavar="S", type=positive_number, default=20, help="seconds for --regex (default: 20)"
+    ),
     JSON,
     check=_check,
     takes_query=True,
 )
 @with_archive
 def search(archive: Archive, options: Namespace) -> int:
-    hits = _find(archive, _query(options))
+    hits = _find(archive, _query(options), options.timeout)
     if options.json:
         output.emit_json([_as_json(session, hit) for session, hit in hits])
         return output.DONE
@@ -89,16 +93,18 @@ def _query(options: Namespace) -> Query:
     )
 
 
-def _find(archive: Archive, query: Query) -> Iterator[tuple[Session, Hit]]:
+def _find(archive: Archive, query: Query, seconds: int) -> Iterator[tuple[Session, Hit]]:
     from session_browser.search.hits import search_words
     from session_browser.search.query import Mode, regex_error
-    from session_browser.search.scan import scan
+    from session_browser.search.scan import scan, scan_within
     from session_browser.store import sessions
 
     if query.mode is Mode.REGEX and (fault := regex_error(query.text)):
         output.warn(f"not a regular expression ({fault}), so it is searched for as plain text")
     with archive.reading():
         hits: Iterable[Hit] = scan(archive, query) if query.scans else search_words(query)
+    if query.mode is Mode.REGEX:
+        hits = scan_within(archive, query, seconds)
     for hit in hits:
         with archive.reading():
             session = sessions.by_uid(hit.session)

@@ -31,6 +31,8 @@ def remarks(net: NetChange) -> list[str]:
         found.append("Something else also changed this file between these edits. That is left out here.")
     if not change.whole and any(hunk.old_start is None for hunk in change.hunks or ()):
         found.append("The agent recorded no line numbers for this change.")
+    if Doubt.ERASED in change.doubts:
+        found.append("This file held a text that was erased, so its exact bytes are no longer known.")
     if Doubt.UNEXPLAINED in change.doubts:
         found.append("Changed during the turn, but by no tool call: perhaps an editor or another agent.")
     return found

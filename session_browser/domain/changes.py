@@ -88,6 +88,7 @@ class Doubt(StrEnum):
     INDENT = "indent"  # tabs were recorded as spaces
     UNEXPLAINED = "unexplained"  # seen during the turn, but no tool call accounts for it
     MOVED_IN = "moved_in"  # seen to appear, but older than that: it may have been moved here
+    ERASED = "erased"  # its content was dropped, since it held a text that the person erased
     POSITION = "position"  # hunks without line numbers were placed by their text alone
 
 

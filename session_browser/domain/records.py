@@ -157,6 +157,7 @@ class Batch:
     usage: dict[str | int, UsageRecord] = field(default_factory=dict)
     custom_title: str | None = None
     archived: bool | None = None
+    lost_words: set[str] = field(default_factory=set)  # once it is stored: what it has taken out of messages
 
     @property
     def subagent_of(self) -> str | None:

@@ -74,7 +74,7 @@ def export(
     write = writer(format_name)
     with archive.reading():
         job = Job(sessions.resolve(session_name), choices or Choices())
-        return Report(write(job, out), job.mask.findings())
+        return _report(job, write(job, out))
 
 
 def export_to_file(
@@ -92,7 +92,7 @@ def export_to_file(
         choices = choices or Choices()
         with open_destination(path, archive.path, private=not choices.masked) as out:
             job = Job(session, choices, progress)
-            return Report(write(job, out), job.mask.findings())
+            return _report(job, write(job, out))
 
 
 def export_to_folder(
@@ -119,9 +119,14 @@ def export_to_folder(
             tag = re.sub(r"\W", "", uid)[-12:]
             path = folder / f"{day}{file_stem(job)}-{tag}{FORMATS[format_name].suffix}"
             with open_destination(path, archive.path, agents, private=not choices.masked) as out:
-                report = Report(write(job, out), job.mask.findings())
+                report = _report(job, write(job, out))
         progress.finish()
         yield path, report
+
+
+def _report(job: Job, warnings: list[str]) -> Report:
+    lost = ["Some of this session is damaged in the archive, and is missing from the export."]
+    return Report(warnings + lost * bool(job.bodies.damaged), job.mask.findings())
 
 
 def file_stem(job: Job) -> str:
@@ -179,7 +184,7 @@ def preview(
     with archive.reading():
         job, head = Job(sessions.resolve(uid), choices, progress), _Head(lambda: show(current()))
         warnings = writer(_PREVIEW_FORMATS.get(format_name, format_name))(job, head)
-        report, shown = Report(warnings, job.mask.findings()), current()
+        report, shown = _report(job, warnings), current()
         if format_name in _PREVIEW_FORMATS:
             writer(format_name)(job.again(), real := _Head(lambda: None))
             shown = shown._replace(size=real.size)

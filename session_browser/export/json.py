@@ -32,7 +32,7 @@ def write(job: Job, out: BinaryIO) -> list[str]:
         out.write(b"," * bool(index) + b"\n")
         _write_session(out, contents := _Contents(job, member))
         partial |= contents.is_shortened or reimport.is_partial(member)
-    partial |= bool(job.mask.findings())
+    partial |= bool(job.mask.findings() or job.bodies.damaged)
     out.write(b"\n  ]" + b',\n  "partial": true' * partial + b"\n}\n")
     return []
 
@@ -152,7 +152,9 @@ class _Contents:
         )
 
     def _edit(self, position: int, row: Edit) -> export_schema.Edit:
-        change = stored = self._job.bodies.change(row.chunk_id, row.start, row.size)
+        change = stored = msgspec.structs.replace(
+            self._job.bodies.change(row.chunk_id, row.start, row.size), path=row.path
+        )
         if self._job.choices.masked:
             change = _masked(_as_shown(stored), self._mask)
             self.is_shortened |= change != stored

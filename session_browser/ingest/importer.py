@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from session_browser.domain.errors import ArchiveError, Busy
+from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
 from session_browser.domain.urls import Url, scheme_of
 from session_browser.ingest.batches import Failure, Group, Task, failure
@@ -18,7 +19,7 @@ from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.read_ahead import read_ahead
 from session_browser.ingest.source import ImportCounts, SourceImport
 from session_browser.recorder.importer import import_recorded
-from session_browser.store import sources, text_index, tombstones
+from session_browser.store import damage, rewriting, sources, text_index, tombstones
 from session_browser.store.archive import Archive, data_version
 
 _GAP_SECONDS = 0.005  # between commits, for a waiting writer to take the lock
@@ -159,6 +160,9 @@ def run_import(
     failed = {} if failed is None else failed
     tally = ImportCounts(problems=list(discovery.problems))
     present = {str(found.path) for found in discovery.found}
+    for session in damage.mend(archive, look_around=not partial):
+        what = f"stored text of session {session.uid} was damaged, and is read again where its source still has it"
+        tally.problems.append(Problem(display_path(archive.path), None, what))
     if restore_deleted:
         with archive.writing():
             tally.restored = tombstones.restore(_source_ids(present))
@@ -174,6 +178,8 @@ def run_import(
     stopped = writing.run(lambda done: progress(Progress(done, len(due))), cancelled)
     failed |= {due[index].found: due[index].fingerprint for index in writing.failures}
     locked = [each.problem.path for each in writing.failures.values() if each.locked]
+    if tally.scrubbed:
+        rewriting.purge(archive)
     recorded = import_recorded(archive, tally.changed, cancelled)
     tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     with archive.reading():

@@ -8,7 +8,8 @@ from session_browser.domain.records import Batch, Problem
 from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import deletion, links, mirror, reimport, sessions, sources, tombstones
+from session_browser.store import deletion, links, mirror, reimport, rewriting, sessions, sources, tombstones
+from session_browser.store.models import Message
 
 
 @dataclass
@@ -21,12 +22,14 @@ class ImportCounts:
     problems: list[Problem] = field(default_factory=list)
     restored: set[str] = field(default_factory=set)  # public ids of deleted sessions asked for again
     forgotten: set[int] = field(default_factory=set)  # stored, and removed again
+    scrubbed: bool = False  # text has left a transcript, and so has to leave the archive's bytes
 
     def add(self, other: "ImportCounts") -> None:
         self.seen |= other.seen
         self.added |= other.added
         self.changed |= other.changed
         self.problems += other.problems
+        self.scrubbed |= other.scrubbed
         self.forget(other.forgotten)
 
     def forget(self, session_ids: set[int]) -> None:
@@ -54,6 +57,8 @@ class SourceImport:
     def __init__(self, found: Found, fingerprint: str, rereading: bool, tally: ImportCounts) -> None:
         self._path, self._reader = found
         self._fingerprint, self._rereading, self._tally = fingerprint, rereading, tally
+        self._restarted = False
+        self._lost_words: dict[int, set[str]] = defaultdict(set)
         self._agents: dict[str, str] = {}
         self._keys: dict[int, _Keys] = defaultdict(_Keys)
         self._outranked: set[int] = set()  # sessions that the archive knows better than this export does
@@ -64,6 +69,7 @@ class SourceImport:
         `tally` is that of the transaction alone, since one that fails has stored nothing.
         """
         self._rereading |= piece.restarted
+        self._restarted |= piece.restarted
         self._agents |= piece.agents
         reader, fingerprint = self._reader, self._fingerprint if piece.last else None
         cursor = None if self._rereading and not piece.last else piece.cursor
@@ -84,8 +90,23 @@ class SourceImport:
             if session_id in self._outranked:
                 continue
             keys = self._keys[session_id]
+            stale = mirror.stale_messages(
+                session_id, file_id, keys.messages, keys.turns, is_log=self._restarted
+            )
             if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                 tally.changed.add(session_id)
+            self._remove(session_id, stale, tally)
+        if piece.last:
+            for session_id, words in self._lost_words.items():
+                # Only a log is never rewritten by its agent, so only there does a lost word mean a secret.
+                rewriting.erase_scrubbed(session_id, words if self._restarted else ())
+                tally.scrubbed = True
+
+    def _remove(self, session_id: int, stale: list[Message], tally: ImportCounts) -> None:
+        if stale:
+            deletion.remove_from_import(sessions.by_id(session_id), [message.id for message in stale])
+            self._lost_words.setdefault(session_id, set())
+            tally.changed.add(session_id)
 
     def _write(self, name: str, batch: Batch, file_id: int, tally: ImportCounts) -> set[int]:
         """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
@@ -107,6 +128,8 @@ class SourceImport:
         tally.seen.add(session.id)
         tally.added.update([session.id] * added)
         tally.changed.update([session.id] * changed)
+        if batch.lost_words:
+            self._lost_words[session.id] |= batch.lost_words
         if self._rereading:
             self._keys[session.id].add(batch)
         return set()

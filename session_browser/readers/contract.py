@@ -124,7 +124,7 @@ class Reader(ABC):
         # A half-written line is skipped silently at first, and reported if it is never finished.
         unfinished = status.st_size > 0 and recently_written(path) and not _ends_a_line(path, status.st_size)
         suffix = "+" if unfinished else ""
-        return f"{status.st_size}:{status.st_mtime_ns}{suffix}"
+        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}{suffix}"
 
 
 def _ends_a_line(path: Path, size: int) -> bool:

@@ -78,7 +78,7 @@ def fingerprint(*files: Path) -> str:
         try:
             status = file.stat()
             suffix = "+" if recently_written(file) else ""
-            marks.append(f"{status.st_size}:{status.st_mtime_ns}{suffix}")
+            marks.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}{suffix}")
         except OSError:
             if index == 0:
                 raise

@@ -1,6 +1,7 @@
-"""Drives the parser of an append-only JSON-lines log, so that a later read costs only the new bytes."""
+"""Drives the parser of an append-only JSON-lines log, so that a later read parses only the new bytes."""
 
 import hashlib
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from session_browser.readers.json_lines import Line, Opener, json_lines, open_pl
 from session_browser.readers.values import SHAPE_ERRORS, Json
 
 CHECKPOINT_BYTES = 1_500_000
-_PROBE_BYTES = 4096
+_BLOCK_BYTES = 2**20
 
 StateT = TypeVar("StateT", bound=Struct)
 
@@ -52,7 +53,7 @@ class LogParser(ABC, Generic[StateT]):
 class _Cursor(Struct, array_like=True):
     offset: int
     number: int
-    probe: bytes  # see `_probe`
+    checksum: int  # of all that was read, which a rewritten, shortened or scrubbed file will not match
     state: bytes
 
 
@@ -61,16 +62,16 @@ def read_log(
 ) -> Iterator[Record]:
     with opener(path) as file, opener(path) as probed:
         offset = number = 0
-        state = None
+        state, checksum = None, _Checksum(probed)
         if cursor is not None:
-            if resumed := _resume(probed, cursor, parser_type.state_type):
+            if resumed := _resume(checksum, cursor, parser_type.state_type):
                 offset, number, state = resumed
             else:
                 yield Restart()
         parser = parser_type(path, state)
 
         def checkpoint() -> Checkpoint:
-            here = _Cursor(offset, number, _probe(probed, offset), msgspec.json.encode(parser.state))
+            here = _Cursor(offset, number, checksum.up_to(offset), msgspec.json.encode(parser.state))
             return Checkpoint(msgspec.msgpack.encode(here))
 
         next_checkpoint = offset + CHECKPOINT_BYTES
@@ -89,14 +90,29 @@ def read_log(
         yield checkpoint()
 
 
-def _resume(file: BinaryIO, cursor: bytes, state_type: type[StateT]) -> tuple[int, int, StateT] | None:
+class _Checksum:
+    """Of a file's start. Asking for a longer one reads only the rest."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._size, self._value = file, 0, 0
+
+    def up_to(self, offset: int) -> int:
+        """-1 if the file is shorter."""
+        if offset < self._size:
+            self._size = self._value = self._file.seek(0)
+        while self._size < offset and (block := self._file.read(min(_BLOCK_BYTES, offset - self._size))):
+            self._size, self._value = self._size + len(block), zlib.crc32(block, self._value)
+        return self._value if self._size == offset else -1
+
+
+def _resume(checksum: _Checksum, cursor: bytes, state_type: type[StateT]) -> tuple[int, int, StateT] | None:
     """The offset, line number and state to continue from, unless the cursor no longer fits."""
     try:
         saved = msgspec.msgpack.decode(cursor, type=_Cursor)
         state = msgspec.json.decode(saved.state, type=state_type)
     except msgspec.DecodeError:
         return None
-    return (saved.offset, saved.number, state) if saved.probe == _probe(file, saved.offset) else None
+    return (saved.offset, saved.number, state) if saved.checksum == checksum.up_to(saved.offset) else None
 
 
 def _records(parser: LogParser[StateT], line: Line) -> list[Record]:
@@ -110,11 +126,3 @@ def _records(parser: LogParser[StateT], line: Line) -> list[Record]:
     if fault:
         records += [Problem(str(parser.path), line.number, fault), *parser.keep_raw(line)]
     return records
-
-
-def _probe(file: BinaryIO, offset: int) -> bytes:
-    """A digest of both ends of what was read, which a rewritten or shortened file will not match."""
-    file.seek(0)
-    head = file.read(min(offset, _PROBE_BYTES))
-    file.seek(max(0, offset - _PROBE_BYTES))
-    return hashlib.sha256(head + file.read(min(offset, _PROBE_BYTES))).digest()[:16]

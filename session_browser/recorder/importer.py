@@ -21,6 +21,7 @@ from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.attribution import Attributed, Attribution, may_write
 from session_browser.recorder.compare import Comparer
+from session_browser.recorder.forgetting import forget_deleted
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Event, Log, Spool
 from session_browser.recorder.timeline import Timeline
@@ -53,6 +54,11 @@ def import_recorded(archive: Archive, just_read: set[int], cancelled: Callable[[
             if cancelled():
                 return result
             _import_log(archive, spool, log, result)
+        with archive.reading():
+            uids = [sessions.imported_uid(log.agent, log.session) for log in spool.logs()]
+            has_deleted = any(map(tombstones.is_deleted, uids))
+        if has_deleted:  # its agent may still be at work
+            forget_deleted(archive)
         prune(spool, lambda log: _is_imported(archive, log))
     except OSError as error:
         result.problems.append(Problem(display_path(spool.folder), None, f"cannot be used: {error.strerror}"))

@@ -23,18 +23,18 @@ def prune(spool: Spool, is_imported: Callable[[Log], bool], now: float | None = 
     marker = os.path.join(spool.folder, "pruned")
     if os.path.exists(marker) and 0 <= _age(marker, now) < INTERVAL:
         return
-    reachable = _ReachableObjects(spool)
+    named = _ReachableObjects(spool)
     # Most of the reading is done before hooks are kept waiting.
-    reachable.gather()
+    named.gather()
     old = _old_objects(spool, now)
     with suppress(TimeoutError), spool.locked(0, shared=False):
         expired = [log for log in spool.logs() if _has_expired(log, is_imported, now)]
         for log in expired:
-            _discard(spool, log)
+            discard(spool, log)
         for name in files.list_folder(spool.snapshots.indexes):
             if _age(path := os.path.join(spool.snapshots.indexes, name), now) > KEEP_INDEX:
                 os.unlink(path)
-        kept = reachable.gather()
+        kept = named.gather()
         for name, path in old.items():
             if name not in kept:
                 with suppress(FileNotFoundError):
@@ -52,7 +52,7 @@ def _has_expired(log: Log, is_imported: Callable[[Log], bool], now: float) -> bo
     return is_imported(log) or len({event.tree for event in log.events()} - {None}) <= 1
 
 
-def _discard(spool: Spool, log: Log) -> None:
+def discard(spool: Spool, log: Log) -> None:
     """In one step, since what a kill left of a log would be read as a different history."""
     discarded = os.path.join(spool.folder, "discarded")
     shutil.rmtree(discarded, ignore_errors=True)
@@ -60,14 +60,26 @@ def _discard(spool: Spool, log: Log) -> None:
     shutil.rmtree(discarded)
 
 
+def stored_objects(spool: Spool) -> dict[str, str]:
+    """The path of each object, and of anything that a killed hook left there."""
+    folder = spool.snapshots.objects.folder
+    return {
+        start + rest: os.path.join(folder, start, rest)
+        for start in files.list_folder(folder)
+        for rest in files.list_folder(os.path.join(folder, start))
+    }
+
+
+def reachable(spool: Spool) -> set[str]:
+    return _ReachableObjects(spool).gather()
+
+
 def _old_objects(spool: Spool, now: float) -> dict[str, str]:
-    """The path of each object that is old enough to go, and of anything that a killed hook left there."""
-    folder, found = spool.snapshots.objects.folder, {}
-    for start in files.list_folder(folder):
-        for rest in files.list_folder(os.path.join(folder, start)):
-            with suppress(FileNotFoundError):
-                if _age(path := os.path.join(folder, start, rest), now) > KEEP_UNREACHABLE:
-                    found[start + rest] = path
+    found = {}
+    for name, path in stored_objects(spool).items():
+        with suppress(FileNotFoundError):
+            if _age(path, now) > KEEP_UNREACHABLE:
+                found[name] = path
     return found
 
 

@@ -152,7 +152,8 @@ class Planner:
             self._offer(step, file, change.before, "changed in a way that was not recorded")
 
     def _unknown(self, step: Step, file: FilePlan) -> None:
-        reason, committed = "its earlier content was not recorded", step.committed
+        fate = "held a text that was erased" if Doubt.ERASED in step.change.doubts else "was not recorded"
+        reason, committed = f"its earlier content {fate}", step.committed
         if committed and committed.side.whole:
             label = f"Committed version ({committed.commit[:7]})"
             self._offer(

@@ -65,6 +65,8 @@ def _operation(number: int | None) -> Operation:
         raise NotFound(
             "There is no revert to undo." if number is None else f"There is no operation {number}."
         )
+    if operation.purged:
+        raise NotFound(f"Operation {operation.id} was purged from the history, so it cannot be undone.")
     if operation.state != OperationState.DONE:
         raise NotFound(f"Operation {operation.id} is {operation.state}, so there is nothing to undo.")
     return operation

@@ -61,7 +61,12 @@ def search_words(query: Query) -> list[Hit]:
     rows = newest_first(_rows(query))[: query.limit]
     reader, marker = BodyReader(), matcher(query)
     texts = (row.text(reader) for row in rows)
-    return [hit(row, text, marker.spans(text, MARKED)) for row, text in zip(rows, texts, strict=True)]
+    pairs = zip(rows, texts, strict=True)
+    return [
+        hit(row, text, marker.spans(text, MARKED))
+        for row, text in pairs
+        if row.chunk_id not in reader.damaged
+    ]
 
 
 def _rows(query: Query) -> list[Row]:

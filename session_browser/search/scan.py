@@ -6,6 +6,7 @@ The window runs this in a process of its own, since only killing stops a regular
 import atexit
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -16,6 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from session_browser.domain.errors import SessionBrowserError
+from session_browser.locations import own_command
 from session_browser.search.hits import MARKED, Hit, hit
 from session_browser.search.query import Mode, Query, matcher
 from session_browser.store import search
@@ -32,6 +34,28 @@ class Job(Struct):
 def scan(archive: Archive, query: Query) -> Iterator[Hit]:
     """Hits as they are found, the newest session's first."""
     return islice(_scan(archive, query), query.limit)
+
+
+def scan_within(archive: Archive, query: Query, seconds: int) -> Iterator[Hit]:
+    """As `scan`, in a process that is killed if it takes longer."""
+    job = msgspec.json.encode(Job(os.fsencode(archive.path), query)) + b"\n"
+    try:
+        done = subprocess.run(own_command(__name__), input=job, stdout=subprocess.PIPE, timeout=seconds)
+        output, failure = (
+            done.stdout,
+            f"The search stopped unexpectedly (exit code {done.returncode})." * bool(done.returncode),
+        )
+    except subprocess.TimeoutExpired as error:
+        output, failure = (
+            error.stdout or b"",
+            f"The search was stopped after {seconds} s. Simplify the expression, or raise --timeout.",
+        )
+    for line in output.split(b"\n")[:-1]:
+        if isinstance(update := msgspec.json.decode(line, type=Hit | str), str):
+            raise SessionBrowserError(update)
+        yield update
+    if failure:
+        raise SessionBrowserError(failure)
 
 
 def _scan(archive: Archive, query: Query) -> Iterator[Hit]:

@@ -1,7 +1,9 @@
 """Opens the archive and hands out transactions."""
 
+import glob
 import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -32,7 +34,7 @@ _ADVICE = {
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that its folder is writable, or use --db",
     sqlite3.SQLITE_PERM: "cannot be opened: permission denied",
     sqlite3.SQLITE_NOTADB: "is not an SQLite database. Choose another with --db",
-    sqlite3.SQLITE_CORRUPT: "is damaged. Restore a backup, or move it aside and import again",
+    sqlite3.SQLITE_CORRUPT: "is damaged. `session-browser doctor --repair` saves all that can be read",
     sqlite3.SQLITE_IOERR: "could not be read or written: the disk may be full or failing",
 }
 
@@ -40,8 +42,11 @@ _ADVICE = {
 class _Database(peewee.SqliteDatabase):
     """Remembers every thread's connection, so that one thread can close them all."""
 
-    def __init__(self, path: Path, timeout: float) -> None:
-        super().__init__(str(path), pragmas=_PRAGMAS, timeout=timeout, check_same_thread=False)
+    def __init__(self, name: str, timeout: float, *, read_only: bool = False) -> None:
+        pragmas = _PRAGMAS | {"query_only": int(read_only)}
+        super().__init__(
+            name, pragmas=pragmas, timeout=timeout, check_same_thread=False, uri=name.startswith("file:")
+        )
         self.connections: list[sqlite3.Connection] = []
 
     def _initialize_connection(self, connection: sqlite3.Connection) -> None:
@@ -62,6 +67,7 @@ class Archive:
         self._migrations = migrations
         self._opening = threading.Lock()
         self._db: _Database | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +86,25 @@ class Archive:
         """All or nothing. Any commit survives a crash of the app; a `durable` one, a power cut too."""
         with self._transaction("BEGIN IMMEDIATE", durable):
             yield
+
+    @property
+    def is_read_only(self) -> bool:
+        """SQLite also needs to write beside the file."""
+        real = Path(os.path.realpath(self.path))
+        return real.is_file() and not (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK))
+
+    @contextmanager
+    def without_foreign_keys(self) -> Iterator[None]:
+        """Around a transaction on this thread."""
+        self._open().execute_sql("PRAGMA foreign_keys = OFF")
+        try:
+            yield
+        finally:
+            self._open().execute_sql("PRAGMA foreign_keys = ON")
+
+    def copies(self, kind: str) -> list[Path]:
+        """The files that an upgrade ("schema") or a repair ("damaged") has kept."""
+        return sorted(self.path.parent.glob(f"{glob.escape(self.path.name)}.{kind}-*[0-9]"))
 
     def copy_to(self, target: Path) -> None:
         """Write a consistent, compact copy."""
@@ -102,6 +127,8 @@ class Archive:
             db, self._db = self._db, None
         if db is not None:
             _close(db)
+        if self._scratch is not None:
+            self._scratch.cleanup()
 
     @contextmanager
     def _transaction(self, begin: str, durable: bool = False) -> Iterator[None]:
@@ -140,9 +167,11 @@ class Archive:
 
     def _open(self) -> peewee.SqliteDatabase:
         with self._opening:
-            if self._db is None:
+            if self._db is None and self.is_read_only:
+                self._db = self._open_read_only()
+            elif self._db is None:
                 self._create_file()
-                db = _Database(self.path, self._lock_seconds)
+                db = _Database(str(self.path), self._lock_seconds)
                 try:
                     self._prepare(db)
                 except BaseException:
@@ -150,6 +179,23 @@ class Archive:
                     raise
                 self._db = db
             return self._db
+
+    def _open_read_only(self) -> _Database:
+        """Leaves nothing beside the file. One of an earlier version is upgraded in a temporary copy."""
+        has_log = os.path.exists(f"{os.path.realpath(self.path)}-wal")
+        db = _Database(f"{self.path.as_uri()}?mode=ro{'' if has_log else '&immutable=1'}", self._lock_seconds)
+        try:
+            if stored_version(db, self._migrations) != latest_version(self._migrations):
+                self._scratch = tempfile.TemporaryDirectory(
+                    prefix="session-browser-", ignore_cleanup_errors=True
+                )
+                copy = Path(self._scratch.name, "archive.db")
+                db.execute_sql("VACUUM INTO ?", (str(copy),))
+                with Archive(copy, migrations=self._migrations) as upgraded, upgraded.reading():
+                    return _Database(str(copy), self._lock_seconds, read_only=True)
+            return _Database(db.database, self._lock_seconds, read_only=True)
+        finally:
+            _close(db)
 
     def _create_file(self) -> None:
         try:
@@ -170,7 +216,16 @@ class Archive:
             return
         if version:
             self._keep_copy(db, version)
-        upgrade(db, self._migrations)
+        try:
+            upgrade(db, self._migrations)
+        except Exception as error:
+            if not version or isinstance(error, SessionBrowserError) or self._explain(_code(error)):
+                raise
+            raise ArchiveError(
+                f"The archive {self.path} could not be upgraded from schema {version} ({error}). "
+                "It was not changed, and the earlier version still opens it. "
+                "`session-browser doctor --repair` rebuilds it for this one."
+            ) from error
 
     def _use_wal(self, connection: sqlite3.Connection) -> None:
         # Switching mode does not wait for other connections as other statements do.

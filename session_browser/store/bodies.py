@@ -2,19 +2,23 @@
 
 import hashlib
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import zstandard
 
-from session_browser.domain.changes import Change
+from session_browser.domain.changes import Change, Kind
 from session_browser.domain.errors import ArchiveError
-from session_browser.domain.messages import Part
+from session_browser.domain.messages import Part, Text
 from session_browser.store import sql
+from session_browser.store.binding import database
 
 # Neighbouring bodies repeat each other, so big chunks pack well, but each search hit unpacks one.
 CHUNK_BYTES = 2**18
+LOST_PARTS: list[Part] = [Text("[This was lost to damage in the archive.]")]
 _KEPT_CHUNKS = 16
 _SMALL_BYTES = 2**14
 _encode = msgspec.msgpack.Encoder().encode
@@ -46,8 +50,31 @@ def compress(data: bytes) -> bytes:
 def decompress(data: bytes) -> bytes:
     try:
         return _codecs.decompressor.decompress(data)
-    except zstandard.ZstdError as error:
-        raise ArchiveError(f"Part of the archive is damaged ({error}). Restore a backup.") from error
+    except (zstandard.ZstdError, MemoryError, TypeError) as error:  # a damaged header can claim any size
+        raise ArchiveError(
+            f"Part of the archive is damaged ({error}). Run `session-browser doctor --repair`."
+        ) from error
+
+
+def _damage_file(archive: str | Path) -> Path:
+    """Readers cannot write to the archive, so they leave word for the next import beside it."""
+    return Path(f"{archive}.recheck")
+
+
+def note_damage(chunk_ids: Iterable[int]) -> None:
+    with suppress(OSError), _damage_file(database.database).open("a") as file:
+        file.write("".join(f"{chunk_id}\n" for chunk_id in chunk_ids))
+
+
+def noticed_damage(archive: Path) -> set[int]:
+    with suppress(OSError, ValueError):
+        return set(map(int, _damage_file(archive).read_bytes().split()))
+    return set()
+
+
+def forget_damage(archive: Path) -> None:
+    with suppress(OSError):
+        _damage_file(archive).unlink()
 
 
 def digest(data: bytes) -> int:
@@ -64,8 +91,9 @@ def encode(value: list[Part] | Change) -> bytes:
 def drop_if_alone(chunk_id: int, size: int) -> None:
     """For a body that was just replaced: delete its chunk, if that held nothing else."""
     header = sql.scalar("SELECT substr(data, 1, 18) FROM chunk WHERE id = ?", chunk_id)
-    if header and zstandard.frame_content_size(header) == size:
-        sql.execute("DELETE FROM chunk WHERE id = ?", chunk_id)
+    with suppress(zstandard.ZstdError):
+        if header and zstandard.frame_content_size(header) == size:
+            sql.execute("DELETE FROM chunk WHERE id = ?", chunk_id)
 
 
 def drop_unused(session_id: int) -> None:
@@ -104,11 +132,12 @@ class BodyWriter:
 
 
 class BodyReader:
-    """Reads bodies, keeping the last few chunks unpacked."""
+    """Reads bodies, keeping the last few chunks unpacked. A damaged one is noted, and reads as a notice."""
 
     def __init__(self) -> None:
         self._chunks: dict[int, memoryview] = {}
         self._fetched: dict[int, bytes] = {}
+        self.damaged: set[int] = set()
 
     def expect(self, chunk_ids: Collection[int]) -> None:
         """Fetch the small ones among these at once, since each appended message has a chunk of its own."""
@@ -118,10 +147,14 @@ class BodyReader:
 
     def parts(self, chunk_id: int, start: int, size: int) -> list[Part]:
         body = self.chunk(chunk_id)[start : start + size]
+        if not body:
+            return list(LOST_PARTS)
         return msgspec.json.decode(body, type=list[Part]) if body[0] == ord("[") else _decode_parts(body)
 
     def change(self, chunk_id: int, start: int, size: int) -> Change:
         body = self.chunk(chunk_id)[start : start + size]
+        if not body:
+            return Change("(lost)", Kind.EDIT)
         return msgspec.json.decode(body, type=Change) if body[0] == ord("{") else _decode_change(body)
 
     def chunk(self, chunk_id: int) -> memoryview:
@@ -130,5 +163,10 @@ class BodyReader:
                 del self._chunks[next(iter(self._chunks))]
             query = "SELECT data FROM chunk WHERE id = ?"
             packed = self._fetched.pop(chunk_id, None) or sql.scalar(query, chunk_id)
-            self._chunks[chunk_id] = memoryview(decompress(packed or b""))
+            try:
+                self._chunks[chunk_id] = memoryview(decompress(packed or b""))
+            except ArchiveError:
+                self._chunks[chunk_id] = memoryview(b"")
+                note_damage({chunk_id} - self.damaged)
+                self.damaged.add(chunk_id)
         return self._chunks[chunk_id]

@@ -4,9 +4,17 @@ A session is read again from a copy without its backups, from an older copy, or 
 up. The archive may by then be the only place that holds the rest.
 """
 
+import re
+from itertools import islice
+
 from session_browser.diff.lines import normalise
 from session_browser.domain.changes import Change, Content, Doubt, Kind, Side
 from session_browser.domain.messages import Part, ToolCall
+from session_browser.store.bodies import LOST_PARTS
+from session_browser.store.text_index import text_of
+
+_WORD = re.compile(r"[^\s\"'`=:,;()\\]{6,}")
+_MOST_WORDS = 100
 
 
 def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
@@ -55,3 +63,14 @@ def _follows_from(side: Side, stored: Side) -> bool:
     if side.content is Content.TEXT:
         return normalise(side.data) == normalise(stored.data)
     return side.whole and side.data == stored.data
+
+
+def lost_words(new: list[Part], old: list[Part]) -> set[str]:
+    """What a message has lost by being written again, as when a secret is scrubbed from a transcript."""
+    if old == LOST_PARTS:
+        return set()
+    before, after = ("\n".join(map(text_of, parts)) for parts in (old, new))
+    if after.startswith(before):  # it has only grown
+        return set()
+    missing = set(_WORD.findall(before)).difference(_WORD.findall(after))
+    return {word for word in islice(missing, _MOST_WORDS) if word not in after}

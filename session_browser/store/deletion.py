@@ -90,3 +90,12 @@ def _delete_messages(condition: Expression) -> None:
     for batch in sql.batches(sql.tuples(rows)):
         text_index.update([(message_id, time, reader.parts(*body)) for message_id, time, *body in batch], [])
     Message.delete().where(condition).execute()
+    if reader.damaged:
+        text_index.rebuild()
+
+
+def remove_from_import(session: Session, message_ids: Collection[int]) -> None:
+    remove_messages(message_ids)
+    session.messages = messages.count_spoken(session)
+    session.save()
+    feed.announce(session.uid)

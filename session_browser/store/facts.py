@@ -8,6 +8,7 @@ from peewee import fn
 
 from session_browser.domain.annotations import TraceStep
 from session_browser.store import sql
+from session_browser.store.erased import Eraser
 from session_browser.store.models import FactValue, Trace
 
 SESSION = 0  # stands for the session itself where a turn's id goes
@@ -15,7 +16,7 @@ VALUE = fn.coalesce(FactValue.own, FactValue.source)
 
 
 def _text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return Eraser.stored().json(msgspec.json.encode(value).decode())
 
 
 def _value(text: str | None) -> Any:

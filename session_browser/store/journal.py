@@ -77,7 +77,7 @@ def get(operation_id: int) -> Operation | None:
 
 
 def history() -> list[Operation]:
-    return list(Operation.select().order_by(Operation.id.desc()))
+    return list(Operation.select().where(~Operation.purged).order_by(Operation.id.desc()))
 
 
 def pending() -> list[Operation]:
@@ -86,7 +86,7 @@ def pending() -> list[Operation]:
 
 def latest_revert() -> Operation | None:
     """The newest revert that is still in force."""
-    reverts = Operation.select().where(Operation.kind == "revert", _IN_FORCE)
+    reverts = Operation.select().where(Operation.kind == "revert", _IN_FORCE, ~Operation.purged)
     found: Operation | None = reverts.order_by(Operation.id.desc()).first()
     return found
 
@@ -168,3 +168,25 @@ def reverts_in_force(session_uid: str, also: Collection[int]) -> list[int]:
     wanted = (Operation.session_uid == session_uid) | sql.is_in(Operation.id, also)
     rows = Operation.select(Operation.id).where(_IN_FORCE, Operation.undoes_id.is_null(), wanted)
     return list(rows.order_by(Operation.id).scalars())
+
+
+def purge(
+    operation_ids: Collection[int] | None = None, *, session_uids: Collection[str] | None = None
+) -> int:
+    """Drop the files of these operations, of these sessions' or of all, after which they cannot be undone.
+
+    Their marks stay, so that reverted work is still known as that. Gives how many there were.
+    """
+    wanted = Operation.select(Operation.id).where(
+        ~Operation.purged, Operation.state != OperationState.PENDING
+    )
+    if operation_ids is not None:
+        wanted = wanted.where(sql.is_in(Operation.id, operation_ids))
+    if session_uids is not None:
+        wanted = wanted.where(sql.is_in(Operation.session_uid, session_uids))
+    ids = list(wanted.scalars())
+    OperationFile.delete().where(sql.is_in(OperationFile.operation_id, ids)).execute()
+    Operation.update(purged=True, label="", folders="[]").where(sql.is_in(Operation.id, ids)).execute()
+    if ids:
+        feed.announce("")
+    return len(ids)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from session_browser import files
 from session_browser.domain.errors import ArchiveError, Conflict, WriteFailed
-from session_browser.store import bodies, sql
+from session_browser.store import bodies, damage, sql
 from session_browser.store.archive import Archive
-from session_browser.store.models import Chunk, Session
 
 
 def find_damage() -> list[str]:
@@ -15,13 +14,9 @@ def find_damage() -> list[str]:
     found += sorted(
         {f"{row[0]} has rows whose {row[2]} is gone" for row in sql.execute("PRAGMA foreign_key_check")}
     )
-    chunks = Chunk.select(Session.uid, Chunk.data).join(Session, on=Session.id == Chunk.session_id)
-    for uid, packed in chunks.tuples().iterator():
-        try:
-            bodies.decompress(packed)
-        except ArchiveError:
-            found.append(f"stored text of session {uid} is damaged")
-    return found
+    if chunks := damage.damaged_chunks():
+        bodies.note_damage(chunks)
+    return found + [f"stored text of session {each.uid} is damaged" for each in damage.sessions_of(chunks)]
 
 
 def back_up(archive: Archive, target: Path) -> None:

@@ -1,13 +1,15 @@
 """Keeps imported sessions in step with what their readers yield."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from session_browser.domain import paths
 from session_browser.domain.export_schema import FORMAT
+from session_browser.domain.messages import MessageKind
 from session_browser.domain.records import Batch, TurnRecord
 from session_browser.store import edits, facts, links, sessions, sql
+from session_browser.store.erased import Eraser
 from session_browser.store.messages import set_order
-from session_browser.store.models import Session
+from session_browser.store.models import Message, Session, SourceSession, Turn
 from session_browser.store.writer import SessionWriter
 
 
@@ -35,14 +37,17 @@ def write(
     link_source(session, file_id)
     writer = SessionWriter(session, file_id if leads else None)
     if batch.custom_title and not session.custom_title:
-        session.custom_title, writer.changed = batch.custom_title, True
+        session.custom_title, writer.changed = Eraser.stored().value(batch.custom_title), True
     if batch.archived is not None and not exported:
         writer.changed |= _follow_archived(session, batch.archived)
     if existing and (workspace := batch.columns.get("workspace")) and workspace != session.workspace:
         edits.rebase(session.id, session.workspace, workspace, batch.edits.values())
     times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
     span = {"created_at": min(times), "updated_at": max(times)} if times else {}
-    for column, value in (batch.columns | span).items():
+    titles = {
+        name: Eraser.stored().value(text) for name, text in batch.columns.items() if name == "source_title"
+    }
+    for column, value in (batch.columns | titles | span).items():
         if getattr(session, column) != value:
             setattr(session, column, value)
             writer.changed = True
@@ -53,6 +58,7 @@ def write(
     session.unread |= session.messages > spoken and not exported and _counts_as_unread(session)
     if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
         session.created_at, session.updated_at = batch.created, batch.updated
+    batch.lost_words = writer.lost_words
     writer.put_usage(batch.usage.values())
     for fact in batch.facts.values():
         turn_id = writer.turn_id(fact.turn) or facts.SESSION
@@ -122,3 +128,25 @@ def reconcile(
     if changed:
         sessions.announce(session_id)
     return changed
+
+
+def stale_messages(
+    session_id: int, file_id: int, keys: Collection[str], turn_keys: Collection[str], *, is_log: bool
+) -> list[Message]:
+    """Those that were taken out of the middle of a turn. A file that lost its end may just be half written.
+
+    A store prunes its rows by itself, so there only raw records count, whose keys change with their text.
+    """
+    if SourceSession.select().where(SourceSession.session_id == session_id).count() > 1:
+        return []
+    own = Turn.select(Turn.id, Turn.key).where(Turn.session_id == session_id, Turn.file_id == file_id)
+    turns = {turn_id for turn_id, key in sql.tuples(own) if key in turn_keys}
+    columns = (Message.id, Message.key, Message.turn_id, Message.kind)
+    stored = list(Message.select(*columns).where(Message.session_id == session_id).order_by(Message.position))
+    last = max((at for at, message in enumerate(stored) if message.key in keys), default=0)
+    missing = (
+        each
+        for each in stored[:last]
+        if each.key not in keys and (each.turn_id is None or each.turn_id in turns)
+    )
+    return [each for each in missing if is_log or each.kind == MessageKind.UNRECOGNISED]

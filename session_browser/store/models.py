@@ -343,6 +343,7 @@ class Operation(BaseModel):
     folders = TextField()  # JSON: the folders it creates
     undoes_id = IntegerField(null=True, constraints=_references("operation", "NO ACTION"))
     undone = BooleanField(default=False)
+    purged = BooleanField(default=False, constraints=[SQL("DEFAULT 0")])  # only its marks are left
 
     @property
     def title(self) -> str:
@@ -374,6 +375,18 @@ class RevertedTurn(BaseModel):
     id = AutoField()
     operation_id = IntegerField(constraints=_references("operation"))
     turn_id = IntegerField(constraints=_references("turn"))
+
+
+class ErasedText(BaseModel):
+    """Enough to recognise a text, and not to recover it. See `erased.py`."""
+
+    id = AutoField()
+    length = IntegerField()
+    offset = IntegerField()
+    anchor = BlobField()
+    checksum = IntegerField()
+    salt = BlobField()
+    digest = BlobField()
 
 
 class SessionChange(BaseModel):

@@ -12,6 +12,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import MessageKind, ToolCall, plain_text
 from session_browser.domain.records import MessageRecord
 from session_browser.store import bodies, edit_index, edits, messages, sessions, sql
+from session_browser.store.erased import Eraser
 from session_browser.store.models import Edit, Message, Recording, RevertMark, Session, Source, UnfinishedTurn
 from session_browser.store.writer import SessionWriter, Uncertainty
 
@@ -123,8 +124,9 @@ def save_progress(session: Session, stamp: str, complete: bool) -> None:
 def put(placed: Iterable[tuple[Placement, Change]]) -> None:
     """A row that is there already is updated in place, because revert marks refer to it."""
     by_session: dict[int, list[tuple[Placement, Change]]] = defaultdict(list)
+    eraser = Eraser.stored()
     for place, change in placed:
-        by_session[place.session_id].append((place, change))
+        by_session[place.session_id].append((place, eraser.change(change) if eraser else change))
     attributes = "original_path, kind, fidelity, added, removed"
     columns = f"turn_id, time, recorded, digest, {attributes}, chunk_id, start, size"
     for session_id, members in by_session.items():

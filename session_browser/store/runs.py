@@ -162,3 +162,7 @@ def override_expiry(session_uid: str) -> int | None:
     """None if there is no override, or it has expired."""
     row = _of_sessions(WorkspaceOverride, session_uid).where(WorkspaceOverride.expires > clock.now()).first()
     return None if row is None else int(row.expires)
+
+
+def any_running() -> bool:
+    return bool(Run.select().exists())

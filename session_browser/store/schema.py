@@ -12,7 +12,7 @@ from session_browser.domain import clock
 from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
-from session_browser.store.models import TABLES, ArchiveCreation, RevertedTurn
+from session_browser.store.models import TABLES, ArchiveCreation, ErasedText, RevertedTurn
 
 if TYPE_CHECKING:
     from playhouse.migrate import Operation, SqliteMigrator
@@ -28,8 +28,14 @@ def _add_reverted_turns(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _add_erasing(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    migrator.database.create_tables([ErasedText], safe=False)
+    migrator.database.execute_sql("ALTER TABLE operation ADD COLUMN purged INTEGER NOT NULL DEFAULT 0")
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
-MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns,)
+MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing)
 
 
 def latest_version(migrations: Sequence[Migration] = MIGRATIONS) -> int:

@@ -3,12 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from session_browser.domain.errors import ArchiveError
 from session_browser.domain.records import Problem
 from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, sessions, sql
+from session_browser.store.erased import Eraser
 from session_browser.store.models import Session, Source, SourceProblem
 
 _KEPT_PROBLEMS = 100  # per file, and per session in it
@@ -37,12 +40,15 @@ def by_name(names: Iterable[str] | None = None) -> dict[str, SourceState]:
 
 def cursor(source_id: int) -> bytes | None:
     packed = sql.scalar("SELECT cursor FROM source WHERE id = ?", source_id)
-    return None if packed is None else bodies.decompress(packed)
+    with suppress(ArchiveError):  # without it, the file is just read from its start
+        return None if packed is None else bodies.decompress(packed)
+    return None
 
 
 def save(path: Path | Url, agent: str, version: int, fingerprint: str | None, position: bytes | None) -> int:
     name = os.fsencode(str(path))
-    packed = None if position is None else bodies.compress(position)
+    # A reader's saved state can quote the transcript.
+    packed = None if position is None or Eraser.stored().found_in(position) else bodies.compress(position)
     values = {"agent": agent, "version": version, "fingerprint": fingerprint, "cursor": packed}
     if (source_id := sql.scalar("SELECT id FROM source WHERE path = ?", name)) is None:
         return int(Source.insert(path=name, **values).execute())

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from session_browser.domain.messages import Attachment, Part, ToolCall
 from session_browser.store import sql
+from session_browser.store.bodies import BodyReader
 
 Entry = tuple[int, int | None, list[Part]]  # a message's id, time and parts
 ID_MASK = 2**32 - 1
@@ -88,6 +89,23 @@ def deferred_indexing() -> Iterator[None]:
     finally:
         _deferred.texts = None
     sql.execute_many(_INSERT, sorted(texts.items()))
+
+
+def rebuild() -> None:
+    """For when a text that was indexed is lost, so that its entry cannot be removed."""
+    if _deferred.texts:
+        _deferred.texts.clear()
+    sql.execute("INSERT INTO message_text (message_text) VALUES ('delete-all')")
+    reader = BodyReader()
+    rows = sql.execute(
+        "SELECT id, time, chunk_id, start, size FROM message ORDER BY chunk_id, start"
+    ).fetchall()
+    for batch in sql.batches(rows):
+        texts = [
+            (row_key(message_id, time), indexed_text(reader.parts(*body)))
+            for message_id, time, *body in batch
+        ]
+        sql.execute_many(_INSERT, sorted(texts))
 
 
 def purge_step() -> bool:

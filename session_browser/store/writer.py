@@ -12,7 +12,8 @@ from session_browser.domain.messages import SPOKEN, Action, Effects, MessageKind
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, edit_index, sql, text_index
-from session_browser.store.completeness import lacks_content, lacks_outcome
+from session_browser.store.completeness import lacks_content, lacks_outcome, lost_words
+from session_browser.store.erased import Eraser
 from session_browser.store.models import Session
 
 _MESSAGE_COLUMNS = (
@@ -72,6 +73,8 @@ class SessionWriter:
         self.changed = False
         self._file_id = file_id
         self._turn_ids: dict[str, int] = {}
+        self._eraser, self._met_damage = Eraser.stored(), False
+        self.lost_words: set[str] = set()  # that messages had before they were replaced
 
     def put_turn(self, record: TurnRecord) -> int:
         query = (
@@ -126,15 +129,31 @@ class SessionWriter:
 
     def put_content(self, messages: Collection[MessageRecord], edits: Collection[EditRecord]) -> None:
         """Store both kinds together, since an edit repeats its call's text and so packs into little."""
+        if self._eraser:
+            messages = [self._without_erased(record) for record in messages]
+            edits = [self._edit_without_erased(record) for record in edits]
         body_writer = bodies.BodyWriter(self.session.id)
         self._put_messages(self._with_watched(messages), body_writer)
         stored = self._put_edits(self._without_recorded(edits), body_writer)
         edit_index.put_unless_in_call(self.session.id, stored, messages)
         body_writer.flush()
+        if self._met_damage:
+            text_index.rebuild()
+
+    def _without_erased(self, record: MessageRecord) -> MessageRecord:
+        if not self._eraser.found_in(bodies.encode(record.parts)):
+            return record
+        return msgspec.structs.replace(record, parts=[self._eraser.part(part) for part in record.parts])
+
+    def _edit_without_erased(self, record: EditRecord) -> EditRecord:
+        change = self._eraser.change(record.change)
+        return (
+            record if change is record.change else msgspec.structs.replace(record, change=change, lines=None)
+        )
 
     def append(self, record: MessageRecord, turn_id: int) -> None:
         """Add a message known to be new to a native session, in half the statements of `put_content`."""
-        session = self.session
+        session, record = self.session, self._without_erased(record) if self._eraser else record
         body, _, values = _encode_message(record, turn_id)
         row = (self._last_position("message") + 1, session.id, *values, *bodies.store_alone(session.id, body))
         message_id = sql.execute(f"INSERT {_INTO_MESSAGE}", None, *row).lastrowid
@@ -184,6 +203,7 @@ class SessionWriter:
                 removed.append((old[0], old[3], former))
                 bodies.drop_if_alone(old[5], old[7])
                 self._retitle(record, turn_id, former)
+                self.lost_words |= lost_words(record.parts, former)
                 former_times |= {old[3]} - {record.time}
             session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
             rows.append((*identity, session.id, *values, *body_writer.add(body)))
@@ -195,6 +215,7 @@ class SessionWriter:
             span = "SELECT min(time), max(time) FROM message WHERE session_id = ?"
             session.created_at, session.updated_at = sql.execute(span, session.id).fetchone()
         self.changed |= bool(rows)
+        self._met_damage |= bool(reader.damaged)
 
     def _is_less_complete(self, record: MessageRecord, stored: list[Part]) -> bool:
         return not self.session.native and lacks_outcome(record.parts, stored)

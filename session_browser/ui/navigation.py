@@ -105,7 +105,7 @@ class Navigation(QObject):
             self._tasks.start(self.mark_read([view.session]))
 
     async def mark_read(self, seen: Iterable[Session]) -> None:
-        if unread := [session for session in seen if session.unread]:
+        if unread := [session for session in seen if session.unread and not self._browser.is_read_only]:
             await self._browser.mark_read(unread)
             self._sessions.update_sessions(await self._browser.sessions([each.uid for each in unread]))
 

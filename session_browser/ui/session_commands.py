@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QCheckBox, QPlainTextEdit
 
+from session_browser.api import erasing
 from session_browser.domain.text import count, one_line
 from session_browser.recorder.agents import AGENTS
 from session_browser.store.filters import SessionFilter
@@ -136,15 +137,23 @@ class SessionCommands(Commands):
     async def _delete(self, scope: Scope) -> None:
         session = scope.view.session
         text = (
-            "It is erased from the archive with its subagents, and its turns can no longer be "
+            "It is erased from the archive and the recorder with its subagents, "
+            " and its turns can no longer be "
             f"reverted. Forks stay. {FILES_STAY}"
         )
         if not session.native:
             text += " The agent’s own copy is not touched, and imports will pass over it."
-        if await dialogs.ask(
-            self._window, f"Delete “{one_line(session.title, 50)}”?", text, "Delete session"
-        ):
-            await self._store.sessions.delete(session.uid)
+        reverts = sum(entry.operation.session_uid == session.uid for entry in await self._browser.history())
+        purge = QCheckBox(
+            f"Also purge its {count(reverts, 'revert')} from the history, with the copies of files"
+        )
+        title = f"Delete “{one_line(session.title, 50)}”?"
+        with dialogs.disposing(
+            dialogs.Question(self._window, title, text, "Delete session", *[purge] * bool(reverts))
+        ) as dialog:
+            if not await dialogs.accepted(dialog):
+                return
+            await self._store.sessions.delete(session.uid, purge_history=purge.isChecked())
             self._status.say(f"Deleted “{one_line(session.title, 60)}”.")
 
 
@@ -237,6 +246,19 @@ class ArchiveCommands(Commands):
             self._status.say(f"Backing up to {path.name}…")
             await self._store.backup(path)
             self._status.say(f"Backed up to {path}.")
+
+    @action("archive", "E&rase a Text Everywhere…")
+    async def _erase_text(self) -> None:
+        title, hint = "Erase a text everywhere", "A leaked key or password"
+        if text := await dialogs.ask_text(self._window, title, erasing.WARNING, "Erase", hint=hint):
+            self._status.say("Erasing…")
+            self._status.say(await self._browser.erase_text(text))
+
+    @action("archive", "Purge Revert &History…")
+    async def _purge_history(self) -> None:
+        text = f"The history’s copies of files are erased, and those reverts can no longer be undone. {FILES_STAY}"
+        if await dialogs.ask(self._window, "Purge the revert history?", text, "Purge history"):
+            self._status.say(f"Purged {count(await self._browser.purge_history(), 'operation')}.")
 
     @action("archive", "&Prune Sessions…")
     async def _prune(self) -> None:

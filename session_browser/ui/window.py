@@ -109,7 +109,7 @@ class ArchiveFollower:
         try:
             recovered = await self._browser.recover()
         except SessionBrowserError as error:
-            window.welcome.say("The archive cannot be opened", str(error))
+            window.welcome.show_failure(str(error), can_repair="--repair" in str(error))
             window.show_welcome(True)
             window.menuBar().setEnabled(False)
             raise

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from session_browser.api import records
 from session_browser.api.engine import Engine, Feed
+from session_browser.api.erasing import erase_text
 from session_browser.api.store import Store
 from session_browser.domain.annotations import Comment
 from session_browser.export.formats import export_to_file
@@ -24,7 +25,7 @@ from session_browser.revert.undo import plan_undo
 from session_browser.search.hits import Hit, search_words
 from session_browser.search.query import Query
 from session_browser.search.scan import messages_with
-from session_browser.store import feed, labels, messages, review, sessions
+from session_browser.store import feed, journal, labels, messages, review, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
@@ -70,6 +71,7 @@ class Browser:
         self.store = Store(path)
         self._engine = self.store.engine
         self.path = self._engine.archive.path
+        self.is_read_only = self._engine.archive.is_read_only
         self.feed = Feed(self._engine)
         self.review = ReviewWriter(self._engine)
 
@@ -78,6 +80,12 @@ class Browser:
 
     async def recover(self) -> list[str]:
         return await self._engine.operate(recover)
+
+    async def erase_text(self, text: str) -> str:
+        return await self._engine.operate(lambda archive: erase_text(archive, text))
+
+    async def purge_history(self) -> int:
+        return await self._engine.write(journal.purge, erases=True)
 
     async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
         return await self._engine.read(
