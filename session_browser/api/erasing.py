@@ -8,9 +8,9 @@ from session_browser.store.archive import Archive
 from session_browser.store.erased import Eraser
 
 WARNING = (
-    "It is erased from every session, from search, from the revert history and from the recorder, and later imports "
-    "leave it out. An edit that holds it loses its exact bytes. Agents' own files, your projects and your backups "
-    "keep it, so a leaked key still has to be revoked."
+    "It is erased from every session, from search, from the revert history and from the recorder, and later "
+    "imports leave it out. An edit that holds it loses its exact bytes. Agents' own files, your projects and "
+    "your backups keep it, so a leaked key still has to be revoked."
 )
 
 

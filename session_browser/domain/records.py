@@ -126,6 +126,8 @@ class Checkpoint(Struct):
 class Restart(Struct):
     """Comes first when the stored cursor no longer fits the source, which is then read from its start."""
 
+    of_log: bool = False  # agents only append to these, so what has gone from one was taken out on purpose
+
 
 SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRecord | FactRecord | TraceRecord
 Record = SessionData | Problem | Checkpoint | Restart

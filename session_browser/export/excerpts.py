@@ -1,7 +1,7 @@
 """Some turns, or a diff, as masked Markdown for the clipboard."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from session_browser.diff.net import net_changes
 from session_browser.export import markdown
@@ -12,9 +12,6 @@ from session_browser.history.shown import shown_changes
 from session_browser.store import edits, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
-
-if TYPE_CHECKING:
-    pass
 
 
 class Excerpt(NamedTuple):

@@ -46,6 +46,7 @@ class Piece:
     problems: list[Problem] = field(default_factory=list)
     cursor: bytes | None = None
     restarted: bool = False
+    is_rewritten_log: bool = False
     first: bool = False
     last: bool = False
 
@@ -144,6 +145,7 @@ def _read(index: int, task: Task) -> Iterator[Piece]:
             piece.cursor, reached = record.cursor, True
         elif isinstance(record, Restart):
             piece.restarted = fresh = True
+            piece.is_rewritten_log |= record.of_log
         else:
             piece.add(record)
             empty = False

@@ -161,7 +161,7 @@ def run_import(
     tally = ImportCounts(problems=list(discovery.problems))
     present = {str(found.path) for found in discovery.found}
     for session in damage.mend(archive, look_around=not partial):
-        what = f"stored text of session {session.uid} was damaged, and is read again where its source still has it"
+        what = f"text of session {session.uid} was damaged, and is read again if its source still has it"
         tally.problems.append(Problem(display_path(archive.path), None, what))
     if restore_deleted:
         with archive.writing():

@@ -21,6 +21,6 @@ def repair_and_import(path: Path) -> str:
         result.damaged_tables
     )
     return (
-        f"Saved {count(result.sessions, 'session')} into a new archive, and read {count(len(files), 'source')} "
-        f"again.{lost} The old file is kept as {result.old_file}."
+        f"Saved {count(result.sessions, 'session')} into a new archive, and read "
+        f"{count(len(files), 'source')} again.{lost} The old file is kept as {result.old_file}."
     )

@@ -57,7 +57,7 @@ class SourceImport:
     def __init__(self, found: Found, fingerprint: str, rereading: bool, tally: ImportCounts) -> None:
         self._path, self._reader = found
         self._fingerprint, self._rereading, self._tally = fingerprint, rereading, tally
-        self._restarted = False
+        self._is_rewritten_log = False
         self._lost_words: dict[int, set[str]] = defaultdict(set)
         self._agents: dict[str, str] = {}
         self._keys: dict[int, _Keys] = defaultdict(_Keys)
@@ -69,7 +69,7 @@ class SourceImport:
         `tally` is that of the transaction alone, since one that fails has stored nothing.
         """
         self._rereading |= piece.restarted
-        self._restarted |= piece.restarted
+        self._is_rewritten_log |= piece.is_rewritten_log
         self._agents |= piece.agents
         reader, fingerprint = self._reader, self._fingerprint if piece.last else None
         cursor = None if self._rereading and not piece.last else piece.cursor
@@ -91,7 +91,7 @@ class SourceImport:
                 continue
             keys = self._keys[session_id]
             stale = mirror.stale_messages(
-                session_id, file_id, keys.messages, keys.turns, is_log=self._restarted
+                session_id, file_id, keys.messages, keys.turns, is_log=self._is_rewritten_log
             )
             if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
                 tally.changed.add(session_id)
@@ -99,7 +99,7 @@ class SourceImport:
         if piece.last:
             for session_id, words in self._lost_words.items():
                 # Only a log is never rewritten by its agent, so only there does a lost word mean a secret.
-                rewriting.erase_scrubbed(session_id, words if self._restarted else ())
+                rewriting.erase_scrubbed(session_id, words if self._is_rewritten_log else ())
                 tally.scrubbed = True
 
     def _remove(self, session_id: int, stale: list[Message], tally: ImportCounts) -> None:

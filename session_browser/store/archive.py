@@ -183,7 +183,9 @@ class Archive:
     def _open_read_only(self) -> _Database:
         """Leaves nothing beside the file. One of an earlier version is upgraded in a temporary copy."""
         has_log = os.path.exists(f"{os.path.realpath(self.path)}-wal")
-        db = _Database(f"{self.path.as_uri()}?mode=ro{'' if has_log else '&immutable=1'}", self._lock_seconds)
+        name = f"{self.path.as_uri()}?mode=ro{'' if has_log else '&immutable=1'}"
+        probe = _Database(name, self._lock_seconds)
+        db: peewee.SqliteDatabase = probe
         try:
             if stored_version(db, self._migrations) != latest_version(self._migrations):
                 self._scratch = tempfile.TemporaryDirectory(
@@ -193,9 +195,9 @@ class Archive:
                 db.execute_sql("VACUUM INTO ?", (str(copy),))
                 with Archive(copy, migrations=self._migrations) as upgraded, upgraded.reading():
                     return _Database(str(copy), self._lock_seconds, read_only=True)
-            return _Database(db.database, self._lock_seconds, read_only=True)
+            return _Database(name, self._lock_seconds, read_only=True)
         finally:
-            _close(db)
+            _close(probe)
 
     def _create_file(self) -> None:
         try:

@@ -33,7 +33,8 @@ def _is_sound(packed: bytes) -> bool:
 
 def _sample() -> list[int]:
     """Another stretch each time, which in a small archive is all of it."""
-    start, size, found = random.randrange(sql.next_id("chunk")), 0, []
+    found: list[int] = []
+    start, size = random.randrange(sql.next_id("chunk")), 0
     for condition in (">= ?", "< ?"):
         for chunk_id, length in sql.execute(
             f"SELECT id, length(data) FROM chunk WHERE id {condition}", start
@@ -50,7 +51,7 @@ def sessions_of(chunk_ids: Iterable[int]) -> list[Session]:
 
 
 def mend(archive: Archive, *, look_around: bool) -> list[Session]:
-    """Deal with the damage that was noticed, so that the import that follows restores it. Gives its sessions."""
+    """Clear away known damage, so that the import that follows restores it. Gives its sessions."""
     noticed = bodies.noticed_damage(archive.path)
     if not (noticed or look_around):
         return []

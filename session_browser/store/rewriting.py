@@ -143,8 +143,8 @@ def repack(session_id: int) -> None:
     used: dict[int, list[tuple[str, int, int, int]]] = defaultdict(list)
     for table in ("message", "edit"):
         query = f"SELECT chunk_id, id, start, size FROM {table} WHERE session_id = ? ORDER BY position"
-        for chunk_id, *place in sql.execute(query, session_id):
-            used[chunk_id].append((table, *place))
+        for chunk_id, row_id, start, size in sql.execute(query, session_id):
+            used[chunk_id].append((table, row_id, start, size))
     reader, writer = BodyReader(), BodyWriter(session_id)
     for chunk_id, rows in used.items():
         data = reader.chunk(chunk_id)
@@ -158,7 +158,7 @@ def repack(session_id: int) -> None:
 
 
 def erase_scrubbed(session_id: int, words: Collection[str]) -> None:
-    """These words have left the session's transcript. Its edits may still have them, from backups or snapshots."""
+    """These words have left the transcript. Edits may still have them, from backups or snapshots."""
     gone = set(words)
     reader = BodyReader()
     query = "SELECT chunk_id, start, size FROM message WHERE session_id = ? ORDER BY position"

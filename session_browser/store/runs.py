@@ -165,4 +165,4 @@ def override_expiry(session_uid: str) -> int | None:
 
 
 def any_running() -> bool:
-    return bool(Run.select().exists())
+    return bool(models.Run.select().exists())

@@ -95,9 +95,11 @@ def _copy_tables(old: sqlite3.Connection, new: Archive) -> list[str]:
             table = _Table(
                 old, model._meta.table_name, [field.column_name for field in model._meta.sorted_fields]
             )
-            sql.execute(f"DELETE FROM {table.name}")
-            insert = f"INSERT OR IGNORE INTO {table.name} ({table.columns}) VALUES ({', '.join('?' * table.width)})"
-            for row in table.rows():
+            marks = ", ".join("?" * table.width)
+            insert = f"INSERT OR IGNORE INTO {table.name} ({table.columns}) VALUES ({marks})"
+            for number, row in enumerate(table.rows()):
+                if not number:  # a table that a new archive starts with a row in keeps it until then
+                    sql.execute(f"DELETE FROM {table.name}")
                 with suppress(sqlite3.IntegrityError):
                     sql.execute(insert, *row)
             damaged += [table.name] * table.is_damaged
@@ -164,7 +166,7 @@ class _Table:
 
 
 def _restore_identities(old: sqlite3.Connection, damaged: list[str]) -> None:
-    """An index still names a lost session or turn. That keeps the person's notes on it, and import does the rest."""
+    """An index still names a lost session or turn, which keeps the person's notes on it."""
     if "session" in damaged:
         with suppress(*_UNREADABLE):
             names = dict(
@@ -179,7 +181,10 @@ def _restore_identities(old: sqlite3.Connection, damaged: list[str]) -> None:
                 ).on_conflict_ignore().execute()
     if "turn" in damaged:
         with suppress(*_UNREADABLE):
-            insert = "INSERT OR IGNORE INTO turn (id, session_id, key, number, copied, abandoned, vanished) VALUES (?1, ?2, ?3, ?1, 0, 0, 0)"
+            insert = (
+                "INSERT OR IGNORE INTO turn (id, session_id, key, number, copied, abandoned, vanished) "
+                "VALUES (?1, ?2, ?3, ?1, 0, 0, 0)"
+            )
             sql.execute_many(
                 insert,
                 old.execute("SELECT id, session_id, key FROM turn ORDER BY session_id, key").fetchall(),

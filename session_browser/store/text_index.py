@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from session_browser.domain.messages import Attachment, Part, ToolCall
 from session_browser.store import sql
-from session_browser.store.bodies import BodyReader
+from session_browser.store.bodies import LOST_PARTS, BodyReader
 
 Entry = tuple[int, int | None, list[Part]]  # a message's id, time and parts
 ID_MASK = 2**32 - 1
@@ -65,7 +65,7 @@ def indexed_text(parts: list[Part]) -> str:
 def update(removed: Iterable[Entry], added: Iterable[Entry]) -> None:
     """Swap index entries, in the transaction that changes the messages themselves."""
     deferred = _deferred.texts
-    gone = [(row_key(message_id, time), parts) for message_id, time, parts in removed]
+    gone = [(row_key(message_id, time), parts) for message_id, time, parts in removed if parts != LOST_PARTS]
     stored = [
         (key, indexed_text(parts)) for key, parts in gone if not deferred or deferred.pop(key, None) is None
     ]
@@ -101,10 +101,8 @@ def rebuild() -> None:
         "SELECT id, time, chunk_id, start, size FROM message ORDER BY chunk_id, start"
     ).fetchall()
     for batch in sql.batches(rows):
-        texts = [
-            (row_key(message_id, time), indexed_text(reader.parts(*body)))
-            for message_id, time, *body in batch
-        ]
+        loaded = ((row_key(message_id, time), reader.parts(*body)) for message_id, time, *body in batch)
+        texts = [(key, indexed_text(parts)) for key, parts in loaded if parts != LOST_PARTS]
         sql.execute_many(_INSERT, sorted(texts))
 
 

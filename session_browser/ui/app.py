@@ -19,8 +19,10 @@ from PySide6.QtCore import QObject, QTimer, qInstallMessageHandler
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QWidget
 
+from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import printable
 from session_browser.ingest.demo import unpack_sample
+from session_browser.ingest.repair import repair_and_import
 from session_browser.locations import archive_path, log_path, resource
 from session_browser.signals import stop_signals
 from session_browser.ui import dialogs
@@ -30,6 +32,7 @@ from session_browser.ui.settings import Preferences
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import ZOOMS, theme
 from session_browser.ui.timeline.header import FIGURES
+from session_browser.ui.widgets import Label, column, panel
 from session_browser.ui.window import MainWindow
 
 log = logging.getLogger(__name__)
@@ -150,15 +153,34 @@ def _without_offscreen_warnings(_kind: object, _context: object, message: str) -
 
 
 async def _main(options: Launch) -> int:
-    opening = sample_window(options.session, options.turn) if options.demo else own_window(options)
-    async with opening as window:
-        for number in stop_signals():
-            signal.signal(number, lambda *_: window.close())
-        if options.screenshot is not None:
-            return await _screenshot(window, options.screenshot)
-        with reporting_errors(window, window.tasks):
-            await window.closed.wait()
-    return 0
+    outcome = ""
+    while True:
+        opening = sample_window(options.session, options.turn) if options.demo else own_window(options)
+        async with opening as window:
+            for number in stop_signals():
+                signal.signal(number, lambda *_: window.close())
+            if options.screenshot is not None:
+                return await _screenshot(window, options.screenshot)
+            if outcome:
+                window.tasks.start(dialogs.show_message(window, "Repair", outcome), "background")
+            with reporting_errors(window, window.tasks):
+                await window.closed.wait()
+        if not window.wants_repair:
+            return 0
+        outcome = await repair(archive_path(options.db))
+
+
+async def repair(archive: Path) -> str:
+    """Runs between two windows, since no connection may be open. Says how it went."""
+    waiting = panel("pane", column(Label("Repairing the archive…", size=16), margins=(48, 36, 48, 36)))
+    waiting.setWindowTitle("Session Browser")
+    waiting.show()
+    try:
+        return await asyncio.to_thread(repair_and_import, archive)
+    except SessionBrowserError as error:
+        return str(error)
+    finally:
+        waiting.deleteLater()
 
 
 @asynccontextmanager
@@ -182,7 +204,10 @@ async def own_window(options: Launch) -> AsyncIterator[MainWindow]:
         async with sample_window() as sample:
             await sample.closed.wait()
 
-    window = MainWindow(Browser(archive_path(options.db)), Preferences())
+    browser = Browser(archive_path(options.db))
+    window = MainWindow(browser, Preferences(), own_home=not browser.is_read_only)
+    if browser.is_read_only:
+        window.setWindowTitle("Session Browser (read-only)")
     window.sample_requested.connect(lambda: window.tasks.once("sample", show_sample()))
     async with showing(window, options.session, options.turn):
         yield window

@@ -18,7 +18,7 @@ from session_browser.ui.theme import font
 from session_browser.ui.widgets import Label, button, column, row
 
 DialogT = TypeVar("DialogT", bound=QDialog)
-_DESTRUCTIVE = ("Delete", "Clear", "Forget")
+_DESTRUCTIVE = ("Delete", "Clear", "Forget", "Erase", "Purge")
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """The commands that export and copy."""
 
 import asyncio
+import shutil
+import tempfile
+import weakref
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -58,7 +60,7 @@ class ExportCommands(Commands):
             return
         choices, name, destination = asked
         if destination is not Destination.FILE:
-            path: Path | None = Path(self._scratch.name, name)
+            path: Path | None = Path(self._scratch, name)
         else:
             title = f"Export as {FORMATS[self._format].label}"
             path = await dialogs.choose_target(self._window, title, (self._folder or Path.home()) / name)
@@ -67,9 +69,11 @@ class ExportCommands(Commands):
             await self._write(session.uid, path, choices, destination)
 
     @cached_property
-    def _scratch(self) -> TemporaryDirectory[str]:
+    def _scratch(self) -> str:
         """Private, and removed when the program ends."""
-        return TemporaryDirectory(prefix="session-browser-export-", ignore_cleanup_errors=True)
+        folder = tempfile.mkdtemp(prefix="session-browser-export-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     async def _write(self, uid: str, path: Path, choices: Choices, destination: Destination) -> None:
         progress = Progress()

@@ -247,16 +247,16 @@ class ArchiveCommands(Commands):
             await self._store.backup(path)
             self._status.say(f"Backed up to {path}.")
 
-    @action("archive", "E&rase a Text Everywhere…")
+    @action("archive", "Erase a Text Ever&ywhere…")
     async def _erase_text(self) -> None:
         title, hint = "Erase a text everywhere", "A leaked key or password"
         if text := await dialogs.ask_text(self._window, title, erasing.WARNING, "Erase", hint=hint):
             self._status.say("Erasing…")
             self._status.say(await self._browser.erase_text(text))
 
-    @action("archive", "Purge Revert &History…")
+    @action("archive", "Pur&ge Revert History…")
     async def _purge_history(self) -> None:
-        text = f"The history’s copies of files are erased, and those reverts can no longer be undone. {FILES_STAY}"
+        text = f"Its copies of files are erased, and those reverts can no longer be undone. {FILES_STAY}"
         if await dialogs.ask(self._window, "Purge the revert history?", text, "Purge history"):
             self._status.say(f"Purged {count(await self._browser.purge_history(), 'operation')}.")
 

@@ -23,7 +23,9 @@ class Welcome(QFrame):
             button("Look again", actions.refresh.trigger),
         )
         self._offers = panel("", row(*offers, None, margins=(0, 6, 0, 0)))
-        content = panel("", column(self.title, self.detail, self._card, self._offers, spacing=12))
+        self.repair = button("Repair the archive", actions.repair.trigger, "primary")
+        parts = (self.title, self.detail, self._card, self._offers, row(self.repair, None))
+        content = panel("", column(*parts, spacing=12))
         content.setFixedWidth(680)
         self.setLayout(column(None, row(content), None, margins=(24, 0, 24, 60)))
         self.say("Looking for your sessions…", "")
@@ -33,6 +35,11 @@ class Welcome(QFrame):
         self.detail.setText(detail)
         self._card.hide()
         self._offers.hide()
+        self.repair.hide()
+
+    def show_failure(self, text: str, *, can_repair: bool) -> None:
+        self.say("The archive cannot be opened", text)
+        self.repair.setVisible(can_repair)
 
     def show_survey(self, survey: Survey) -> None:
         self.say(

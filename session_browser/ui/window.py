@@ -168,7 +168,7 @@ class MainWindow(QMainWindow):
         self.closed = asyncio.Event()
         self.failure: str | None = None  # the latest error shown
         self.browser, self._preferences, self._own_home = browser, preferences, own_home
-        self._borrowed = 0
+        self._borrowed, self.wants_repair = 0, False
         self.status, self.tasks = Status(), Tasks(self._report)
         self.commands = Actions(self.menuBar(), self, (MainWindow, *_ACTION_OWNERS))
         self.sessions = SessionPane(self.commands.search)
@@ -217,6 +217,7 @@ class MainWindow(QMainWindow):
             commands.refresh,
             commands.sources,
             commands.sample,
+            commands.repair,
             *commands.choices["recorder"].values(),
         ):
             item.setEnabled(self._own_home)
@@ -356,6 +357,19 @@ class MainWindow(QMainWindow):
     @action("open", "&Look for New Sessions", "F5")
     def _refresh(self) -> None:
         self._follower.refresh()
+
+    @action("archive", "Repa&ir Archive…")
+    def _repair(self) -> None:
+        self.tasks.once("repair", self._confirm_repair())
+
+    async def _confirm_repair(self) -> None:
+        text = (
+            "All that can be read is saved into a new archive, and your agents’ sessions are read again. "
+            "The old file is kept. The window closes meanwhile, and comes back."
+        )
+        if await dialogs.ask(self, "Repair the archive?", text, "Repair"):
+            self.wants_repair = True
+            self.close()
 
     @action("move", "&Next Turn", "Ctrl+Down")
     def _next_turn(self) -> None:

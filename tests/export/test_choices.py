@@ -23,7 +23,7 @@ def test_what_is_left_out_is_counted_where_it_was(archive):
     plant(archive)
     text = exported(archive, "md", turns=frozenset({1}), without=frozenset(Detail)).decode()
     assert "This is turn 1 of the session, with 1 other turn left out." in text
-    assert "Left out here: 1 thought, 2 tool calls, 1 notice." in text
+    assert "Left out here: 1 thought, 2 tool calls." in text
     assert "Left out here: the changes to 4 files." in text
     assert not any(word in text for word in ("I have", "DB_PASSWORD", "removed.py", "Log in"))
     with pytest.raises(NotFound, match="no turn 3"):

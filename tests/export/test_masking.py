@@ -2,20 +2,22 @@ import base64
 import io
 import json
 import re
+from urllib.parse import quote
 
 import msgspec
 import pytest
 
 from session_browser import settings
 from session_browser.domain.annotations import Anchor, Comment, Fact
-from session_browser.domain.errors import Invalid
-from session_browser.domain.messages import ToolCall
+from session_browser.domain.errors import Invalid, Refused
+from session_browser.domain.messages import Action, Text, ToolCall
 from session_browser.export.formats import export
 from session_browser.export.masking.custom import CustomPatterns
 from session_browser.export.masking.redactor import Redactor
 from session_browser.store import edits, facts, messages, sessions
 from tests.export.building import changed, exported, import_bytes, one_turn
 from tests.export.planted import CALL, COMMIT, IMAGE, PASSWORD, SIGNATURE, TAILS, TOKENS, plant
+from tests.export.shapes import CODE, SHAPES, planted
 
 BODY = [base64.b64encode(bytes(range(n, n + 48))).decode() for n in range(130, 140)]
 BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
@@ -59,13 +61,53 @@ def test_an_image_in_which_a_pattern_matches_by_chance_stays_whole(archive):
     assert exported(archive, "json", masked=True) == exported(archive, "json")
 
 
-def test_a_patch_is_never_altered_but_warns(archive):
+def test_a_patch_that_holds_a_secret_is_refused_by_file_and_line(archive):
     plant(archive)
-    report = export(archive, "s", "patch", out := io.BytesIO())
-    assert out.getvalue() == exported(archive, "patch")
-    assert report.warnings[0] == (
-        "A patch is never masked, and this one holds 3 secrets: removed.py, store.bin, hunk.txt"
-    )
+    with pytest.raises(Refused, match=r"removed.py:1, store.bin, hunk.txt:1"):
+        export(archive, "s", "patch", out := io.BytesIO())
+    assert out.getvalue() == b""
+    assert TOKENS["removed"].encode() in exported(archive, "patch", masked=False)
+    assert b"+two" in exported(archive, "patch", masked=True, turns=frozenset({2}))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_secret_is_masked_in_every_shape(archive, shape):
+    command, output, secret = planted(shape)
+    one_turn(archive, parts=[ToolCall("Bash", result=output, action=Action.RUN, summary=command)])
+    assert secret.encode() in exported(archive, "json")
+    assert secret.encode() not in exported(archive, "json", masked=True)
+
+
+@pytest.mark.parametrize("code", CODE)
+def test_code_stays_code(code):
+    assert Redactor(CustomPatterns()).value(code) == code
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [lambda text: quote(text, safe=""), lambda t: f"{t[:9]}\n{t[9:]}", lambda t: f"{t[:9]}\x1b[0m{t[9:]}"],
+)
+def test_a_secret_is_masked_wherever_else_it_stands_in_disguise(archive, disguise):
+    secret = "h4rbour/lantern+9orchard"
+    one_turn(archive, parts=[Text(f"Trying {disguise(secret)} now"), Text(f"DB_PASSWORD={secret}")])
+    text = exported(archive, "md", masked=True)
+    assert (b"h4rbour" in text, b"9orchard" in text, b"Trying" in text) == (False, False, True)
+
+
+def test_an_export_of_one_turn_quotes_no_other(archive):
+    plant(archive)
+    for kind in ("md", "html", "json", "atif", "pr"):
+        text = exported(archive, kind, turns=frozenset({2}))
+        assert (b"Rotate" in text, b"Please use" in text, b"Initech" in text) == (False, False, True)
+
+
+def test_the_pull_request_preset_fits_a_description(archive):
+    long = "".join(f"line {n} of a long file\n" for n in range(900)).encode()
+    changes = [changed(f"file{n}.txt", None, long) for n in range(40)]
+    one_turn(archive, "Write them all", [Text("All written.")], changes)
+    text = exported(archive, "pr", masked=True).decode()
+    assert len(text) <= 65_536
+    assert all(words in text for words in ("Write them all", "All written.", "and 28 more files"))
 
 
 def test_the_findings_say_where_without_giving_the_secret_away(archive):
@@ -78,8 +120,8 @@ def test_the_findings_say_where_without_giving_the_secret_away(archive):
 def test_a_masked_edit_imports_as_unknown_until_the_real_session_arrives(archive, fresh, tmp_path):
     plant(archive)
     import_bytes(fresh, tmp_path / "masked.json", exported(archive, "json", masked=True))
-    unknown = dict.fromkeys(("removed.py", "earlier.py", "store.bin", "hunk.txt"), "unknown")
-    assert fidelities(fresh) == unknown | {"clean.py": "exact"}
+    unknown = dict.fromkeys(("removed.py", "store.bin", "hunk.txt"), "unknown")
+    assert fidelities(fresh) == unknown | {"clean.py": "exact", "earlier.py": "patch"}
     assert json.loads(exported(fresh, "json"))["partial"] is True
 
     import_bytes(fresh, tmp_path / "whole.json", exported(archive, "json"))

@@ -89,7 +89,7 @@ def test_a_full_archive_says_so_and_keeps_what_it_had(archive):
 
 def test_a_failed_migration_takes_the_earlier_ones_with_it(archive):
     opened(archive.path)
-    with pytest.raises(peewee.OperationalError):
+    with pytest.raises(ArchiveError, match=r"could not be upgraded .*duplicate column.* It was not changed"):
         opened(archive.path, add_colour, add_colour)
     assert opened(archive.path) == latest_version()
     assert query(archive.path, "SELECT 1 FROM pragma_table_info('session') WHERE name = 'colour'") == []

@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 from PySide6.QtCore import Qt
@@ -27,17 +28,19 @@ async def test_an_export_is_previewed_and_saved_by_keyboard(project, launch, tmp
     dialog = await app.dialog(ExportDialog)
     await until(lambda: dialog.verdict.text().startswith("Masked"))
     assert "DB_PASSWORD=[masked:password]" in dialog.text.toPlainText()
-    assert "/home/alice" in dialog.findings.toPlainText()
+    assert "/home/alice" in [finding.value for finding in dialog.findings.listed]
 
-    keys(dialog, Key.Key_Down, Key.Key_Tab, Key.Key_End, Key.Key_Tab, "9")
+    keys(dialog, Key.Key_Down, Key.Key_Down, Key.Key_Tab, Key.Key_End, Key.Key_Tab, "9")
     await until(lambda: dialog.verdict.text().startswith("There is no turn 9"))
     assert not dialog.confirm.isEnabled()
     keys(dialog, Key.Key_Backspace, "2", *[Key.Key_Tab] * 5, Key.Key_Space)
     await until(lambda: "the changes to 1 file" in dialog.text.toPlainText())
     keys(dialog, Key.Key_Return)
-    assert (await app.dialog(QFileDialog)).findChild(QLineEdit, "fileNameEdit").text() == "rotate.html"
+    assert (await app.dialog(QFileDialog)).findChild(
+        QLineEdit, "fileNameEdit"
+    ).text() == "log-in-with-at-initech.html"
     await app.pick(tmp_path / "out.html")
-    assert (await app.status("Exported to")).endswith("Masked 3 secrets and 1 home folder.")
+    assert (await app.status("Exported to")).endswith("Masked 2 secrets and 1 home folder.")
     page = (tmp_path / "out.html").read_text("utf-8")
     assert ('id="turn-2"' in page, 'id="turn-1"' in page, PASSWORD in page) == (True, False, False)
 
@@ -88,3 +91,24 @@ async def test_a_pattern_is_checked_before_it_is_saved(launch):
     box.setPlainText("acme-\\d+\n\n")
     await press(dialog, "Save")
     await until(lambda: settings.value("mask_patterns") == ["acme-\\d+"])
+
+
+async def test_a_value_is_unmasked_and_another_masked_before_the_export_is_copied(project, launch):
+    plant(project.archive)
+    app = await launch()
+    await app.keys("Ctrl+E")
+    dialog = await app.dialog(ExportDialog)
+    await until(lambda: dialog.verdict.text().startswith("Masked"))
+    assert re.search(r"\d (KB|bytes)", texts(dialog))
+    place = [finding.value for finding in dialog.findings.listed].index(PASSWORD)
+    assert "turn 1 · after DB_PASSWORD" in dialog.findings.item(place).text()
+
+    dialog.findings.item(place).setCheckState(Qt.CheckState.Unchecked)
+    await until(lambda: PASSWORD in dialog.text.toPlainText())
+    assert dialog.text.find("Initech")
+    await press(dialog, "Mask selected text")
+    await until(lambda: "Done." in dialog.text.toPlainText() and "Initech" not in dialog.text.toPlainText())
+    await press(dialog, "Copy")
+    await app.status("Copied")
+    copied = QApplication.clipboard().text()
+    assert (PASSWORD in copied, "Initech" in copied, "[masked:github-token]" in copied) == (True, False, True)

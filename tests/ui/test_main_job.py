@@ -44,9 +44,10 @@ async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tm
     assert tree(moved) == worked_on
     assert "Reverted" not in app.drawn("Turn 3")
 
-    for index, name in enumerate(("md", "html", "json", "patch", "atif")):
+    for name in ("md", "html", "json", "patch", "atif"):
         app.choose("File", "Export", "This Session…")
-        (dialog := await app.dialog()).form.format.setCurrentIndex(index)
+        formats = (dialog := await app.dialog()).form.format
+        formats.setCurrentIndex(formats.findData(name))
         await press(dialog, "Export…")
         await app.pick(tmp_path / f"out.{name}")
         await app.status(f"Exported to {tmp_path / f'out.{name}'}")

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from session_browser.ui.app import sample_window
+from session_browser.ui.app import repair, sample_window
 from session_browser.ui.revert.preview import Preview
 from session_browser.ui.theme import Colours, theme
 from session_browser.ui.window import MainWindow
@@ -140,3 +140,19 @@ def test_opening_an_unknown_session_fails_with_its_name(tmp_path):
     done = run("--open", "nope", "--screenshot", tmp_path / "shot.png")
     assert done.returncode == 1
     assert "No session has the id “nope”" in done.stderr
+
+
+async def test_a_damaged_archive_offers_its_repair(project, launch_live, show):
+    project.session().turn("Keep me")
+    project.archive.close()
+    with (path := project.archive.path).open("r+b") as file:
+        file.truncate(path.stat().st_size - 4096)
+    app = await launch_live(settle=False)
+
+    await press(app.window.welcome, "Repair the archive")
+    await press(await app.dialog(), "Repair")
+    await until(app.window.closed.is_set, 3)
+    await show.stack.aclose()
+
+    assert app.window.wants_repair
+    assert (await repair(path)).startswith("Saved 1 session")

@@ -20,9 +20,7 @@ _USUAL_FOLDER = rb"(?:desktop|documents|downloads|library|projects?|src|code|wor
 _FILE = rb"(?:[\w.-]{1,60}/){0,12}[\w-]{1,60}\.(?!html|png|svg|jpg)[a-z]{1,5}\b"
 _INSIDE = re.compile(rb"(?i)/(?:\.\w|%b|%b)" % (_USUAL_FOLDER, _FILE))
 _LEADS = (b"HOME=", b"PWD=", b"file://", b"cd ")
-_NOBODY = frozenset(
-    b"node runner app appuser user username ubuntu vscode linuxbrew jovyan Shared Public".split()
-)
+_NOBODY = frozenset(b"node runner app appuser user username ubuntu linuxbrew jovyan Shared Public".split())
 
 
 class Homes:
