@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from session_browser import __version__
 from session_browser.cli import output
 from session_browser.cli.command import JSON, Argument, command, recover_reverts, with_archive
-from session_browser.domain.errors import SessionBrowserError
+from session_browser.domain.errors import SessionBrowserError, WriteFailed
 from session_browser.domain.text import count
 from session_browser.locations import archive_path
 
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
         action="store_true",
         help="first copy all that can be read into a new archive, and keep the old file",
     ),
+    Argument(
+        "--report",
+        metavar="FILE",
+        nargs="?",
+        const="-",
+        help="write the shapes of records that were not understood, without their content, for a bug report",
+    ),
     JSON,
 )
 def doctor(options: Namespace) -> int:
@@ -38,7 +45,26 @@ def doctor(options: Namespace) -> int:
     with Archive(archive_path(options.db)) as archive:
         with suppress(SessionBrowserError):  # a bad archive is described below
             recover_reverts(archive)
-        return _diagnose(archive, options.json)
+        return _report(archive, options.report) if options.report else _diagnose(archive, options.json)
+
+
+def _report(archive: Archive, target: str) -> int:
+    import json
+
+    from session_browser.ingest.checks import bug_report
+
+    with archive.reading():
+        report = bug_report()
+    if target == "-":
+        output.emit_json(report)
+        return output.DONE
+    try:
+        with open(target, "x", encoding="utf-8") as file:
+            json.dump(report, file, indent=2)
+    except OSError as error:
+        raise WriteFailed(f"{target} could not be written: {error.strerror}.") from error
+    output.say(f"Wrote {target}. It holds no text of your sessions.")
+    return output.DONE
 
 
 @command(
@@ -59,6 +85,7 @@ def _diagnose(archive: Archive, as_json: bool) -> int:
     from msgspec import to_builtins
 
     from session_browser import system
+    from session_browser.ingest import checks
     from session_browser.ingest.discovery import discover_own
     from session_browser.store import maintenance, sessions, sources
 
@@ -69,7 +96,7 @@ def _diagnose(archive: Archive, as_json: bool) -> int:
         with archive.reading():
             faults = maintenance.find_damage()
             session_count = len(sessions.listing(everything=True))
-            problems += sources.problems()
+            problems += checks.all_notices() + sources.problems()
     except SessionBrowserError as error:
         faults = [str(error)]
     if as_json:

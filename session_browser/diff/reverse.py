@@ -70,6 +70,18 @@ def _by_merge(change: Change, now: bytes) -> Reversal:
 
 
 def _by_hunks(change: Change, now: bytes) -> Reversal:
+    reversal = _by_whole_lines(change, now)
+    if reversal.clean or now[-1:] in b"\n" or any(hunk.new_start is not None for hunk in change.hunks or ()):
+        return reversal
+    # A request, unlike a diff, does not show that the file's last line has no end.
+    end = b"\r\n" if b"\r\n" in now else b"\n"
+    if not (ended := _by_whole_lines(change, now + end)).clean or ended.undone:
+        return reversal
+    result = ended.result().removesuffix(b"\n").removesuffix(b"\r")
+    return Reversal(split(now), merge(now, now, result), doubts=ended.doubts)
+
+
+def _by_whole_lines(change: Change, now: bytes) -> Reversal:
     hunks = change.hunks or ()
     lines = split(normalise(now) if change.normalised else now)
     places = locate(lines, [_normalised(hunk) for hunk in hunks] if change.normalised else hunks)

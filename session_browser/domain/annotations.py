@@ -83,6 +83,18 @@ class Fact(StrEnum):
     EXTRA = "extra"  # an object: fields of a source's entry that we do not know
 
 
+class Check(StrEnum):
+    """Facts about how well a session was read.
+
+    A reader gives the first two, and the store works out the rest.
+    """
+
+    VERSION = "check:version"  # of the client that wrote it
+    TOKENS = "check:tokens"  # its output tokens by the agent's own count
+    UNKNOWN = "check:unknown"  # [records that were kept raw, all records], if those are many
+    EDITS = "check:edits"  # the keys of turns whose edit tools succeeded and gave no edit
+
+
 class Todo(Struct, frozen=True):
     id: str
     content: str

@@ -140,6 +140,9 @@ class Usage(Struct, kw_only=True):
     output_tokens: Count
     cache_read_tokens: Count
     cache_write_tokens: Count
+    hour_cache_write_tokens: Count = 0
+    fast: bool = False
+    incomplete: bool = False
 
 
 class Session(Struct, kw_only=True):

@@ -69,6 +69,7 @@ class ToolCall(Struct, tag="tool", omit_defaults=True):
     summary: str = ""  # one line on what it did: the command, the path, the pattern
     effects: Effects = Effects.NONE
     duration_ms: int | None = None
+    is_preview: bool = False  # the whole result was in a file that is gone
 
     @property
     def failed(self) -> bool:

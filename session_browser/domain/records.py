@@ -16,6 +16,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import MessageKind, Part, Tokens
 
 NATIVE = "native"  # the agent of a session that was made here rather than imported
+UNREAD_TABLE = "has rows that are not read in"  # starts the message of such a problem
 
 
 class Relation(StrEnum):
@@ -44,6 +45,7 @@ class SessionRecord(Struct, tag="session", omit_defaults=True):
     provider: str | None = None
     created: int | None = None  # only where messages do not show the session's times
     updated: int | None = None
+    has_transcript: bool = False  # another agent keeps its own record of it, under the same id
 
 
 class TurnRecord(Struct, tag="turn", omit_defaults=True):
@@ -56,6 +58,7 @@ class TurnRecord(Struct, tag="turn", omit_defaults=True):
     copied: bool | None = None  # repeated from the session this one was forked from
     abandoned: bool | None = None  # the person went back and took another path
     vanished: bool = False  # it has gone from the agent's file; saying so spares a `Restart`
+    identity: str | None = None  # what a fork's copy of it has too, where the key is not that
 
 
 class MessageRecord(Struct, tag="message", omit_defaults=True):
@@ -89,6 +92,9 @@ class UsageRecord(Struct, tag="usage", omit_defaults=True):
     tokens: Tokens
     model: str | None = None
     time: int | None = None
+    hour_cache_write: int = 0  # the part of the cache writes that lasts an hour, and costs more
+    fast: bool = False  # made in a provider's dearer, faster mode
+    incomplete: bool = False  # some kinds of token are not recorded
 
 
 class FactRecord(Struct, tag="fact", omit_defaults=True):
@@ -126,8 +132,6 @@ class Checkpoint(Struct):
 class Restart(Struct):
     """Comes first when the stored cursor no longer fits the source, which is then read from its start."""
 
-    of_log: bool = False  # agents only append to these, so what has gone from one was taken out on purpose
-
 
 SessionData = SessionRecord | TurnRecord | MessageRecord | EditRecord | UsageRecord | FactRecord | TraceRecord
 Record = SessionData | Problem | Checkpoint | Restart
@@ -159,6 +163,7 @@ class Batch:
     usage: dict[str | int, UsageRecord] = field(default_factory=dict)
     custom_title: str | None = None
     archived: bool | None = None
+    has_transcript: bool = False
     lost_words: set[str] = field(default_factory=set)  # once it is stored: what it has taken out of messages
 
     @property
@@ -185,5 +190,6 @@ class Batch:
                 self.created, self.updated = record.created or self.created, record.updated or self.updated
                 given = ((column, getattr(record, name)) for name, column in _SESSION_COLUMNS.items())
                 self.columns |= {column: str(value) for column, value in given if value is not None}
+                self.has_transcript |= record.has_transcript
                 self.custom_title = record.custom_title or self.custom_title
                 self.archived = self.archived if record.archived is None else record.archived

@@ -188,6 +188,9 @@ class _Contents:
                 output_tokens=row.output,
                 cache_read_tokens=row.cache_read,
                 cache_write_tokens=row.cache_write,
+                hour_cache_write_tokens=row.hour_cache_write,
+                fast=row.fast,
+                incomplete=row.incomplete,
             )
 
 

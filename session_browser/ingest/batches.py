@@ -12,6 +12,7 @@ from session_browser.domain.errors import KeyNeeded, SourceError
 from session_browser.domain.messages import Attachment, Part, ToolCall
 from session_browser.domain.paths import display_path
 from session_browser.domain.records import (
+    UNREAD_TABLE,
     Batch,
     Checkpoint,
     EditRecord,
@@ -22,6 +23,7 @@ from session_browser.domain.records import (
 )
 from session_browser.domain.urls import Url
 from session_browser.ingest.discovery import Found, unreadable
+from session_browser.readers import sqlite
 from session_browser.readers.log import CHECKPOINT_BYTES
 
 log = logging.getLogger(__name__)
@@ -46,7 +48,6 @@ class Piece:
     problems: list[Problem] = field(default_factory=list)
     cursor: bytes | None = None
     restarted: bool = False
-    is_rewritten_log: bool = False
     first: bool = False
     last: bool = False
 
@@ -145,11 +146,13 @@ def _read(index: int, task: Task) -> Iterator[Piece]:
             piece.cursor, reached = record.cursor, True
         elif isinstance(record, Restart):
             piece.restarted = fresh = True
-            piece.is_rewritten_log |= record.of_log
         else:
             piece.add(record)
             empty = False
     if fresh and empty and (isinstance(path, Url) or not reader.is_expected_empty(path)):
         piece.problems.append(Problem(display_path(path), None, "holds no session that could be read"))
+    if reader.tables and isinstance(path, Path) and (unread := sqlite.unread_tables(path, reader.tables)):
+        message = f"{UNREAD_TABLE} the {'tables' if unread[1:] else 'table'} {', '.join(unread)}"
+        piece.problems.append(Problem(display_path(path), None, message))
     piece.last = True
     yield piece

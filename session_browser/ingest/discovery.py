@@ -9,18 +9,25 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import zstandard
+
 from session_browser import settings
-from session_browser.domain.errors import Invalid
+from session_browser.domain.errors import Invalid, SourceError
 from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
-from session_browser.domain.text import count
+from session_browser.domain.text import count, one_line
 from session_browser.domain.urls import Url, scheme_of
-from session_browser.readers import documents, registry
+from session_browser.ingest import checks
+from session_browser.readers import documents, registry, sqlite
 from session_browser.readers.contract import Home, Reader
 from session_browser.store import sources
 from session_browser.store.archive import Archive
 
 _NEVER_SEARCHED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+_SESSION_FILE = re.compile(
+    r"\.(?:jsonl|ndjson)\b|(?:session|chat|conversation|rollout|thread).*\.(?:db|sqlite3?|json|pb)$"
+)
+_DAY_SECONDS = 86_400
 HOMES, FOLDERS = "extra_homes", "extra_folders"
 
 
@@ -58,8 +65,9 @@ class Discovery:
         for reader in registry.readers():
             for root in reader.roots(Home(home.path.absolute(), home.environment)):
                 exists = os.path.lexists(root) or self._hidden(root)
-                inside = self._walk_root(root, partial(reader.enters, root)) if exists else ()
+                inside = list(self._walk_root(root, partial(reader.enters, root))) if exists else []
                 files = [path for path in filter(reader.wants, inside) if not _is_special(path)]
+                self.problems += _unread_files(reader, set(inside).difference(files), files)
                 self.found += [Found(path, reader) for path in files]
                 self.places.append(Place(reader.label, root, exists, len(files)))
                 self.roots.append((root, reader))
@@ -172,6 +180,23 @@ def sources_in_added_folder(path: Path, archive: Path) -> list[Found]:
     return found
 
 
+def _unread_files(reader: Reader, others: Iterable[Path], read: list[Path]) -> list[Problem]:
+    """If an agent has gone on writing sessions in a new kind of file, those are well newer than all that we
+    read.
+    """
+    with suppress(OSError, ValueError):
+        likely = (path for path in others if _SESSION_FILE.search(path.name) and not reader.affected_by(path))
+        time, newest = max(
+            (s.st_mtime, path)
+            for path in likely
+            if (s := path.stat()).st_size and not reader.passes_over(path)
+        )
+        if time > max((path.stat().st_mtime + _DAY_SECONDS for path in read), default=0):
+            message = f"looks like a session of {reader.label}’s, but is a kind of file that is not read"
+            return [Problem(display_path(newest), None, message)]
+    return []
+
+
 def _is_special(path: Path) -> bool:
     """A pipe or a device, which could keep a reader waiting for ever."""
     return os.path.exists(path) and not os.path.isfile(path)
@@ -189,9 +214,17 @@ def _empty_reason(path: Path, is_folder: bool) -> str:
 
 
 def _unrecognised_reason(path: Path) -> str | None:
-    """Names the cause where an editor or a formatter has changed a log's layout."""
+    """Names the cause where a file is damaged, or an editor or a formatter has changed its layout."""
     try:
         start = documents.head(path)
+        if start.startswith(sqlite.HEADER):
+            with sqlite.opened(path) as connection:
+                tables = one_line(", ".join(sqlite.columns(connection)), 200)
+            return f"is a database of a kind we cannot read (its tables: {tables or 'none'})"
+        if start.startswith(zstandard.FRAME_HEADER):
+            zstandard.ZstdDecompressor().decompressobj().decompress(start[:4096])
+    except (SourceError, zstandard.ZstdError) as error:
+        return str(error) if isinstance(error, SourceError) else f"is a damaged compressed file ({error})"
     except OSError:
         return None
     if b"}\r{" in start and b"\n" not in start:
@@ -200,6 +233,11 @@ def _unrecognised_reason(path: Path) -> str | None:
         return "is a JSON array of a kind we cannot read. If it was a log, `jq -c '.[]'` makes it one again"
     if re.match(rb'\s*\{\r?\n\s+"', start) and re.search(rb"\n\}\s*\n\{", start):
         return "holds JSON records that span several lines. `jq -c .` puts each on one line again"
+    if path.suffix == ".json" and start.lstrip().startswith((b"{", b"[")):
+        try:
+            documents.read_json(path)
+        except (OSError, SourceError) as error:
+            return str(error)
     return None
 
 
@@ -248,7 +286,7 @@ def discover_own(archive: Path, key: str | None = None) -> Discovery:
 def survey(archive: Archive) -> Survey:
     discovery = discover_own(archive.path)
     with archive.reading():
-        return Survey(discovery.places, discovery.problems + sources.problems())
+        return Survey(discovery.places, discovery.problems + checks.all_notices() + sources.problems())
 
 
 def _paths(key: str) -> list[Path]:

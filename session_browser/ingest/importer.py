@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from session_browser.ingest.batches import Failure, Group, Task, failure
 from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.read_ahead import read_ahead
 from session_browser.ingest.source import ImportCounts, SourceImport
+from session_browser.readers import registry
 from session_browser.recorder.importer import import_recorded
 from session_browser.store import damage, rewriting, sources, text_index, tombstones
 from session_browser.store.archive import Archive, data_version
@@ -111,8 +112,14 @@ class ImportWriter:
     def _source(self, index: int) -> SourceImport:
         if index not in self._open:
             found, fingerprint, _ = self._due[index]
-            rereading = self._tasks[index].cursor is None and self._known[index] is not None
-            self._open[index] = SourceImport(found, fingerprint, rereading, self._tally)
+            known = self._known[index]
+            self._open[index] = SourceImport(
+                found,
+                fingerprint,
+                self._tally,
+                was_read=known is not None and self._tasks[index].cursor is None,
+                is_upgrade=known is not None and known.version != found.reader.version,
+            )
         return self._open[index]
 
     def _note(self, failed: Failure, tally: ImportCounts) -> None:
@@ -169,9 +176,10 @@ def run_import(
     with archive.reading():
         known = sources.by_name(present if partial else None)
     _mark_missing(archive, known, present)
+    outdated = list(_outdated(known, present)) if discovery.roots and not partial else []
     due = [
         each
-        for each in _changed_files(discovery.found, known, tally)
+        for each in _changed_files(discovery.found + outdated, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]
     writing = ImportWriter(archive, due, known, tally)
@@ -189,6 +197,14 @@ def run_import(
     unchanged = held.keys() - tally.added - updated
     counts = len(tally.added), len(updated), len(unchanged)
     return Report(*counts, tally.problems, [*held.values()], stopped, locked, passed_over)
+
+
+def _outdated(known: dict[str, sources.SourceState], present: set[str]) -> Iterator[Found]:
+    """Files that were opened by name, and whose reader has improved since."""
+    for name, source in known.items():
+        reader = registry.reader_of(source.agent)
+        if reader and source.version < reader.version and name not in present and os.path.isfile(name):
+            yield Found(Path(name), reader)
 
 
 def _source_ids(names: set[str]) -> list[int]:
@@ -211,7 +227,13 @@ def _changed_files(
             wanted = (reader.agent, reader.version, fingerprint)
             if stored is None or (stored.agent, stored.version, stored.fingerprint) != wanted:
                 status = path.stat()
-                due.append((status.st_mtime, ChangedSource(found, fingerprint, status.st_size)))
+                is_news = stored is None or stored.version == reader.version  # the others can wait
+                due.append(
+                    (
+                        status.st_mtime - 2**40 * (not is_news),
+                        ChangedSource(found, fingerprint, status.st_size),
+                    )
+                )
         except OSError as error:
             tally.problems.append(unreadable(path, error))
     return [each for _, each in sorted(due, key=lambda item: -item[0])]

@@ -2,14 +2,27 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import Batch, Problem
 from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
 from session_browser.readers.contract import CUT_SHORT
-from session_browser.store import deletion, links, mirror, reimport, rewriting, sessions, sources, tombstones
-from session_browser.store.models import Message
+from session_browser.store import (
+    deletion,
+    links,
+    mirror,
+    reimport,
+    rereading,
+    rewriting,
+    sessions,
+    sources,
+    tombstones,
+)
+from session_browser.store.models import Session
+from session_browser.store.rereading import Keys
 
 
 @dataclass
@@ -39,28 +52,18 @@ class ImportCounts:
         self.changed -= session_ids
 
 
-@dataclass
-class _Keys:
-    """The keys that a session has in its file, in order."""
-
-    turns: dict[str, None] = field(default_factory=dict)
-    messages: dict[str, None] = field(default_factory=dict)
-    edits: dict[tuple[str, str], None] = field(default_factory=dict)
-
-    def add(self, batch: Batch) -> None:
-        self.turns |= dict.fromkeys(turn.key for turn in batch.turns if not turn.vanished)
-        self.messages |= dict.fromkeys(batch.messages)
-        self.edits |= dict.fromkeys(batch.edits)
-
-
 class SourceImport:
-    def __init__(self, found: Found, fingerprint: str, rereading: bool, tally: ImportCounts) -> None:
+    def __init__(
+        self, found: Found, fingerprint: str, tally: ImportCounts, *, was_read: bool, is_upgrade: bool
+    ) -> None:
+        """`is_upgrade` says that an earlier version of its reader has read it."""
         self._path, self._reader = found
-        self._fingerprint, self._rereading, self._tally = fingerprint, rereading, tally
-        self._is_rewritten_log = False
+        self._fingerprint, self._rereading, self._tally = fingerprint, was_read, tally
+        self._is_upgrade, self._restarted = is_upgrade, False
+        self._is_log = isinstance(self._path, Path) and self._reader.is_log(self._path)
         self._lost_words: dict[int, set[str]] = defaultdict(set)
         self._agents: dict[str, str] = {}
-        self._keys: dict[int, _Keys] = defaultdict(_Keys)
+        self._keys: dict[str, Keys] = defaultdict(Keys)
         self._outranked: set[int] = set()  # sessions that the archive knows better than this export does
 
     def write(self, piece: Piece, tally: ImportCounts) -> None:
@@ -69,11 +72,13 @@ class SourceImport:
         `tally` is that of the transaction alone, since one that fails has stored nothing.
         """
         self._rereading |= piece.restarted
-        self._is_rewritten_log |= piece.is_rewritten_log
+        self._restarted |= piece.restarted
         self._agents |= piece.agents
         reader, fingerprint = self._reader, self._fingerprint if piece.last else None
         cursor = None if self._rereading and not piece.last else piece.cursor
         file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
+        if piece.first and self._is_upgrade and self._is_log:
+            rereading.forget_conclusions(file_id)
         for name, batch in piece.batches.items():
             tally.forget(self._write(name, batch, file_id, tally))
         if tombstones.in_sources([file_id]):
@@ -84,29 +89,31 @@ class SourceImport:
             sources.forget_temporary_problems(file_id, CUT_SHORT)
         sources.add_problems(file_id, piece.problems)
         tally.problems += piece.problems
-        for session_id in sources.sessions_of(file_id) if reader.hides_forks and piece.last else ():
-            links.link_unnamed_forks(session_id)
-        for session_id in sources.sessions_of(file_id) if self._rereading and piece.last else ():
-            if session_id in self._outranked:
-                continue
-            keys = self._keys[session_id]
-            stale = mirror.stale_messages(
-                session_id, file_id, keys.messages, keys.turns, is_log=self._is_rewritten_log
-            )
-            if mirror.reconcile(session_id, file_id, [*keys.turns], [*keys.messages], [*keys.edits]):
-                tally.changed.add(session_id)
-            self._remove(session_id, stale, tally)
         if piece.last:
-            for session_id, words in self._lost_words.items():
-                # Only a log is never rewritten by its agent, so only there does a lost word mean a secret.
-                rewriting.erase_scrubbed(session_id, words if self._is_rewritten_log else ())
-                tally.scrubbed = True
+            self._finish(file_id, tally)
 
-    def _remove(self, session_id: int, stale: list[Message], tally: ImportCounts) -> None:
-        if stale:
-            deletion.remove_from_import(sessions.by_id(session_id), [message.id for message in stale])
-            self._lost_words.setdefault(session_id, set())
-            tally.changed.add(session_id)
+    def _finish(self, file_id: int, tally: ImportCounts) -> None:
+        held = sources.sessions_of(file_id)
+        for session in map(sessions.by_id, held) if self._rereading else ():
+            if session.id not in self._outranked:
+                self._reconcile(session, file_id, tally)
+        for session_id in tally.changed.union(self._tally.changed).intersection(held):
+            if sources.count_of(session_id) > 1:
+                mirror.order_parts(session_id)
+            if self._reader.hides_forks:
+                links.link_unnamed_forks(session_id)
+        for session_id, words in () if self._is_upgrade else self._lost_words.items():
+            # Only a log is never rewritten by its agent, so only there does a lost word mean a secret.
+            rewriting.erase_scrubbed(session_id, words if self._is_log and self._restarted else ())
+            tally.scrubbed = True
+
+    def _reconcile(self, session: Session, file_id: int, tally: ImportCounts) -> None:
+        keys = self._keys[session.uid]
+        if rereading.remove_stale(session, file_id, keys, is_log=self._is_log, is_upgrade=self._is_upgrade):
+            self._lost_words.setdefault(session.id, set())
+            tally.changed.add(session.id)
+        if rereading.reconcile(session.id, file_id, keys) or self._is_upgrade:
+            tally.changed.add(session.id)
 
     def _write(self, name: str, batch: Batch, file_id: int, tally: ImportCounts) -> set[int]:
         """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
@@ -121,7 +128,14 @@ class SourceImport:
             return (
                 set() if restored else deletion.remove_orphans(agent, name, self._tally.added | tally.added)
             )
-        write = reimport.write if exported else mirror.write
+        if self._rereading:
+            stored = sessions.by_uid(uid := sessions.imported_uid(agent, name))
+            self._keys[uid].add(
+                batch, batch.columns.get("workspace") or (stored.workspace if stored else None)
+            )
+            if stored and self._is_log:
+                rereading.carry_over(stored, file_id, batch, self._keys[uid])
+        write = reimport.write if exported else partial(mirror.write, is_news=not self._is_upgrade)
         session, added, changed = write(agent, name, batch, file_id)
         if exported and not reimport.is_authoritative(session, batch, file_id):
             self._outranked.add(session.id)
@@ -130,6 +144,4 @@ class SourceImport:
         tally.changed.update([session.id] * changed)
         if batch.lost_words:
             self._lost_words[session.id] |= batch.lost_words
-        if self._rereading:
-            self._keys[session.id].add(batch)
         return set()

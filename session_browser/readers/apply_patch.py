@@ -5,6 +5,7 @@ holds no text for a file that it deletes or replaces.
 """
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from msgspec import Struct
 
 from session_browser.diff.lines import CONTEXT, Span, group, split
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
+from session_browser.domain.messages import Effects
+from session_browser.shell.quick import command_effects
 
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
 _KINDS = {"Add": Kind.CREATE, "Delete": Kind.DELETE, "Update": Kind.EDIT}
@@ -20,11 +23,15 @@ _MOVE = "*** Move to: "
 _ENVELOPE = re.compile(
     r"\s*(?:<<\S+\s+)?\*\*\* Begin Patch[ \t\r]*\n(.*\n|)[ \t]*\*\*\* End Patch\s*\w*\s*", re.S
 )
+_CALL = re.compile(
+    r"""\s*(?:set\ -[euo a-z]+[;\n]\s*)?(?:cd\ +(?P<folder>[\w./-]+|'[^']*'|"[^"$`\\]*")\ *(?:&&|;|\n)\s*)?
+    apply_?patch\ *""",
+    re.X,
+)
+# The shell also takes the end of its input for the end of a here-document.
 _HERE_DOCUMENT = re.compile(
-    r"""\s*(?:cd\ +(?P<folder>[\w./-]+|'[^']*'|"[^"$`\\]*")\ *&&\ *)?
-    apply_?patch\ *<<\ *(?P<quote>['"]?)(?P<word>\w+)(?P=quote)\ *\n
-    (?P<patch>.*?\n)(?P=word)(?:\n|\Z)""",
-    re.S | re.X,
+    r"""<<\ *(?P<quote>['"]?)(?P<word>\w+)(?P=quote)\ *\n(?P<patch>.*?)(?:(?<=\n)(?P=word)(?:\n|\Z)|\Z)""",
+    re.S,
 )
 
 
@@ -78,13 +85,20 @@ def patch_paths(patch: str) -> list[str]:
 
 
 def patch_in_command(command: str) -> tuple[str, str] | None:
-    """The folder and the patch of a shell command that does nothing but apply one."""
-    found = _HERE_DOCUMENT.match(command)
-    if not found or command[found.end() :].strip():
+    """The folder and the patch of a shell command that changes files only by applying one."""
+    if not (call := _CALL.match(command)):
         return None
-    if not found["quote"] and re.search(r"[$`\\]", found["patch"]):
-        return None  # the shell may have expanded it
-    return (found["folder"] or ".").strip("'\""), found["patch"]
+    folder, rest = (call["folder"] or ".").strip("'\""), command[call.end() :]
+    if found := _HERE_DOCUMENT.match(rest):
+        patch, after, expands = found["patch"], rest[found.end() :], not found["quote"]
+        if after.strip() and command_effects(after) is not Effects.NONE:
+            return None
+        return None if expands and re.search(r"[$`\\]", patch) else (folder, patch)
+    try:
+        (patch,) = shlex.split(rest)
+    except ValueError:
+        return None
+    return None if rest[:1] != "'" and re.search("[$`]", rest) else (folder, patch)
 
 
 def parse_patch(patch: str) -> list[FilePatch]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from session_browser.domain.records import Record
 from session_browser.domain.urls import Url
 from session_browser.readers.tools import ToolTable
+from session_browser.readers.values import Json
 
 CUT_SHORT = "the last line is cut short"  # starts the message of a problem that a later append can resolve
 _STILL_WRITING_SECONDS = 10
@@ -62,6 +63,8 @@ class Reader(ABC):
     schemes: tuple[str, ...] = ()  # of the URLs that `read_url` takes
     secret_files: tuple[str, ...] = ()  # names of the agent's files that must never be opened
     hides_forks = False  # a fork may reuse its original's turn keys without naming the original
+    tried = ""  # the newest version of the agent whose files were tried
+    tables = ""  # the tables of its database that are read or known to add nothing, separated by spaces
 
     @abstractmethod
     def roots(self, home: Home) -> list[Path]:
@@ -82,6 +85,18 @@ class Reader(ABC):
     @abstractmethod
     def recognises(self, path: Path) -> bool:
         """Whether a file is this agent's, judged by its content alone."""
+
+    def recognises_document(self, document: Json) -> bool:
+        """Asked if no reader knew a JSON document by its start, as after its keys were sorted."""
+        return False
+
+    def passes_over(self, path: Path) -> bool:
+        """Whether a file under one of the roots that is not wanted is known to hold no session."""
+        return False
+
+    def is_log(self, path: Path) -> bool:
+        """Whether the agent only appends to it, so that a turn there is always whole."""
+        return False
 
     @abstractmethod
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:

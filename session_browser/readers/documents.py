@@ -12,11 +12,13 @@ from session_browser.domain.records import MessageRecord, Problem
 from session_browser.domain.text import decode
 from session_browser.readers.contract import recently_written
 from session_browser.readers.json_lines import decode_json, is_utf16
+from session_browser.readers.values import Json, as_object
 
 MAX_DOCUMENT_BYTES = 2**30
 # The cursor of a document. Without one, a read that is put off would look like a file that lost its turns.
 READ = b"read"
 _HEAD_BYTES = 2**16
+_LIST_OF_MESSAGES = re.compile(rb'"(?:messages|requests|chatMessages|steps)"\s*:\s*\[')
 _SEPARATOR = re.compile(r"\s*,?\s*")
 
 
@@ -48,6 +50,17 @@ def read_json(path: Path) -> tuple[Any, bool]:
         return decode_json(read_bytes(path))
     except ValueError as error:
         raise SourceError(f"is {error}") from None
+
+
+def likely_session(path: Path) -> Json:
+    """The document, if it is an object whose start has a list of the kind that sessions have."""
+    start = head(path)
+    if not (start.lstrip().startswith(b"{") and _LIST_OF_MESSAGES.search(start)):
+        return {}
+    try:
+        return as_object(read_json(path)[0])
+    except SourceError:  # discovery names the cause
+        return {}
 
 
 def load(path: Path, list_name: str | None) -> Document | None:

@@ -18,6 +18,7 @@ from session_browser.readers.values import Json
 MAX_LINE_BYTES = 256 * 2**20
 MAX_DEPTH = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_SPACE = re.compile(r"\S")
 _decode = msgspec.json.Decoder().decode
 
 Opener = Callable[[Path], BinaryIO]
@@ -55,7 +56,27 @@ def json_lines(file: BinaryIO, offset: int = 0, number: int = 0) -> Iterator[Lin
             continue
         content = raw.removeprefix(codecs.BOM_UTF8)
         if content and not content.isspace():
-            yield parse_line(Line(number, offset, content, complete=complete))
+            line = parse_line(Line(number, offset, content, complete=complete))
+            yield from [line] if line.value is not None else _joined_records(line, offset - size) or [line]
+
+
+def _joined_records(line: Line, start: int) -> list[Line]:
+    """Some agents at times write a record straight after another. A read can resume only after the last."""
+    if not line.fault.startswith("not valid JSON (Extra data"):
+        return []
+    text, at, lines = line.raw.decode(errors="replace"), 0, []
+    try:
+        while start_of_next := _NOT_SPACE.search(text, at):
+            at = start_of_next.start()
+            end = json.JSONDecoder(strict=False).raw_decode(text, at)[1]
+            lines.append(
+                part := parse_line(Line(line.number, start, text[at:end].encode(), complete=line.complete))
+            )
+            part.repaired, at = part.repaired or "\ufffd" in text, end
+    except (ValueError, RecursionError):
+        return []
+    lines[-1].end = line.end
+    return lines if all(each.value is not None for each in lines) else []
 
 
 def first_objects(path: Path, limit: int = 50, opener: Opener = open_plain) -> Iterator[Json]:

@@ -67,7 +67,7 @@ def read_log(
             if resumed := _resume(checksum, cursor, parser_type.state_type):
                 offset, number, state = resumed
             else:
-                yield Restart(of_log=True)
+                yield Restart()
         parser = parser_type(path, state)
 
         def checkpoint() -> Checkpoint:

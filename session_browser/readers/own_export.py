@@ -174,7 +174,8 @@ def _records(session: export_schema.Session) -> Iterator[SessionData]:
     for use in session.usage:
         digest = int.from_bytes(bytes.fromhex(use.key), signed=True)
         tokens = Tokens(use.input_tokens, use.output_tokens, use.cache_read_tokens, use.cache_write_tokens)
-        yield UsageRecord(name, digest, use.turn, tokens, use.model, _time(use.time))
+        pricing = (use.hour_cache_write_tokens, use.fast, use.incomplete)
+        yield UsageRecord(name, digest, use.turn, tokens, use.model, _time(use.time), *pricing)
 
 
 def _fact(session: str, turn: str | None, fact: export_schema.Fact) -> FactRecord:

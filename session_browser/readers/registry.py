@@ -6,6 +6,7 @@ from pathlib import Path
 
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import NATIVE
+from session_browser.readers import documents
 from session_browser.readers.contract import Reader
 
 # By agent. They are imported on first use: loading them all would delay the window by 100 ms.
@@ -15,6 +16,7 @@ _READERS = {
     "codex": "codex.CodexReader",
     "gemini-cli": "gemini_cli.GeminiCliReader",
     "opencode": "opencode.OpenCodeReader",
+    "kilo": "opencode.KiloReader",
     "copilot-cli": "copilot_cli.CopilotCliReader",
     "vscode-chat": "vscode_chat.VsCodeChatReader",
     "cursor": "cursor.CursorReader",
@@ -57,4 +59,7 @@ def by_scheme() -> dict[str, Reader]:
 def recognise(path: Path) -> Reader | None:
     if any(path.name in reader.secret_files for reader in readers()):  # each would open it to look
         return None
-    return next((reader for reader in readers() if reader.recognises(path)), None)
+    if found := next((reader for reader in readers() if reader.recognises(path)), None):
+        return found
+    document = documents.likely_session(path)
+    return next((reader for reader in readers() if document and reader.recognises_document(document)), None)

@@ -1,16 +1,20 @@
 """Opens another program's SQLite file without writing to it, or leaving anything beside it."""
 
+import re
 import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from session_browser.domain.errors import SourceError
 
 HEADER = b"SQLite format 3\0"
+_CONVERSATION = re.compile(
+    r"(?i)(?!\w*_fts)\w*(?:session|message|conversation|chat|turn|thread|bubble|composer|part)\w*"
+)
 Connect = Callable[..., Any]  # `sqlite3.connect`, or a compatible module's
 
 
@@ -43,8 +47,10 @@ def opened(
         connection.text_factory = lambda data: data.decode(errors="replace")
         try:
             prepare(connection)
-            connection.execute("PRAGMA trusted_schema = OFF")
             connection.execute("BEGIN")
+            # Loaded first: without trust, SQLite before 3.41 refuses an index that calls a JSON function.
+            connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
+            connection.execute("PRAGMA trusted_schema = OFF")
             yield connection
         except (connection.DatabaseError, UnicodeDecodeError) as error:  # the second: a damaged schema
             raise SourceError(f"cannot be read as a database: {error}") from error
@@ -71,6 +77,16 @@ def schema(path: Path) -> dict[str, set[str]]:
             return columns(connection)
     except SourceError:
         return {}
+
+
+def unread_tables(path: Path, known: str) -> list[str]:
+    """Other tables that have rows, and whose names suggest a conversation."""
+    if not is_sqlite(path):
+        return []
+    with suppress(SourceError), opened(path) as connection:  # its reader has reported any fault
+        names = filter(_CONVERSATION.fullmatch, sorted(columns(connection).keys() - known.split()))
+        return [name for name in names if connection.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchone()]
+    return []
 
 
 def _sidecar(path: Path, suffix: str) -> Path:

@@ -96,6 +96,7 @@ def metadata_records(
         model=metadata.get("copilot.model") or None,
         archived=metadata.get("isArchived", metadata.get("isDone")) == "true",
         updated=modified,
+        has_transcript=True,
     )
     for key, value in metadata.items():
         yield FactRecord(session, METADATA + key, value)
@@ -144,7 +145,10 @@ def _messages(path: Path, session: str, turns: Mapping[str, str]) -> Iterator[Me
 class VsCodeAgentHostReader(Reader):
     agent = "vscode-agent-host"
     label = "VS Code agent host"
-    version = 1
+    version = 2
+    tables = (
+        "turns session_metadata chat_drafts local_turns turn_usage turn_delegation turn_workspace_transition"
+    )
 
     def roots(self, home: Home) -> list[Path]:
         insiders = filter(os.path.isdir, home.config_folders("Code - Insiders"))

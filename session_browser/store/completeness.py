@@ -21,7 +21,8 @@ def lacks_outcome(new: list[Part], old: list[Part]) -> bool:
     """Whether `new` is the same tool call as it stood before its result came."""
     match new, old:
         case [ToolCall() as call, *_], [ToolCall() as stored, *_]:
-            return stored.finished and not call.finished and (call.id, call.name) == (stored.id, stored.name)
+            is_less = not call.finished or (call.is_preview and not stored.is_preview)
+            return stored.finished and is_less and (call.id, call.name) == (stored.id, stored.name)
         case _:
             return False
 

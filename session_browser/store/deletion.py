@@ -92,10 +92,3 @@ def _delete_messages(condition: Expression) -> None:
     Message.delete().where(condition).execute()
     if reader.damaged:
         text_index.rebuild()
-
-
-def remove_from_import(session: Session, message_ids: Collection[int]) -> None:
-    remove_messages(message_ids)
-    session.messages = messages.count_spoken(session)
-    session.save()
-    feed.announce(session.uid)

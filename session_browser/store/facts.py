@@ -19,20 +19,20 @@ def _text(value: object) -> str:
     return Eraser.stored().json(msgspec.json.encode(value).decode())
 
 
-def _value(text: str | None) -> Any:
+def decoded(text: str | None) -> Any:
     return None if text is None else msgspec.json.decode(text)
 
 
 def get(session_id: int, name: str, turn_id: int = SESSION) -> Any:
     query = "SELECT coalesce(own, source) FROM fact WHERE session_id = ? AND turn_id = ? AND name = ?"
-    return _value(sql.scalar(query, session_id, turn_id, name))
+    return decoded(sql.scalar(query, session_id, turn_id, name))
 
 
 def of(session_id: int, turn_id: int = SESSION) -> dict[str, Any]:
     rows = FactValue.select(FactValue.name, VALUE).where(
         FactValue.session_id == session_id, FactValue.turn_id == turn_id
     )
-    return {name: value for name, text in sql.tuples(rows) if (value := _value(text)) is not None}
+    return {name: value for name, text in sql.tuples(rows) if (value := decoded(text)) is not None}
 
 
 def by_turn(session_id: int, names: Collection[str]) -> dict[int, dict[str, Any]]:
@@ -41,7 +41,7 @@ def by_turn(session_id: int, names: Collection[str]) -> dict[int, dict[str, Any]
     )
     found: dict[int, dict[str, Any]] = {}
     for turn_id, name, text in sql.tuples(rows):
-        if (value := _value(text)) is not None:
+        if (value := decoded(text)) is not None:
             found.setdefault(turn_id, {})[name] = value
     return found
 

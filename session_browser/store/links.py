@@ -6,7 +6,11 @@ from session_browser.store.models import Session, TranscriptLink
 from session_browser.store.sessions import announce, by_id, refresh_totals, subagents
 
 _UNIQUE_KEY_LENGTH = 32  # shorter keys may be counters, which unrelated sessions share
-_SHARED = "session_id = ?1 AND key IN (SELECT key FROM {} WHERE session_id = ?2)"
+_IDENTITY = "coalesce(identity, key)"
+_SHARED_TURNS = (
+    f"SELECT id FROM turn WHERE session_id = ?1 AND {_IDENTITY} IN (SELECT {_IDENTITY} FROM turn "
+    "WHERE session_id = ?2)"
+)
 
 
 def update_links(session: Session) -> None:
@@ -32,7 +36,7 @@ def link_transcript(source_id: str) -> bool:
     if parent_id is None:
         return False
     update = (
-        "UPDATE session SET parent_id = ?1, relation = ?2 WHERE source_id = ?3 AND NOT native"
+        "UPDATE session SET parent_id = ?1, relation = ?2 WHERE source_id = ?3 AND NOT native AND id != ?1"
         " AND (parent_id IS NOT ?1 OR relation IS NOT ?2) RETURNING id"
     )
     for (child_id,) in sql.execute(update, parent_id, Relation.TRANSCRIPT.value, source_id).fetchall():
@@ -75,28 +79,45 @@ def link_unnamed_forks(session_id: int) -> None:
         return
     others = sql.execute(
         """SELECT other.id, other.parent_id FROM turn AS mine
-           JOIN turn AS its ON its.number = 1 AND its.key = mine.key AND its.time = mine.time
-           JOIN session AS other ON other.id = its.session_id
-           WHERE mine.session_id = ?1 AND mine.number = 1 AND length(mine.key) >= ?2
+           JOIN session AS other ON other.id IN (
+               SELECT session_id FROM turn WHERE number = 1 AND identity = mine.identity UNION
+               SELECT session_id FROM turn
+               WHERE number = 1 AND key = mine.key AND time = mine.time AND length(key) >= ?2)
+           WHERE mine.session_id = ?1 AND mine.number = 1
            AND other.id != ?1 AND other.agent = ?3 AND other.parent_source_id IS NULL""",
         *(session.id, _UNIQUE_KEY_LENGTH, session.agent),
     ).fetchall()
     parents = dict([(session.id, session.parent_id), *others])
     if len(parents) == 1:
         return
-    # A choice once made stands. Otherwise the original is the one that went its own way first, or never did.
+    # A choice once made stands. Otherwise the original began first, or went its own way first, or never did.
     roots = [member for member, parent in parents.items() if parent is None] or [*parents]
     original = min(
-        roots, key=lambda member: (member not in parents.values(), _divergence_time(member, parents))
+        roots,
+        key=lambda member: (
+            member not in parents.values(),
+            _first_time(member),
+            _divergence_time(member, parents),
+        ),
     )
     copies = parents.keys() - {original}
     for copy in sorted(copies):
         update = "UPDATE session SET parent_id = ?, relation = ? WHERE id = ?"
         sql.execute(update, original, Relation.FORK.value, copy)
         for earlier in (original, *(other for other in copies if other < copy)):
-            sql.execute(f"UPDATE turn SET copied = 1 WHERE {_SHARED.format('turn')}", copy, earlier)
-            sql.execute(f"DELETE FROM usage WHERE {_SHARED.format('usage')}", copy, earlier)
+            sql.execute(f"UPDATE turn SET copied = 1 WHERE id IN ({_SHARED_TURNS})", copy, earlier)
+            # A copied turn that kept its key can go on with requests of the fork's own.
+            sql.execute(
+                f"""DELETE FROM usage WHERE session_id = ?1 AND (
+                        key IN (SELECT key FROM usage WHERE session_id = ?2)
+                        OR turn_id IN ({_SHARED_TURNS} AND identity NOTNULL))""",
+                *(copy, earlier),
+            )
         announce(copy)
+
+
+def _first_time(session_id: int) -> int:
+    return int(sql.scalar("SELECT time FROM turn WHERE session_id = ? AND number = 1", session_id) or 0)
 
 
 def _divergence_time(session_id: int, members: dict[int, int | None]) -> int:
@@ -104,7 +125,7 @@ def _divergence_time(session_id: int, members: dict[int, int | None]) -> int:
     others = ", ".join(str(member) for member in members if member != session_id)
     query = (
         "SELECT min(time) FROM turn WHERE session_id = ?"
-        f" AND key NOT IN (SELECT key FROM turn WHERE session_id IN ({others}))"
+        f" AND {_IDENTITY} NOT IN (SELECT {_IDENTITY} FROM turn WHERE session_id IN ({others}))"
     )
     return int(sql.scalar(query, session_id) or 0)
 

@@ -1,15 +1,13 @@
 """Keeps imported sessions in step with what their readers yield."""
 
-from collections.abc import Collection, Sequence
+from typing import Any
 
-from session_browser.domain import paths
 from session_browser.domain.export_schema import FORMAT
-from session_browser.domain.messages import MessageKind
 from session_browser.domain.records import Batch, TurnRecord
-from session_browser.store import edits, facts, links, sessions, sql
+from session_browser.store import checks, edits, facts, links, sessions, sql
 from session_browser.store.erased import Eraser
 from session_browser.store.messages import set_order
-from session_browser.store.models import Message, Session, SourceSession, Turn
+from session_browser.store.models import Session, Turn
 from session_browser.store.writer import SessionWriter
 
 
@@ -18,7 +16,14 @@ def link_source(session: Session, file_id: int) -> None:
 
 
 def write(
-    agent: str, source_id: str, batch: Batch, file_id: int, *, exported: bool = False, leads: bool = True
+    agent: str,
+    source_id: str,
+    batch: Batch,
+    file_id: int,
+    *,
+    exported: bool = False,
+    leads: bool = True,
+    is_news: bool = True,
 ) -> tuple[Session, bool, bool]:
     """Store a batch. Gives the session, whether it is new, and whether anything changed.
 
@@ -55,16 +60,14 @@ def write(
         _put_turn(writer, turn, vanished=turn.vanished and leads)
     spoken = session.messages
     writer.put_content(batch.messages.values(), batch.edits.values())
-    session.unread |= session.messages > spoken and not exported and _counts_as_unread(session)
+    session.unread |= session.messages > spoken and is_news and not exported and _counts_as_unread(session)
     if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
         session.created_at, session.updated_at = batch.created, batch.updated
     batch.lost_words = writer.lost_words
     writer.put_usage(batch.usage.values())
-    for fact in batch.facts.values():
-        turn_id = writer.turn_id(fact.turn) or facts.SESSION
-        writer.changed |= facts.put_from_source(session.id, fact.name, fact.value, turn_id, own=fact.own)
-    for trace in batch.traces.values():
-        writer.changed |= facts.put_trace_step(session.id, trace.key, trace.step)
+    _put_facts(writer, batch)
+    if not exported:
+        checks.run(session, batch)
     # The session follows the file that last added to it, or any that holds it once its own is gone.
     # An export only stands in until the agent's own file turns up.
     vacant = session.sourceless or (not exported and _is_export(session.file_id))
@@ -74,7 +77,18 @@ def write(
     if existing is None or writer.changed:
         session.save()
         links.update_links(session)
+    if batch.has_transcript:
+        links.claim_transcript(source_id, session.id)
     return session, existing is None, writer.changed
+
+
+def _put_facts(writer: SessionWriter, batch: Batch) -> None:
+    session_id = writer.session.id
+    for fact in batch.facts.values():
+        turn_id = writer.turn_id(fact.turn) or facts.SESSION
+        writer.changed |= facts.put_from_source(session_id, fact.name, fact.value, turn_id, own=fact.own)
+    for trace in batch.traces.values():
+        writer.changed |= facts.put_trace_step(session_id, trace.key, trace.step)
 
 
 def _counts_as_unread(session: Session) -> bool:
@@ -108,45 +122,32 @@ def _is_export(file_id: int | None) -> bool:
     return sql.scalar("SELECT 1 FROM source WHERE id = ? AND agent = ?", file_id, FORMAT) is not None
 
 
-def reconcile(
-    session_id: int,
-    file_id: int,
-    turns: Sequence[str],
-    messages: Sequence[str],
-    edits: Sequence[tuple[str, str]] = (),
-) -> bool:
-    """After a file was read again from its start: mark the turns it lost, and take on its order."""
-    present, changed = set(turns), False
-    query = "SELECT id, key, vanished FROM turn WHERE session_id = ? AND file_id = ?"
-    for turn_id, key, vanished in sql.execute(query, session_id, file_id).fetchall():
-        if vanished != (key not in present):
-            sql.execute("UPDATE turn SET vanished = ? WHERE id = ?", not vanished, turn_id)
-            changed = True
-    workspace = sql.scalar("SELECT workspace FROM session WHERE id = ?", session_id)
-    edit_keys = dict.fromkeys((call, paths.relative(path, workspace)) for call, path in edits)
-    changed |= set_order(session_id, turns=turns, messages=messages, edits=edit_keys)
-    if changed:
-        sessions.announce(session_id)
-    return changed
+def order_parts(session_id: int) -> bool:
+    """A session that goes on in a further file is put in the order of time, whichever was read first."""
+    turns = list(Turn.select().where(Turn.session_id == session_id).order_by(Turn.number))
+    if len({turn.file_id for turn in turns}) < 2 or not all(turn.time for turn in turns):
+        return False
+    clocks: dict[int | None, int] = {}  # within one file, the order stays even if its clock went back
+    times = {}
+    for turn in turns:
+        clocks[turn.file_id] = max(clocks.get(turn.file_id, 0), turn.time or 0)
+        times[turn.id] = turn.time or 0 if turn.abandoned else clocks[turn.file_id]
+    if (ordered := sorted(turns, key=lambda turn: times[turn.id])) == turns:
+        return False
+    rank = {turn.id: at for at, turn in enumerate(ordered)}
 
+    def in_order(columns: str, table: str) -> list[Any]:
+        query = f"SELECT turn_id, {columns} FROM {table} WHERE session_id = ? AND turn_id ORDER BY position"
+        return [row[1:] for row in sorted(sql.execute(query, session_id), key=lambda row: rank[row[0]])]
 
-def stale_messages(
-    session_id: int, file_id: int, keys: Collection[str], turn_keys: Collection[str], *, is_log: bool
-) -> list[Message]:
-    """Those that were taken out of the middle of a turn. A file that lost its end may just be half written.
-
-    A store prunes its rows by itself, so there only raw records count, whose keys change with their text.
-    """
-    if SourceSession.select().where(SourceSession.session_id == session_id).count() > 1:
-        return []
-    own = Turn.select(Turn.id, Turn.key).where(Turn.session_id == session_id, Turn.file_id == file_id)
-    turns = {turn_id for turn_id, key in sql.tuples(own) if key in turn_keys}
-    columns = (Message.id, Message.key, Message.turn_id, Message.kind)
-    stored = list(Message.select(*columns).where(Message.session_id == session_id).order_by(Message.position))
-    last = max((at for at, message in enumerate(stored) if message.key in keys), default=0)
-    missing = (
-        each
-        for each in stored[:last]
-        if each.key not in keys and (each.turn_id is None or each.turn_id in turns)
+    set_order(
+        session_id,
+        turns=[turn.key for turn in ordered],
+        messages=[key for (key,) in in_order("key", "message")],
+        edits=in_order("call, path", "edit"),
     )
-    return [each for each in missing if is_log or each.kind == MessageKind.UNRECOGNISED]
+    Session.set_by_id(
+        session_id, {Session.first_prompt: next(filter(None, (t.title for t in ordered)), None)}
+    )
+    sessions.announce(session_id)
+    return True

@@ -19,6 +19,11 @@ def _references(table: str, on_delete: str = "CASCADE") -> list[Node]:
     return [SQL(f"REFERENCES {table} ON DELETE {on_delete}")]
 
 
+def _zero() -> list[Node]:
+    """For a column that a migration has added."""
+    return [SQL("DEFAULT 0")]
+
+
 class BaseModel(Model):
     class Meta:
         database = database
@@ -92,6 +97,7 @@ class Session(BaseModel):
     edits = IntegerField(default=0)
     added = IntegerField(default=0)
     removed = IntegerField(default=0)
+    blank = BooleanField(default=False, constraints=_zero())  # its agent was opened, and nothing was asked
 
     labels = NO_LABELS  # until `labels.attach` fills them in
 
@@ -145,6 +151,7 @@ class Turn(BaseModel):
     copied = BooleanField(default=False)
     abandoned = BooleanField(default=False)
     vanished = BooleanField(default=False)  # no longer in its source
+    identity = TextField(null=True)  # see `TurnRecord`
 
     class Meta:
         constraints = (SQL("UNIQUE (session_id, key)"),)
@@ -250,6 +257,9 @@ class Usage(BaseModel):
     output = IntegerField()
     cache_read = IntegerField()
     cache_write = IntegerField()
+    hour_cache_write = IntegerField(default=0, constraints=_zero())
+    fast = BooleanField(default=False, constraints=_zero())
+    incomplete = BooleanField(default=False, constraints=_zero())
 
     class Meta:
         primary_key = CompositeKey("session_id", "key")
@@ -343,7 +353,7 @@ class Operation(BaseModel):
     folders = TextField()  # JSON: the folders it creates
     undoes_id = IntegerField(null=True, constraints=_references("operation", "NO ACTION"))
     undone = BooleanField(default=False)
-    purged = BooleanField(default=False, constraints=[SQL("DEFAULT 0")])  # only its marks are left
+    purged = BooleanField(default=False, constraints=_zero())  # only its marks are left
 
     @property
     def title(self) -> str:
@@ -472,6 +482,7 @@ _index(SourceSession, "holding_session", "session_id")
 _index(Turn, "turn_order", "session_id number")
 _index(Turn, "turn_parent", "parent_turn_id", "parent_turn_id IS NOT NULL")
 _index(Turn, "turn_first", "key", "number = 1")
+_index(Turn, "turn_identity", "identity", "number = 1")
 _index(Chunk, "chunk_session", "session_id")
 _index(Message, "message_order", "session_id position")
 _index(Message, "message_turn", "turn_id")

@@ -13,6 +13,7 @@ from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
 from session_browser.store.models import TABLES, ArchiveCreation, ErasedText, RevertedTurn
+from session_browser.store.sessions import IS_BLANK
 
 if TYPE_CHECKING:
     from playhouse.migrate import Operation, SqliteMigrator
@@ -34,8 +35,19 @@ def _add_erasing(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _add_reading_details(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    execute = migrator.database.execute_sql
+    for column in ("hour_cache_write", "fast", "incomplete"):
+        execute(f"ALTER TABLE usage ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0")
+    execute("ALTER TABLE session ADD COLUMN blank INTEGER NOT NULL DEFAULT 0")
+    execute(f"UPDATE session SET blank = {IS_BLANK}")
+    execute("ALTER TABLE turn ADD COLUMN identity TEXT")
+    execute("CREATE INDEX turn_identity ON turn (identity) WHERE number = 1")
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
-MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing)
+MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing, _add_reading_details)
 
 
 def latest_version(migrations: Sequence[Migration] = MIGRATIONS) -> int:

@@ -14,6 +14,10 @@ from session_browser.store.filters import ANY_SESSION, SessionFilter
 from session_browser.store.models import Message, Run, Session, SessionChange, SourceProblem, Usage
 
 SILENT_RUN_SECONDS = 120  # after which a run counts as dead, whichever process it was in
+IS_BLANK = """NOT native AND turns = 0 AND messages = 0
+    AND NOT EXISTS (SELECT 1 FROM trace WHERE session_id = session.id)
+    AND NOT EXISTS (SELECT 1 FROM fact WHERE session_id = session.id AND name NOT LIKE 'check:%')
+    AND NOT EXISTS (SELECT 1 FROM message WHERE session_id = session.id AND kind != 'notice')"""
 _MID_TURN = (MessageKind.PROMPT, MessageKind.THINKING, MessageKind.TOOL)
 
 
@@ -42,7 +46,7 @@ def with_parents(session_id: int) -> list[int]:
 def refresh_totals(session_id: int) -> None:
     for member in with_parents(session_id):
         sql.execute(
-            """UPDATE session SET (edits, added, removed) = (
+            f"""UPDATE session SET blank = {IS_BLANK}, (edits, added, removed) = (
                    SELECT total(e), total(a), total(r) FROM (
                        SELECT count(*) e, sum(added) a, sum(removed) r FROM edit WHERE session_id = ?1
                        UNION ALL
@@ -139,14 +143,19 @@ def resolve(name: str) -> Session:
 
 
 def listing(wanted: SessionFilter = ANY_SESSION, *, everything: bool = False) -> list[Session]:
-    """Newest first. Subagents, linked transcripts and archived sessions come only with `everything`."""
+    """Newest first.
+
+    Subagents, transcripts of runs, and archived and blank sessions come only with `everything`.
+    """
     # Within one millisecond, the feed knows which came last.
     last_change = SessionChange.select(SessionChange.id).where(SessionChange.session_uid == Session.uid)
     query = Session.select().order_by(
         Session.updated_at.desc(), (Session.native * last_change).desc(), Session.id.desc()
     )
     if not everything:
-        query = query.where(~Session.archived, fn.coalesce(Session.relation, "") != Relation.SUBAGENT)
+        query = query.where(
+            ~Session.archived, ~Session.blank, fn.coalesce(Session.relation, "") != Relation.SUBAGENT
+        )
     matches = wanted.predicate()
     return [each for each in query if matches(each) and (everything or not each.is_transcript)]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from session_browser.domain.errors import ArchiveError
-from session_browser.domain.records import Problem
+from session_browser.domain.records import UNREAD_TABLE, Problem
 from session_browser.domain.urls import Url, scheme_of
 from session_browser.store import bodies, sessions, sql
 from session_browser.store.erased import Eraser
@@ -128,3 +128,21 @@ def sessions_in(paths: list[Path | Url], also: Iterable[int]) -> dict[int, str]:
     return held | dict(
         sql.select_in("SELECT id, uid FROM session WHERE id IN ()", among=set(also) - set(held))
     )
+
+
+def of_sessions(session_ids: Iterable[int]) -> list[tuple[int, str, str, str]]:
+    """Each one's id, agent, own id, and the path of its file."""
+    query = (
+        "SELECT session.id, session.agent, source_id, path FROM session JOIN source ON source.id = file_id"
+        " WHERE session.id IN ()"
+    )
+    return [(row[0], row[1], row[2], os.fsdecode(row[3])) for row in sql.select_in(query, among=session_ids)]
+
+
+def unread_tables() -> set[str]:
+    found = SourceProblem.select(SourceProblem.message).where(SourceProblem.message.startswith(UNREAD_TABLE))
+    return set(found.scalars())
+
+
+def count_of(session_id: int) -> int:
+    return int(sql.scalar("SELECT count(*) FROM holding WHERE session_id = ?", session_id))

@@ -34,6 +34,9 @@ class Requests(Struct, array_like=True, gc=False):
     output: int
     cache_read: int
     cache_write: int
+    hour_cache_write: int = 0
+    fast: int = 0
+    incomplete: int = 0  # how many of them
 
 
 class UsageOwner(Struct, array_like=True, gc=False):
@@ -105,8 +108,9 @@ def requests(
         source = f"""(
             SELECT {"turn_id" if by_turn else "session_id"} AS whose, usage.model AS used,
                 {_TIME} / {_SLOT} * {_SLOT} AS slot, max({_PROMPT}) AS prompt, count(*) AS n,
-                sum(input) AS i, sum(output) AS o, sum(cache_read) AS r, sum(cache_write) AS w
+                sum(input) AS i, sum(output) AS o, sum(cache_read) AS r, sum(cache_write) AS w,
+                sum(hour_cache_write) AS h, fast, sum(incomplete) AS lacking
             FROM session AS owner CROSS JOIN usage ON session_id = owner.id
             WHERE owner.id IN ({ids}) AND {period} AND NOT ({_INHERITED})
-            GROUP BY whose, slot, used, CASE WHEN 0 THEN 0{band} END)"""
-        yield from sql.decoded(Requests, "whose, used, slot, prompt, n, i, o, r, w", source)
+            GROUP BY whose, slot, used, fast, CASE WHEN 0 THEN 0{band} END)"""
+        yield from sql.decoded(Requests, "whose, used, slot, prompt, n, i, o, r, w, h, fast, lacking", source)

@@ -65,6 +65,10 @@ def _encode_message(record: MessageRecord, turn_id: int | None) -> tuple[bytes, 
     return body, digest, (turn_id, record.key, *fields, uncertain, digest)
 
 
+def usage_key(key: str | int) -> int:
+    return key if isinstance(key, int) else bodies.digest(key.encode())
+
+
 class SessionWriter:
     """Lives for one write transaction. It updates `session` in memory; the caller saves that."""
 
@@ -99,6 +103,10 @@ class SessionWriter:
                 sql.execute(update, *values, turn_id)
             self._update_turn_source(turn_id, *row[5:])
         assert turn_id is not None
+        if record.identity:
+            sql.execute(
+                "UPDATE turn SET identity = ?1 WHERE id = ?2 AND identity IS NOT ?1", record.identity, turn_id
+            )
         self.changed |= row is None or values != stored
         self._turn_ids[record.key] = turn_id
         return turn_id
@@ -290,19 +298,23 @@ class SessionWriter:
 
     def put_usage(self, records: Collection[UsageRecord]) -> None:
         rows = {
-            (record.key if isinstance(record.key, int) else bodies.digest(record.key.encode())): (
+            usage_key(record.key): (
                 *(self.turn_id(record.turn), record.time, record.model),
                 *msgspec.structs.astuple(record.tokens),
+                *(min(record.hour_cache_write, record.tokens.cache_write), record.fast, record.incomplete),
             )
             for record in records
         }
-        columns = "key, turn_id, time, model, input, output, cache_read, cache_write"
+        columns = (
+            "key, turn_id, time, model, input, output, cache_read, cache_write, "
+            "hour_cache_write, fast, incomplete"
+        )
         query = f"SELECT {columns} FROM usage WHERE session_id = ? AND key IN ()"
         for row in sql.select_in(query, self.session.id, among=rows):
             if rows[row[0]] == row[1:]:
                 del rows[row[0]]
         sql.execute_many(
-            f"REPLACE INTO usage (session_id, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"REPLACE INTO usage (session_id, {columns}) VALUES ({','.join('?' * 12)})",
             [(self.session.id, key, *values) for key, values in rows.items()],
         )
         self.changed |= bool(rows)

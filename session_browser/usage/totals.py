@@ -33,11 +33,13 @@ class Spend(Struct, gc=False):
     unpriced_tokens: int = 0
     unpriced_models: frozenset[str | None] = frozenset()
     uncounted_turns: int = 0  # a model answered, but the agent recorded no tokens
+    incomplete_requests: int = 0  # with tokens that are not recorded, or a surcharge that is not known
 
     @classmethod
-    def of(cls, used: Requests) -> "Spend":
+    def of(cls, used: Requests, own: prices.OwnPrices) -> "Spend":
         spend = cls(used.count, used.input, used.output, used.cache_read, used.cache_write)
-        if (dollars := prices.cost(used)) is None:
+        spend.incomplete_requests = used.count if prices.lacks_surcharge(used) else used.incomplete
+        if (dollars := prices.cost(used, own)) is None:
             spend.unpriced_requests, spend.unpriced_tokens = used.count, spend.tokens
             spend.unpriced_models = frozenset([used.model])
         else:
@@ -59,6 +61,7 @@ class Spend(Struct, gc=False):
         self.cache_write += other.cache_write
         self.dollars += other.dollars
         self.uncounted_turns += other.uncounted_turns
+        self.incomplete_requests += other.incomplete_requests
         if other.unpriced_requests:
             self.unpriced_requests += other.unpriced_requests
             self.unpriced_tokens += other.unpriced_tokens
@@ -76,7 +79,7 @@ class Spend(Struct, gc=False):
 
     @property
     def cost_is_partial(self) -> bool:
-        return bool(self.unpriced_requests or self.uncounted_turns)
+        return bool(self.unpriced_requests or self.uncounted_turns or self.incomplete_requests)
 
 
 @dataclass
@@ -110,9 +113,9 @@ def session_usage(session_id: int) -> SessionUsage:
 
 def _by_turn(session_ids: list[int], owners: dict[int, int]) -> dict[int | None, Spend]:
     spends: dict[int | None, Spend] = defaultdict(Spend)
-    uncounted = usage.answered_turns(session_ids)
+    uncounted, own_prices = usage.answered_turns(session_ids), prices.own()
     for used in usage.requests(session_ids, prices.tiers(), by_turn=True):
-        spends[owners.get(used.owner or 0)].add(Spend.of(used))
+        spends[owners.get(used.owner or 0)].add(Spend.of(used, own_prices))
         uncounted.discard(used.owner or 0)
     for turn in uncounted:
         spends[owners.get(turn)].uncounted_turns += 1
@@ -151,9 +154,9 @@ def report(since: date | None = None, until: date | None = None) -> Report:
     counted = [each.id for each in spenders.values() if each.has_tokens and not _repeats(each, spenders)]
     days: dict[date | None, Spend] = defaultdict(Spend)
     cells: dict[tuple[int, str | None], Spend] = defaultdict(Spend)
-    local_day = cache(_local_day)
+    local_day, own_prices = cache(_local_day), prices.own()
     for used in usage.requests(counted, prices.tiers() if counted else (), between=between):
-        spend, day = Spend.of(used), local_day(used.time)
+        spend, day = Spend.of(used, own_prices), local_day(used.time)
         days[day].add(spend)
         if day or not between:
             cells[used.owner or 0, used.model].add(spend)

@@ -71,6 +71,8 @@ def omissions(spend: Spend) -> list[str]:
             f"No price is known for {count(spend.unpriced_requests, 'request')} "
             f"({short(spend.unpriced_tokens)} tokens) to {', '.join(names[:_NAMED_MODELS])}{more}."
         )
+    if spend.incomplete_requests:
+        notes.append("Some requests cost more than is known: their input, or fast mode’s price, is missing.")
     if spend.uncounted_turns:
         notes.append(f"Leaves out {count(spend.uncounted_turns, 'turn')} with no recorded tokens.")
     return notes

@@ -58,11 +58,11 @@ def test_a_half_line_is_reported_once_the_writer_has_gone(read):
 @pytest.mark.parametrize("rewritten", [b'{"n": 5}\n', b'{"n": 5}\n{"n": 2}\n{"n": 3}\n'])
 def test_a_rewritten_log_is_read_from_its_start(read, rewritten):
     _, cursor = read(b'{"n": 1}\n{"n": 2}\n')
-    assert read(rewritten, cursor)[0][:2] == [Restart(of_log=True), "line 1 total 5"]
+    assert read(rewritten, cursor)[0][:2] == [Restart(), "line 1 total 5"]
 
 
 def test_a_cursor_that_makes_no_sense_starts_over(read):
-    assert read(b'{"n": 1}\n', b"nonsense")[0] == [Restart(of_log=True), "line 1 total 1"]
+    assert read(b'{"n": 1}\n', b"nonsense")[0] == [Restart(), "line 1 total 1"]
 
 
 @pytest.mark.parametrize("bad", [b'{"n": {}}', b'{"m": 1}', b'{"n'])

@@ -56,6 +56,9 @@ class _Scanner:
     def feed(self, line: str, start: int) -> Piece | None:
         """Gives the piece that this line shows to be complete."""
         earlier = self.piece
+        if line.isspace() and earlier and earlier.voice is Speaker.OUTPUT and not self._blanks:
+            earlier.lines.append("")  # Aider pads the lines that it asks about, empty ones too
+            return None
         if not line.strip():
             self._blanks += 1
             if earlier and (earlier.voice is Speaker.REPLY or self._unclosed):
@@ -85,7 +88,8 @@ class _Scanner:
         if is_input and own and not self._may_be_heading():
             return Speaker.INPUT, text[5:], previous is Speaker.INPUT and not self._blanks
         follows_directly = previous in (Speaker.INPUT, Speaker.OUTPUT) and not self._blanks
-        if is_output and (follows_directly or (own and (not in_reply or self._blanks))):
+        is_apart = not in_reply or self._blanks or _ANSWER.search(text)
+        if is_output and (follows_directly or (own and is_apart)):
             self._unclosed = bool(_REPORT.match(line)) if self._stripped else not closed
             return Speaker.OUTPUT, text[2:], False
         if previous is Speaker.OUTPUT and follows_directly:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
+from session_browser.domain.annotations import Check
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, MessageKind, Part, Reasoning, Text, Tokens, ToolCall
 from session_browser.domain.records import (
     EditRecord,
+    FactRecord,
     MessageRecord,
     Record,
     SessionRecord,
@@ -25,12 +27,13 @@ from session_browser.readers.aider.lines import Piece, Speaker
 from session_browser.readers.tools import ToolTable
 
 MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
+_VERSION = re.compile(r"(?m)^Aider v([\d.]+)")
 _THOUGHT = re.compile(r"\s*<(think|thinking-content-\w+)>(.*?)(?:</\1>|\Z)", re.S)
 _COUNT = re.compile(r"(\d[\d,]{0,11}(?:\.\d+)?)(k?) (sent|received|cache hit|cache write)")
 _COMMIT = re.compile(r"(Commit|Removed:) ([0-9a-f]{7,40}) ?(.*)")
 _FAILURE = re.compile(r"# \d+ SEARCH/REPLACE blocks? failed")
 TOOLS = ToolTable({Action.EDIT: "edit undo", Action.RUN: "run", Action.OTHER: "commit"})
-_CREATES = re.compile(r"Create new file\?.*: (?:y|yes|a)\Z", re.I)
+_CREATES = re.compile(r"(?:Create new file|Allow creation of new file (.+))\?.* (?:y|yes|a)\Z", re.I)
 _SECRET_OPTION = re.compile(r"((?<!\S)--(?:[\w-]*api-key|set-env)[ =])\S+")
 _SECRET_SETTING = re.compile(r"(?m)^( *- (?:\w*api_key|set_env): ).*")
 _SHARED = re.compile(r"Added \d+ lines? of output to the chat")
@@ -137,8 +140,8 @@ class ExchangeReader:
             effects, summary = TOOLS.effects("run", command), one_line(command)
             given = {"command": command}
             yield self._call(ToolCall("run", key, given, action=Action.RUN, summary=summary, effects=effects))
-        elif _CREATES.match(text):
-            self._created.add(previous.replace("\\", "/"))
+        elif agreed := _CREATES.match(text):
+            self._created.add((agreed[1] or previous).replace("\\", "/"))
         elif text.startswith("Committing ") and text.endswith(" before applying edits."):
             self._saving_persons_work = True
         elif commit and self._saving_persons_work:
@@ -204,6 +207,8 @@ class History:
             workspace = self._workspace and os.fsencode(self._workspace).decode(errors="replace")
             yield SessionRecord(run.session, workspace=workspace, model=run.model, created=run.started)
             if banner := "\n".join(run.banner).strip():
+                if version := _VERSION.search(banner):
+                    yield FactRecord(run.session, Check.VERSION, version[1])
                 yield MessageRecord(run.session, "banner", None, "system", MessageKind.NOTICE, [Text(banner)])
             run.banner = []
         run.inputs += 1

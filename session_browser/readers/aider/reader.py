@@ -37,7 +37,11 @@ class AiderReader(Reader):
     agent = "aider"
     tools = TOOLS
     label = "Aider"
-    version = 1
+    version = 2
+    tried = "0.86.2"
+
+    def is_log(self, path: Path) -> bool:
+        return True
 
     def roots(self, home: Home) -> list[Path]:
         # The file itself, because its folder may be the whole home. A relative name is one in each project.

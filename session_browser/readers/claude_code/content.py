@@ -1,11 +1,13 @@
 """Message content: blocks, token counts, and what a person typed as opposed to what the client added."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from session_browser.domain.messages import Attachment, Part, Tokens, json_text
+from session_browser.domain.records import UsageRecord
 from session_browser.domain.text import printable
-from session_browser.readers.values import Json, as_count, as_object, as_text
+from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
 
 _TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _CONTEXT_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "local-command-caveat")
@@ -14,6 +16,7 @@ _OPENING_TAG = re.compile(r"\s*<([\w-]+)>")
 _SUMMARY_REMINDER = re.compile(
     r"<system-reminder>\s*<tools-used-before-summary>[^<]*<[^<]*</system-reminder>\s*"
 )
+_RELAYED = re.compile(r'\s*<teammate-message teammate_id="([^"]*)"[^<>]*>\s*|</teammate-message>')
 _REFUSAL = "The user doesn't want to"
 _REFUSAL_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*(.+)", re.DOTALL)
 
@@ -26,6 +29,7 @@ class UserKind(Enum):
     SHELL = auto()  # a command that the person ran with `!`
     OUTPUT = auto()  # of a slash or shell command
     NOTICE = auto()
+    RELAYED = auto()  # from another agent of a team
     SUMMARY = auto()  # written by a compaction
     HIDDEN = auto()  # context for the model only
 
@@ -69,6 +73,19 @@ def tokens(usage: object) -> Tokens | None:
     return Tokens(*[as_count(usage.get(name)) for name in _TOKEN_FIELDS])
 
 
+def usage_records(
+    session: str, key: str, turn: str | None, usage: Json, model: str | None, time: int | None
+) -> Iterator[UsageRecord]:
+    """The advisor's tokens are among a reply's iterations, and not in its totals."""
+    steps = map(as_object, as_list(usage.get("iterations")))
+    advice = [(f"{key}:advisor{at}", s) for at, s in enumerate(steps) if s.get("type") == "advisor_message"]
+    for name, counts in [(key, usage), *advice]:
+        if (used := tokens(counts)) is not None:
+            long = as_count(as_object(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+            its_model = model if counts is usage else as_text(counts.get("model"))
+            yield UsageRecord(session, name, turn, used, its_model, time, long, counts.get("speed") == "fast")
+
+
 def classify_user_text(record: Json, texts: list[str]) -> tuple[UserKind, str]:
     """The kind of a user record, and its text without the client's wrappers."""
     if record.get("isCompactSummary"):
@@ -80,6 +97,8 @@ def classify_user_text(record: Json, texts: list[str]) -> tuple[UserKind, str]:
         return UserKind.HIDDEN, ""
     if wrapped := _unwrap(text):
         return wrapped
+    if _RELAYED.match(text):
+        return UserKind.RELAYED, _RELAYED.sub(lambda tag: f"From {tag[1]}: " if tag[1] else "", text).strip()
     if text.startswith("[Request interrupted by user"):
         return UserKind.NOTICE, "Interrupted"
     origin = as_object(record.get("origin")).get("kind", "human")

@@ -10,10 +10,12 @@ from session_browser.readers.json_lines import decode_json, first_objects
 from session_browser.readers.values import Json, as_object, as_text
 
 MODEL_CALLS = "calls.jsonl.record"
+DESKTOP = "local-agent-mode-sessions"
 MAX_BACKUP_BYTES = 32 * 2**20
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w@-][\w@.-]{0,199}", re.ASCII)
 _SESSION_ID = re.compile(rb'"sessionId": ?"([^"\\]+)"')
+_RECORD_ID = re.compile(rb'"uuid": ?"([^"\\]+)"')
 _HEAD_LINES = 2000  # a fork opens with one snapshot per prompt, and those name no session
 _TAIL_SIZES = (2**16, 2**20, 2**25)  # growing, since the last line can be huge
 
@@ -70,6 +72,35 @@ def read_backup(transcript: Path, session: str, name: str) -> Side | None:
         # Windows makes up permission bits.
         return Side.of(file.read_bytes(), None if os.name == "nt" else status.st_mode & 0o777)
     except OSError:
+        return None
+
+
+def read_saved_output(transcript: Path, session: str, named: str) -> str | None:
+    """A long result, which the transcript only previews. Only its file name is taken from there."""
+    name = re.split(r"[/\\]", named)[-1]
+    if not (_PLAIN_NAME.fullmatch(session) and _PLAIN_NAME.fullmatch(name)):
+        return None
+    own = next((each for each in transcript.parents[:4] if each.name == session), transcript.parent / session)
+    file = own / "tool-results" / name
+    try:
+        status = file.lstat()
+        if (
+            stat.S_ISREG(status.st_mode)
+            and status.st_size <= MAX_BACKUP_BYTES
+            and not file.parent.is_symlink()
+        ):
+            return file.read_bytes().decode(errors="replace")
+    except OSError:
+        pass
+    return None
+
+
+def record_ids(transcript: Path, session: str) -> set[bytes] | None:
+    """Those of another session of the same project. None if its file is not there."""
+    try:
+        with transcript.with_name(f"{session}.jsonl").open("rb") as file:
+            return {each for line in file for each in _RECORD_ID.findall(line)}
+    except (OSError, ValueError):
         return None
 
 

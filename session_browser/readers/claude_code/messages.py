@@ -3,22 +3,27 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from session_browser.domain import paths
 from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind, Part, Reasoning, Text, json_text
-from session_browser.domain.records import FactRecord, Record, SessionRecord, UsageRecord
+from session_browser.domain.records import FactRecord, Record, SessionRecord
 from session_browser.readers.claude_code.content import (
     UserKind,
     blocks,
     classify_user_text,
+    result_content,
     texts_and_attachments,
     tokens,
+    usage_records,
 )
 from session_browser.readers.claude_code.state import Entry, Prompt, State, Thread
 from session_browser.readers.claude_code.tools import ToolCalls
-from session_browser.readers.values import Json, as_object, as_text
+from session_browser.readers.values import Json, as_list, as_object, as_text, digest
 
 _IGNORED_SYSTEM_SUBTYPES = ("session_start", "stop_hook_summary", "turn_duration", "microcompact_boundary")
+_MOST_STEERED = 20
 SYNTHETIC_MODEL = "<synthetic>"  # a reply that the client made up itself
 
 
@@ -26,7 +31,7 @@ class Conversation:
     """Has one public method for each type of conversation record."""
 
     def __init__(self, path: Path, state: State) -> None:
-        self._files = state.files
+        self._state, self._files = state, state.files
         self._calls = ToolCalls(path, state)
 
     def user(self, thread: Thread, entry: Entry) -> Iterator[Record]:
@@ -67,9 +72,40 @@ class Conversation:
             )
         if not entry.copied and (counts := tokens(message.get("usage"))) is not None:
             response = as_text(message.get("id")) or entry.key
-            if (response, counts) != thread.usage:
-                thread.usage = (response, counts)
-                yield UsageRecord(thread.session, response, thread.turn, counts, model, entry.time)
+            usage = message["usage"]
+            if (seen := (response, counts, len(as_list(usage.get("iterations"))))) != thread.usage:
+                thread.usage = seen
+                yield from usage_records(thread.session, response, thread.turn, usage, model, entry.time)
+
+    def queue(self, thread: Thread | None, record: Json, time: int | None) -> Iterator[Record]:
+        """An entry that is dequeued arrives as a prompt. One that is removed went into the running turn."""
+        queue, text = self._state.queue, as_text(record.get("content"))
+        match record.get("operation"):
+            case "enqueue":
+                queue.append(text or result_content(record.get("content"))[0])
+            case "dequeue":
+                del queue[:1]
+            case "popAll":
+                queue.clear()
+            case "remove" if text or queue:
+                text = text or queue[0]
+                if text in queue:
+                    queue.remove(text)
+                if thread is not None and not (time and time <= thread.repeated_until):
+                    entry = Entry(record, f"queued:{digest((time, text)).hex()}", time, False, False)
+                    yield from self._steering(thread, entry, {}, blocks(text), from_queue=True)
+
+    def _steering(
+        self, thread: Thread, entry: Entry, source: Json, content: list[Json], *, from_queue: bool
+    ) -> Iterator[Record]:
+        steered, words = self._state.steered, digest(texts_and_attachments(content)[0]).hex()
+        was_queue, key = steered.pop(words, (from_queue, entry.key))
+        if was_queue == from_queue:
+            steered[words] = (from_queue, entry.key)
+            self._state.steered = dict(list(steered.items())[-_MOST_STEERED:])
+            yield from _mid_turn_message(thread, entry, source, content)
+        elif not from_queue:  # the attachment has the images too
+            yield from _mid_turn_message(thread, replace(entry, key=key), source, content)
 
     def attachment(self, thread: Thread, entry: Entry) -> Iterator[Record]:
         attachment = as_object(entry.record.get("attachment"))
@@ -77,7 +113,7 @@ class Conversation:
             case {"type": "edited_text_file", "filename": str(path)}:
                 self._files.forget(paths.absolute(path, thread.workspace))
             case {"type": "queued_command", "prompt": prompt}:
-                yield from _mid_turn_message(thread, entry, attachment, blocks(prompt))
+                yield from self._steering(thread, entry, attachment, blocks(prompt), from_queue=False)
 
     def system(self, thread: Thread, entry: Entry) -> Iterator[Record] | None:
         """None for a kind of record that we do not know."""
@@ -111,9 +147,10 @@ class Conversation:
             self._files.mark_stale()
         parts: list[Part] = [Text(text), *attachments] if text else attachments
         prompt = Prompt(entry.key, as_text(entry.record.get("parentUuid")), entry.time, parts)
+        is_brief = kind is UserKind.RELAYED and (thread.subagent or thread.turn is None)
         if kind is UserKind.COMMAND:
             thread.command = prompt
-        elif kind in (UserKind.PROMPT, UserKind.HIDDEN) and parts:
+        elif parts and (kind in (UserKind.PROMPT, UserKind.HIDDEN) or is_brief):
             yield from thread.open_turn(prompt)
         elif kind is UserKind.SUMMARY and parts:
             yield thread.message(entry.key, "system", MessageKind.SUMMARY, parts, entry.time)

@@ -1,31 +1,34 @@
 """Routes each line of a transcript to the session or subagent that it belongs to."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from session_browser.domain import paths
-from session_browser.domain.records import Record, Relation, SessionRecord, UsageRecord
+from session_browser.domain.annotations import Check
+from session_browser.domain.records import FactRecord, Record, Relation, SessionRecord
 from session_browser.readers.claude_code import layout
-from session_browser.readers.claude_code.content import result_content, tokens
+from session_browser.readers.claude_code.content import result_content, usage_records
 from session_browser.readers.claude_code.messages import SYNTHETIC_MODEL, Conversation
 from session_browser.readers.claude_code.state import Entry, PendingRecord, State, Thread, Title
 from session_browser.readers.claude_code.tools import SUBAGENT_TOOLS, call_message
 from session_browser.readers.json_lines import Line
 from session_browser.readers.log import LogParser
-from session_browser.readers.values import Json, as_list, as_object, as_text, as_time
+from session_browser.readers.values import Json, as_count, as_list, as_object, as_text, as_time
 
 _CONVERSATION_TYPES = frozenset({"user", "assistant", "attachment", "system", "progress"})
 _IGNORED_TYPES = frozenset(
     {
         *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
         *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
-        *("bridge-session", "call-started", "cost-state", "frame-link", "last-prompt", "mode"),
-        *("permission-mode", "pr-link", "queue-operation", "relocated", "result", "started"),
+        *("bridge-session", "call-started", "frame-link", "last-prompt", "mode"),
+        *("permission-mode", "pr-link", "relocated", "result", "started"),
         *("tag", "tools-used", "worktree-state"),
     }
 )
+_CLEAR = b"<command-name>/clear"
 # The ranks of a title, by where it came from.
 _SUMMARY_TITLE, _AI_TITLE, _CUSTOM_TITLE = range(3)
 
@@ -40,6 +43,7 @@ class TranscriptParser(LogParser[State]):
         if state is None and layout.continues_another(path):
             self.state.session, self.state.renamed = path.stem, True
         self._conversation = Conversation(path, self.state)
+        self._record_ids = cache(partial(layout.record_ids, path))
 
     def place(self) -> tuple[str | None, str | None]:
         thread = self.state.main or next(iter(self.state.subagents.values()), None)
@@ -67,9 +71,23 @@ class TranscriptParser(LogParser[State]):
                 return self._set_title(_AI_TITLE, as_text(record.get("aiTitle")))
             case "summary":
                 return self._summary(as_text(record.get("leafUuid")), as_text(record.get("summary")))
+            case "queue-operation":
+                return self._conversation.queue(state.main, record, as_time(record.get("timestamp")))
+            case "cost-state":
+                return self._own_total(record)
             case _ if kind not in _IGNORED_TYPES:
                 return self._unknown_record(record, line)
         return ()
+
+    def _own_total(self, record: Json) -> list[Record]:
+        """After `/clear` or a fork, it may also count the session before."""
+        main = self.state.main
+        if main is None or self.state.parent or self.state.names_another:
+            return []
+        models = map(as_object, as_object(record.get("modelUsage")).values())
+        return [
+            FactRecord(main.session, Check.TOKENS, sum(as_count(each.get("outputTokens")) for each in models))
+        ]
 
     def _unknown_record(self, record: Json, line: Line) -> Iterator[Record]:
         session, _ = self.place()
@@ -107,12 +125,18 @@ class TranscriptParser(LogParser[State]):
         if state.main is None:
             yield from self._start_session()
         assert state.main is not None
+        state.names_another |= record.get("session_id") not in (None, state.session)
         origin = None if state.diverged else self._copied_from(record)
         if origin is not None and origin != state.parent:
             state.parent = origin
             yield SessionRecord(state.main.session, parent=origin, relation=Relation.FORK)
         elif origin is None and record["type"] == "assistant":
             state.diverged |= as_object(record.get("message")).get("model") != SYNTHETIC_MODEL
+        elif state.main.turn is None and record["type"] == "user":
+            state.diverged |= _CLEAR in line.raw
+        if origin is None and (version := as_text(record.get("version"))) and version != state.version:
+            state.version = version
+            yield FactRecord(state.main.session, Check.VERSION, version)
         state.last_record = _record_key(record, line)
         if state.summaries:
             yield from self._set_title(_SUMMARY_TITLE, state.summaries.pop(state.last_record, None))
@@ -123,10 +147,16 @@ class TranscriptParser(LogParser[State]):
         marks = (
             as_object(record.get("forkedFrom")).get("sessionId"),
             record.get("sessionId") if self.state.renamed else None,
-            record.get("requestSessionId"),
-            record.get("session_id"),
         )
-        return next((mark for mark in marks if as_text(mark) and mark != self.state.session), None)
+        if origin := next((mark for mark in marks if as_text(mark) and mark != self.state.session), None):
+            self.state.marks_copies = True
+            return str(origin)
+        origin = as_text(record.get("requestSessionId")) or as_text(record.get("session_id"))
+        if not origin or origin == self.state.session or self.state.marks_copies:
+            return None
+        # After `/clear`, new records go on naming the session that the client began with.
+        theirs = self._record_ids(origin)
+        return origin if theirs is None or str(record.get("uuid")).encode() in theirs else None
 
     def _subagent_record(self, record: Json, line: Line) -> Iterator[Record]:
         state = self.state
@@ -187,15 +217,17 @@ class ModelCallsParser(LogParser[_ModelCallsState]):
     def feed(self, record: Json, line: Line) -> Iterator[Record]:
         call = as_object(record.get("attachment"))
         self.state.model = as_text(as_object(call.get("sent")).get("model")) or self.state.model
-        counts = tokens(as_object(call.get("came")).get("usage"))
+        usage = as_object(as_object(call.get("came")).get("usage"))
         session = as_text(record.get("sessionId"))
-        if counts is None or not session:
+        if not usage or not session:
             return
         if session != self.state.session:
             self.state.session = session
             yield SessionRecord(session)
         key = f"side:{as_text(record.get('uuid')) or line.number}"
-        yield UsageRecord(session, key, None, counts, self.state.model, as_time(record.get("timestamp")))
+        yield from usage_records(
+            session, key, None, usage, self.state.model, as_time(record.get("timestamp"))
+        )
 
 
 def _record_key(record: Json, line: Line) -> str:

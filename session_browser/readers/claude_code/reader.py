@@ -1,5 +1,6 @@
 """Finds and recognises Claude Code's files, and hands each to its parser."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,15 +17,34 @@ from session_browser.readers.values import Json
 class ClaudeCodeReader(Reader):
     agent = "claude-code"
     label = "Claude Code"
-    version = 4
+    version = 5
+    tried = "2.1.358"
     tools = TOOLS
     hides_forks = True
 
     def roots(self, home: Home) -> list[Path]:
-        return [home.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"]
+        desktop = (folder / layout.DESKTOP for folder in home.config_folders("Claude"))
+        return [home.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects", *filter(os.path.isdir, desktop)]
+
+    def enters(self, root: Path, folder: Path) -> bool:
+        """The desktop app keeps a session's uploads and results beside its transcript."""
+        return (
+            root.name != layout.DESKTOP
+            or not folder.parent.name.startswith("local_")
+            or folder.name == ".claude"
+        )
+
+    def passes_over(self, path: Path) -> bool:
+        in_desktop = layout.DESKTOP in path.parts
+        return (
+            in_desktop and "projects" not in path.parts[path.parts.index(layout.DESKTOP) :]
+        ) or path.match("workflows/*/journal.jsonl")
+
+    def is_log(self, path: Path) -> bool:
+        return True
 
     def wants(self, path: Path) -> bool:
-        return path.suffix == ".jsonl" or path.name == layout.MODEL_CALLS
+        return (path.suffix == ".jsonl" or path.name == layout.MODEL_CALLS) and not self.passes_over(path)
 
     def recognises(self, path: Path) -> bool:
         return any(map(_is_claude_record, first_objects(path)))

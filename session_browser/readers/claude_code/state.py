@@ -64,7 +64,7 @@ class Thread(Struct, omit_defaults=True):
     abandoned: list[str] = []
     command: Prompt | None = None  # a slash command that nothing has followed yet
     calls: dict[str, OpenCall] = {}
-    usage: tuple[str, Tokens] | None = None  # the last response's; each of its blocks repeats it
+    usage: tuple[str, Tokens, int] | None = None  # the last response's; each of its blocks repeats it
     latest: int = 0  # the time of the newest record
     repeated_until: int = 0  # records up to this time are history that was written out again
     todos: list[Todo] = []
@@ -128,6 +128,12 @@ class State(Struct):
     renamed: bool = False  # the file opens with another session's records
     parent: str | None = None
     diverged: bool = False  # the model has answered in this session, so copied history is over
+    marks_copies: bool = False  # this client says of each record whether it was copied
+    names_another: bool = False  # some record has had another session's id
+    version: str | None = None
+    queue: list[str] = []  # typed while the model works, and not yet given to it
+    # Some versions record such words twice. By their digest: whether the queue did first, and their key.
+    steered: dict[str, tuple[bool, str]] = {}
     title: Title | None = None
     summaries: dict[str, str] = {}  # titles by the record they end at, which may be in another file
     last_record: str | None = None

@@ -53,6 +53,7 @@ _SUMMARY_ARGUMENTS = (
     *_PATH_ARGUMENTS,
     *("status", "plan", "prompt", "bash_id", "shell_id", "task_id"),
 )
+_SAVED_OUTPUT = re.compile(r"(?:Exit code \d+\s*)?<persisted-output>\s*[^\n]*?saved to:? ([^\n]+)")
 _TASK_CREATED = re.compile(r"Task #(\S+) created")
 
 
@@ -87,7 +88,11 @@ class ToolCalls:
             key = f"result:{key}"
             thread.last_message = key
         output, attachments = result_content(block.get("content"))
-        tool = _with_result(call, block, details, output, entry.time)
+        whole = None
+        if saved := _SAVED_OUTPUT.match(output):
+            whole = layout.read_saved_output(self._path, self._state.session or "", saved[1].strip())
+        tool = _with_result(call, block, details, whole or output, entry.time)
+        tool.is_preview = bool(saved) and not whole
         call.tool = tool
         changes = self._changes(thread, tool, details, entry)
         if tool.effects is not Effects.NONE or tool.action is Action.AGENT:

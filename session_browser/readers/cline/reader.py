@@ -1,5 +1,6 @@
 """Tells the two layouts apart, and knows which files belong to a source."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +13,11 @@ from session_browser.readers.cline.common import TOOLS
 from session_browser.readers.cline.sdk import SUFFIX
 from session_browser.readers.cline.task import Task
 from session_browser.readers.contract import Home, Reader, recently_written
-from session_browser.readers.values import as_object
+from session_browser.readers.values import Json, as_object
 
 _SDK = re.compile(rb'"agent"\s*:\s*"(?:lead|subagent|teammate)"')
 _TASK = re.compile(rb'\s*\[\s*\{(?=.{0,200}?"(?:say|ask)"\s*:\s*")(?=.*?"ts"\s*:\s*\d)', re.S)
+_BESIDE_TASK = b"beside its task"
 _RESUMABLE = re.compile(r"\d+_[a-z0-9]+")  # a task's id has no such ending, and a subagent's has more
 
 
@@ -23,7 +25,7 @@ class ClineReader(Reader):
     agent = "cline"
     tools = TOOLS
     label = "Cline"
-    version = 2
+    version = 3
 
     def roots(self, home: Home) -> list[Path]:
         return common.session_roots(home)
@@ -37,16 +39,21 @@ class ClineReader(Reader):
         is_sdk = header.startswith(b"{") and b'"sessionId"' in header and b'"version"' in header
         return bool((is_sdk and _SDK.search(header)) or _TASK.match(head))
 
+    def recognises_document(self, document: Json) -> bool:
+        return document.get("agent") in ("lead", "subagent", "teammate") and "sessionId" in document
+
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         is_task = documents.head(path, 4096).lstrip().startswith(b"[")
         document = documents.load(path, None if is_task else "messages")
         records: Iterator[Record] | None = None
+        has_task = cursor == _BESIDE_TASK  # which stays in the archive, even if its folder goes
         match document and document.value:
             case list(entries):
                 folder = task.load_task_folder(path, entries)
                 records = Task(folder).records() if folder else None
             case {"sessionId": str(name), "messages": list()} as root if name:
-                records = sdk.SdkSession(path, as_object(root)).records()
+                has_task = has_task or _has_task(path, name)
+                records = sdk.SdkSession(path, as_object(root), has_task).records()
             case _ if document:
                 raise SourceError("is not a session of Cline's")
         if document is None or records is None:
@@ -56,7 +63,7 @@ class ClineReader(Reader):
             yield Restart()
         yield from document.problems
         yield from records
-        yield Checkpoint(documents.READ)
+        yield Checkpoint(_BESIDE_TASK if has_task else documents.READ)
 
     def companions(self, path: Path) -> list[Path]:
         is_lead = path.name == path.parent.name + SUFFIX
@@ -82,3 +89,11 @@ class ClineReader(Reader):
 
     def resume_command(self, session: str) -> list[str] | None:
         return ["cline", "--id", session] if _RESUMABLE.fullmatch(session) else None
+
+
+def _has_task(path: Path, session: str) -> bool:
+    """Whether the task that version 4 has made this session of is in the same home."""
+    if not session.isalnum():
+        return False
+    homes = [Home(above.parent) for above in path.parents[:4] if above.name == ".cline"] or [Home.current()]
+    return any(os.path.isfile(root / session / task.SHOWN) for root in common.session_roots(homes[0]))

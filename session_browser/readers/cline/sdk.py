@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -81,7 +82,9 @@ def with_result(call: ToolCall, block: Json) -> ToolCall:
 
 
 class SdkSession:
-    def __init__(self, path: Path, root: Json) -> None:
+    def __init__(self, path: Path, root: Json, has_task: bool = False) -> None:
+        """`has_task` says that the task that it was migrated from is read too, with all that was copied."""
+        self._has_task = has_task
         self._path, self._messages = path, as_list(root["messages"])
         self._session = self._lead = str(root["sessionId"])
         if root.get("agent") in ("subagent", "teammate"):
@@ -104,7 +107,9 @@ class SdkSession:
     def records(self) -> Iterator[Record]:
         if self._messages:
             yield self._header()
-        for index, given in enumerate(self._messages):
+        for index, given in islice(
+            enumerate(self._messages), self._first_own() if self._has_task else 0, None
+        ):
             message = as_object(given)
             key = self._keys.of(as_text(message.get("id")) or f"message-{index}")
             content = message.get("content")
@@ -118,6 +123,19 @@ class SdkSession:
                 if not as_text(message.get("role")):
                     yield Problem(str(self._path), None, f"message {index + 1} has no role")
                 yield kept_raw(self._session, key, self._turn, given)
+
+    def _first_own(self) -> int:
+        """The first prompt since the migration. Messages that were copied have no time, or an earlier one."""
+        began = as_time(self._manifest.get("started_at")) or 0
+        messages = [as_object(each) for each in self._messages]
+        new = next(
+            (at for at, each in enumerate(messages) if (as_milliseconds(each.get("ts")) or 0) > began), None
+        )
+        if new is None:
+            return len(messages)
+        return new - (
+            new > 0 and messages[new].get("role") == "assistant"
+        )  # only replies are sure to have a time
 
     def _header(self) -> SessionRecord:
         models = (as_object(as_object(each).get("modelInfo")) for each in reversed(self._messages))

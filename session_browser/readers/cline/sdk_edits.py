@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from session_browser.diff import lines
 from session_browser.domain import paths
-from session_browser.domain.changes import UNKNOWN, Change, Hunk, Kind, Side
+from session_browser.domain.changes import UNKNOWN, Change, Doubt, Hunk, Kind, Side
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.git.repository import Repository
 from session_browser.readers.apply_patch import parse_patch
@@ -38,6 +38,7 @@ class SdkFiles:
         self._checkpoint: Json = {}
         self._written: dict[str, bytes | None] = {}  # in this turn; None where the result is not known
         self._commands_ran = False
+        self._garbled: set[str] = set()  # files that were read with bytes that are not UTF-8
 
     def next_turn(self, checkpoint: Json) -> None:
         self._checkpoint, self._written, self._commands_ran = checkpoint, {}, False
@@ -45,6 +46,7 @@ class SdkFiles:
 
     def show(self, path: str, text: str) -> None:
         self._pieces.show(path, _lf(text))
+        self._garbled.update([path] * ("\ufffd" in text))
 
     def follow(self, call: ToolCall) -> tuple[ToolCall, list[Change]]:
         """Takes a finished call. One that changed something in a way we cannot follow says so."""
@@ -119,12 +121,14 @@ class SdkFiles:
         shown = {(sign, int(number)): text for sign, number, text in _DIFF_LINE.findall(output)}
         hunks = self._pieces.replace(path, old, new, matches=1).hunks
         before, self._written[path] = self._text(path), None
-        after = before and before.replace(old.encode(), new.encode())
-        if before and after and before.count(old.encode()) == 1 and _agrees(shown, before, after):
-            hunks, self._written[path] = tuple(lines.diff(before, after)), after
+        read = before and before.decode(errors="replace").encode()  # the tool writes back what it decoded
+        after = read and read.replace(old.encode(), new.encode())
+        doubts = (Doubt.ENCODING,) * (path in self._garbled)
+        if before and read and after and read.count(old.encode()) == 1 and _agrees(shown, read, after):
+            hunks, self._written[path], doubts = tuple(lines.diff(before, after)), after, ()
         elif not hunks or not _holds(hunks, shown):
-            hunks = _widened(old, new, shown)
-        return Change(path, Kind.EDIT, hunks=hunks, normalised=True)
+            hunks = _added(new, shown) or _widened(old, new, shown)
+        return Change(path, Kind.EDIT, hunks=hunks, normalised=True, doubts=doubts)
 
     def _patch(self, call: ToolCall) -> list[Change]:
         patch = as_text(call.arguments) or as_text(as_object(call.arguments).get("input")) or ""
@@ -168,6 +172,25 @@ def _holds(hunks: tuple[Hunk, ...], shown: dict[tuple[str, int], str]) -> bool:
     first = next((text for (sign, _), text in shown.items() if sign == "-"), None)
     changes_lines = any(line[:1] == b"-" for hunk in hunks for line in hunk.lines)
     return first is None or not changes_lines or any(first.encode() + b"\n" in hunk.old for hunk in hunks)
+
+
+def _added(new: str, shown: dict[tuple[str, int], str]) -> tuple[Hunk, ...] | None:
+    """Where lines were only added, the tool reports just those.
+
+    The piece's inner lines are whole, and so context.
+    """
+    numbers = sorted(number for sign, number in shown if sign == "+")
+    if not numbers or len(numbers) < len(shown) or numbers[-1] - numbers[0] >= len(numbers):
+        return None
+    added, pieces = [shown["+", number] for number in numbers], new.split("\n")
+    at = next((at for at in range(len(pieces)) if pieces[at : at + len(added)] == added), None)
+    above, below = ([], []) if at is None else (pieces[1:at], pieces[at + len(added) : -1])
+    marked = [
+        *(f" {line}" for line in above),
+        *(f"+{line}" for line in added),
+        *(f" {line}" for line in below),
+    ]
+    return (Hunk(None, None, tuple(f"{line}\n".encode() for line in marked)),)
 
 
 def _widened(old: str, new: str, shown: dict[tuple[str, int], str]) -> tuple[Hunk, ...] | None:

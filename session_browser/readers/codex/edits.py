@@ -44,7 +44,7 @@ def recorded_changes(thread: Thread, call: Call, event: Json) -> Iterator[Change
     # The map has one entry per path, so a patch that names a file twice shows only in the tool's report.
     listed = _LISTED.findall(as_text(event.get("stdout")) or "")
     if len(listed) > len(changes):
-        changes = _with_hidden_steps(changes, listed, call.cwd)
+        changes = _with_hidden_steps(changes, listed, call)
     for change in changes:
         yield _apply_known_content(files, change)
 
@@ -76,8 +76,16 @@ def _with_content(change: Change, fields: Json, repaired: bool) -> Change:
     return replace(change, hunks=hunks)
 
 
-def _with_hidden_steps(changes: list[Change], listed: list[str], cwd: str | None) -> list[Change]:
-    steps = Counter(paths.absolute(name, cwd) for name in listed)
+def _with_hidden_steps(changes: list[Change], listed: list[str], call: Call) -> list[Change]:
+    steps = Counter(paths.absolute(name, call.cwd) for name in listed)
+    try:
+        asked = {each.path: each for each in _requested(call) if each.kind is Kind.EDIT and not each.move_to}
+        counts = Counter(each.move_to or each.path for each in _requested(call))
+    except ValueError:
+        asked, counts = {}, Counter()
+    for at, change in enumerate(changes):
+        if steps[change.path] > 1 and counts[change.path] == 1 and change.path in asked and not call.repaired:
+            changes[at], steps[change.path] = asked[change.path].change(), 1
     hidden = [Change(path, Kind.EDIT) for path in steps if all(path != change.path for change in changes)]
     if hidden:  # a move was overwritten in the map, and any of the others may have been its source
         return [blurred for change in changes for blurred in _with_vague_line_ends(change)] + hidden
@@ -94,11 +102,25 @@ def _with_vague_line_ends(change: Change) -> list[Change]:
     return [Change(path, Kind.EDIT, UNKNOWN, after) for path in dict.fromkeys((change.old_path, change.path))]
 
 
+def _requested(call: Call) -> list[FilePatch]:
+    """With absolute paths, and plain updates of one file joined. Raises ValueError."""
+    patches: list[FilePatch] = []
+    for patch in parse_patch(call.patch or ""):
+        patch.path = paths.absolute(patch.path, call.cwd)
+        patch.move_to = patch.move_to and paths.absolute(patch.move_to, call.cwd)
+        same = [each for each in patches if patch.path in (each.path, each.move_to)]
+        if len(same) == 1 and all(each.kind is Kind.EDIT and not each.move_to for each in (patch, *same)):
+            same[0].chunks = same[0].chunks + patch.chunks
+        else:
+            patches.append(patch)
+    return patches
+
+
 def requested_changes(thread: Thread, call: Call) -> Iterator[Change | Problem]:
     """From the patch that the model sent, which is all that older clients keep."""
     files, text = thread.state.files, call.patch or ""
     try:
-        patches = parse_patch(text)
+        patches = _requested(call)
     except ValueError as error:
         yield thread.problem(f"an applied patch cannot be read: {error}")
         files.doubt_contents()
@@ -107,8 +129,6 @@ def requested_changes(thread: Thread, call: Call) -> Iterator[Change | Problem]:
         return
     steps: Counter[str] = Counter()
     for patch in patches:
-        patch.path = paths.absolute(patch.path, call.cwd)
-        patch.move_to = patch.move_to and paths.absolute(patch.move_to, call.cwd)
         steps.update({patch.path, patch.move_to or patch.path})
     for patch in patches:
         change = patch.change()

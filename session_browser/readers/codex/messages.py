@@ -17,6 +17,7 @@ _IMAGE_TAG = re.compile(r"</?image\b[^>]*>")
 _CWD = re.compile(r"<cwd>(.+)</cwd>|Current working directory: (.+)")
 _ENVELOPE = re.compile(r"Message Type: .*?\nPayload:\n", re.S)
 _CIPHERTEXT = re.compile(r"[\w+/=-]{40,}")
+_REQUEST = "## My request for Codex:"
 _MOST_UNPAIRED = 64
 
 
@@ -81,6 +82,9 @@ def prompt_event(thread: Thread, event: Json) -> Iterator[Record]:
     if event.get("kind") in ("user_instructions", "environment_context"):
         return
     state.prompt_events = True
+    if state.review == _digest(text):  # a review's instruction is recorded twice
+        return
+    state.review = state.review if state.review is None else _digest(text)
     same = state.prompt if state.prompt and not state.prompt.confirmed else None
     if same and same.images:  # the model's record had the images themselves
         same.confirmed = True
@@ -95,6 +99,12 @@ def _prompt(
         yield from thread.open_turn()
     key = same.key if same else thread.key
     thread.state.prompt = Prompt(key, _digest(text), confirmed, bool(attached))
+    context, marker, request = text.partition(_REQUEST)
+    if marker and context.lstrip().startswith("# "):
+        text, attached = (
+            request.strip(),
+            [*attached, Attachment("Editor context", "text/markdown", context.strip())],
+        )
     parts: list[Part] = [Text(text)] if text else []
     yield thread.message("user", MessageKind.PROMPT, [*parts, *attached], key)
 
@@ -192,8 +202,13 @@ def undone(thread: Thread, event: Json) -> Iterator[Record]:
 
 
 def review_started(thread: Thread, event: Json) -> Iterator[Record]:
-    hint = as_text(event.get("user_facing_hint"))
+    hint, thread.state.review = as_text(event.get("user_facing_hint")), ""
     yield thread.notice(f"Review started: {hint}" if hint else "Review started")
+
+
+def review_ended(thread: Thread, event: Json) -> Iterator[Record]:
+    thread.state.review = None
+    yield from ()
 
 
 def renamed(thread: Thread, event: Json) -> Iterator[Record]:

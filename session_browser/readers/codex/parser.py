@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Callable, Iterator
 
+from session_browser.domain.annotations import Check
 from session_browser.domain.messages import SPOKEN, Tokens
 from session_browser.domain.records import (
+    FactRecord,
     MessageRecord,
     Record,
     Relation,
@@ -36,6 +38,8 @@ def _usage_record(thread: Thread, counts: list[int], model: str | None = None) -
 
 def response_usage(thread: Thread, record: Json) -> Iterator[Record]:
     thread.state.usage_records = True
+    if (total := record.get("thread_token_usage")) and not thread.state.inherits:
+        yield FactRecord(thread.session, Check.TOKENS, _token_counts(total)[1])
     yield from _usage_record(thread, _token_counts(record.get("usage")), as_text(record.get("model")))
 
 
@@ -43,17 +47,23 @@ def running_total(thread: Thread, event: Json) -> Iterator[Record]:
     """The event repeats, so only growth of the total counts."""
     state = thread.state
     info = as_object(event.get("info"))
+    if info.get("total_token_usage") and not state.inherits:
+        yield FactRecord(thread.session, Check.TOKENS, _token_counts(info["total_token_usage"])[1])
     if state.usage_records or not info.get("total_token_usage"):
         return
     earlier, total = state.totals, _token_counts(info["total_token_usage"])
     last = _token_counts(info.get("last_token_usage"))
     state.totals = total
+    if state.outer_totals in (total, [now - step for now, step in zip(total, last, strict=True)]):
+        earlier, state.outer_totals = state.outer_totals, None
     if earlier is None and state.inherits:
         if state.responded or total == last:  # otherwise it only repeats the parent's
             yield from _usage_record(thread, last)
     elif total != earlier:
         growth = [now - then for now, then in zip(total, earlier or _token_counts(None), strict=True)]
         restarted = total == last or min(growth) < 0
+        if restarted and earlier:
+            state.outer_totals = state.outer_totals or earlier
         yield from _usage_record(thread, last if restarted else growth)
 
 
@@ -104,6 +114,7 @@ _EVENTS = _table(
         messages.rolled_back: "thread_rolled_back",
         messages.undone: "undo_completed",
         messages.review_started: "entered_review_mode EnteredReviewMode",
+        messages.review_ended: "exited_review_mode ExitedReviewMode",
         messages.renamed: "thread_name_updated",
         running_total: "token_count",
         tools.command_event: "exec_command_end CommandExecution",
@@ -117,7 +128,7 @@ _EVENTS = _table(
         thread_settings_applied thread_goal_updated context_compacted ContextCompaction item_started
         exec_command_begin patch_apply_begin mcp_tool_call_begin dynamic_tool_call_request undo_started
         web_search_begin web_search_end WebSearch image_generation_end ImageGeneration guardian_assessment
-        view_image_tool_call ImageView exited_review_mode ExitedReviewMode turn_diff plan_update
+        view_image_tool_call ImageView turn_diff plan_update
         collab_waiting_end collab_close_end collab_resume_end collab_agent_interaction_end
     """,
 )
@@ -151,6 +162,7 @@ class CodexParser(LogParser[State]):
         state.clock, state.tick = (time, 0) if time and time > state.clock else (state.clock, state.tick + 1)
         if not state.header.thread:
             yield self._begin(header, record, line)
+            yield FactRecord(state.header.thread, Check.VERSION, state.header.version)
         if "ordinal" in record and as_count(record["ordinal"]) < state.header.first_own_ordinal:
             return
         if state.copy.see_time(time) and state.prompt and state.turn and not state.header.subagent:
@@ -197,6 +209,7 @@ class CodexParser(LogParser[State]):
             commit=None if continued else header.commit,
             parent=header.parent,
             relation=self._relation(),
+            created=as_time(record.get("timestamp")) if state.bare else None,  # its only time
         )
 
     def _copied_header(self, header: Header) -> Iterator[Record]:
@@ -208,6 +221,4 @@ class CodexParser(LogParser[State]):
 
     def _relation(self) -> Relation | None:
         header = self.state.header
-        if header.parent is None:
-            return None
-        return Relation.SUBAGENT if header.subagent else Relation.FORK
+        return Relation.SUBAGENT if header.subagent else Relation.FORK if header.parent else None

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -10,18 +11,19 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from session_browser.domain.records import Checkpoint, Problem, Record, SessionRecord
+from session_browser.domain.records import Checkpoint, Problem, Record, Restart, SessionRecord, TurnRecord
 from session_browser.readers.codex.parser import CodexParser
 from session_browser.readers.codex.state import Header, ids_in_name, is_bare_header, read_header
 from session_browser.readers.codex.tools import TOOLS
 from session_browser.readers.contract import Home, Reader
 from session_browser.readers.json_lines import first_objects, json_lines
 from session_browser.readers.log import read_log
-from session_browser.readers.values import Json, as_text
+from session_browser.readers.values import SHAPE_ERRORS, Json, as_count, as_object, as_text
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _HEAD_BYTES = 2**16
-_FOLDERS = ("sessions", "archived_sessions")
+_ARCHIVED = "archived_sessions"
+_FOLDERS = ("sessions", _ARCHIVED)
 _WRAPPERS = ("session_meta", "response_item", "event_msg", "turn_context")
 _STARTED = re.compile(r"rollout-[\d-]{10}T[\d-]{8}")
 _MOST_NEIGHBOURS = 500
@@ -109,7 +111,11 @@ class CodexReader(Reader):
     agent = "codex"
     tools = TOOLS
     label = "Codex"
-    version = 2
+    version = 3
+    tried = "0.177.3"
+
+    def is_log(self, path: Path) -> bool:
+        return True
 
     def roots(self, home: Home) -> list[Path]:
         return [home.folder("CODEX_HOME", ".codex") / name for name in _FOLDERS]
@@ -126,10 +132,16 @@ class CodexReader(Reader):
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         header = _header(path)
         title = _title(path, header.thread) if header else None
+        root, is_new = _root(path), cursor is None
         try:
             for record in read_log(path, cursor, CodexParser, open_log):
-                if header and title and isinstance(record, Checkpoint):
-                    yield SessionRecord(header.thread, title=title)
+                if header and isinstance(record, Checkpoint):
+                    yield SessionRecord(
+                        header.thread, title=title, archived=root.name == _ARCHIVED if root else None
+                    )
+                    yield from _abandoned_turns(path, header) if is_new else ()
+                    is_new = False
+                is_new |= isinstance(record, Restart)
                 yield record
         except DamagedError as error:
             yield Problem(str(path), None, str(error))
@@ -158,6 +170,29 @@ class CodexReader(Reader):
         started = found[0] if (found := _STARTED.match(path.name)) else ""
         later = (file for file in files if file.name >= started and file.name != path.name)
         return sorted(filter(self.wants, later), key=lambda file: file.name)[:_MOST_NEIGHBOURS]
+
+
+def _abandoned_turns(path: Path, header: Header) -> Iterator[Record]:
+    """Editing a prompt starts a further file of the thread, and gives up what followed in the earlier one."""
+    thread, further = ids_in_name(path.name)
+    if not (further and thread and header.base and header.base_end):
+        return
+    for file in (_root(path) or path.parent).rglob(f"rollout-*{thread}*"):
+        if (ids_in_name(file.name)[1] or thread) == header.base:
+            with suppress(OSError):
+                yield from _turns_from(file, header.base_end)
+
+
+def _turns_from(file: Path, ordinal: int) -> Iterator[Record]:
+    parser = CodexParser(file, None)
+    with open_log(file) as lines, suppress(DamagedError, *SHAPE_ERRORS):
+        for line in json_lines(lines):
+            for record in parser.feed(line.value, line) if line.value else ():
+                if (
+                    isinstance(record, TurnRecord)
+                    and as_count(as_object(line.value).get("ordinal")) >= ordinal
+                ):
+                    yield TurnRecord(record.session, record.key, record.time, abandoned=True)
 
 
 def _root(path: Path) -> Path | None:

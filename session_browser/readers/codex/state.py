@@ -29,7 +29,9 @@ class Header(Struct):
     parent: str | None = None
     subagent: bool = False
     base: str | None = None  # the thread whose history this file continues without copying it
+    base_end: int = 0  # the ordinal of the first line there that it leaves behind
     first_own_ordinal: int = 0
+    version: str | None = None
 
 
 def ids_in_name(name: str) -> tuple[str | None, str | None]:
@@ -62,6 +64,8 @@ def read_header(record: Json) -> Header | None:
         parent=spawner or as_text(record.get("forked_from_id")),
         subagent=bool(spawner) or "subagent" in source,
         base=as_text(as_object(record.get("history_base")).get("thread_id")),
+        base_end=as_count(as_object(record.get("history_base")).get("end_ordinal_exclusive")),
+        version=as_text(record.get("cli_version")),
         first_own_ordinal=int(as_count(record.get("subagent_history_start_ordinal"))),
     )
 
@@ -160,6 +164,8 @@ class State(Struct):
     files: KnownFiles = field(default_factory=KnownFiles)
 
     totals: list[int] | None = None
+    outer_totals: list[int] | None = None  # the session's, while a review keeps totals of its own
+    review: str | None = None  # during one: the digest of its instruction, once that has come
     usage_records: bool = False
 
 

@@ -1,12 +1,13 @@
 """Turns events into records. A subagent's events lie among those of its parent, and get their own session."""
 
 import re
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from session_browser.domain.annotations import Fact
+from session_browser.domain.annotations import Check, Fact
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, Tokens, json_text
 from session_browser.domain.records import (
     FactRecord,
@@ -96,21 +97,41 @@ def request_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageR
 def reply_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
     """Older versions note only the output as they go, and the rest at exit."""
     if not state.itemised and (output := as_count(event.data.get("outputTokens"))):
-        model, tokens = thread.model or "", Tokens(output=output)
-        state.counted[model] = _sum(state.counted.get(model, _NONE), tokens)
-        yield from _usage_record(state, thread, event, event.key, tokens, thread.model)
+        for record in _usage_record(state, thread, event, event.key, Tokens(output=output), thread.model):
+            state.unsettled.append(record)
+            yield replace(record, incomplete=True)
+        if state.copied_until is not None:  # the totals at exit hold it, though it is not this session's
+            state.unsettled.append(UsageRecord("", event.key, None, Tokens(output=output), thread.model))
 
 
 def exit_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
     """The totals run on from one exit to the next, unless they have fallen."""
-    metrics = {} if state.itemised else as_object(event.data.get("modelMetrics"))
-    for model, figures in metrics.items():
+    rest: dict[str, Tokens] = {}
+    for model, figures in ({} if state.itemised else as_object(event.data.get("modelMetrics"))).items():
         total = _tokens(as_object(as_object(figures).get("usage")))
         earlier = state.reported.get(model, _NONE)
-        since = _subtract(total, earlier) if _subtract(earlier, total) == _NONE else total
-        rest = _subtract(since, state.counted.pop(model if model in state.counted else "", _NONE))
+        rest[model] = _subtract(total, earlier) if _subtract(earlier, total) == _NONE else total
         state.reported[model] = total
-        yield from _usage_record(state, thread, event, f"{event.key}:{model}", rest, model)
+    if rest:
+        yield from _settle(state, rest)
+    for model, tokens in rest.items():
+        yield from _usage_record(state, thread, event, f"{event.key}:{model}", tokens, model)
+
+
+def _settle(state: State, rest: dict[str, Tokens]) -> Iterator[UsageRecord]:
+    """Take the replies' output out of the totals. A thread that named no model had the one that fits best."""
+    threads: dict[tuple[str, str | None], list[UsageRecord]] = defaultdict(list)
+    for record in state.unsettled:
+        threads[record.session, record.model].append(record)
+    state.unsettled = []
+    sums = {key: sum(each.tokens.output for each in records) for key, records in threads.items()}
+    for key in sorted(threads, key=lambda key: (key[1] not in rest, -sums[key])):
+        left = sums[key]
+        best = sorted(rest, key=lambda name: (name != key[1], abs(rest[name].output - sums[key])))
+        for model in best:
+            taken = min(left, rest[model].output)
+            rest[model], left = _subtract(rest[model], Tokens(output=taken)), left - taken
+        yield from (replace(each, model=each.model or best[0]) for each in threads[key] if each.session)
 
 
 def compaction_usage(state: State, thread: Thread, event: Event) -> Iterator[UsageRecord]:
@@ -131,10 +152,6 @@ def _tokens(usage: Json) -> Tokens:
     names = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
     given, output, read, written = (as_count(usage.get(name)) for name in names)
     return Tokens(max(given - read - written, 0), output, read, written)
-
-
-def _sum(one: Tokens, other: Tokens) -> Tokens:
-    return Tokens(*(a + b for a, b in zip(astuple(one), astuple(other), strict=True)))
 
 
 def _subtract(one: Tokens, other: Tokens) -> Tokens:
@@ -244,9 +261,12 @@ class Parser(LogParser[State]):
         branch = as_text(context.get("branch")) if state.folder == state.workspace else None
         yield SessionRecord(thread.session, workspace=state.workspace, branch=branch, commit=commit)
         yield from _model(thread, event.text("selectedModel"))
+        if not state.editor and (version := event.text("copilotVersion")):
+            yield FactRecord(thread.session, Check.VERSION, version)
 
     def _user(self, key: str, thread: Thread, event: Event) -> Iterator[Record]:
         state, text = self.state, json_text(event.data.get("content"))
+        text = text or ("" if event.typed else event.text("transformedContent") or "")
         if key != MAIN:
             yield from open_subagent_turn(state, thread, event.key, text, event.time)
             return

@@ -23,7 +23,7 @@ from session_browser.readers.copilot_cli.edits import TOOLS
 from session_browser.readers.copilot_cli.parser import Parser
 from session_browser.readers.copilot_cli.replay import Added
 from session_browser.readers.copilot_cli.state import State, is_event
-from session_browser.readers.documents import head, read_json
+from session_browser.readers.documents import head, likely_session, read_json
 from session_browser.readers.json_lines import Line, first_objects
 from session_browser.readers.log import read_log
 from session_browser.readers.values import Json, as_list, as_object, as_text
@@ -42,7 +42,9 @@ _REMOTE_LOGS = f".vscode-server*/data/User/workspaceStorage/*/GitHub.copilot-cha
 
 def old_history_session(path: Path) -> str | None:
     """None unless the file is such a document."""
-    opening = _OPENING.match(head(path, 4096))
+    if (start := head(path, 4096)).lstrip().removeprefix(b"{").lstrip().startswith(b'"chatMessages"'):
+        return as_text(likely_session(path).get("sessionId"))  # its keys were sorted
+    opening = _OPENING.match(start)
     found = _SESSION.search(opening[0]) if opening and b'"startTime"' in opening[0] else None
     return found[1].decode(errors="replace") if found else None
 
@@ -183,7 +185,8 @@ class CopilotCliReader(Reader):
     agent = "copilot-cli"
     tools = TOOLS
     label = "GitHub Copilot CLI"
-    version = 2
+    version = 3
+    tried = "1.0.102"
 
     def __init__(self) -> None:
         self._ancestors: dict[Path, list[str] | None] = {}  # finding a fork's takes a read of its whole copy

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from session_browser.domain.changes import Kind
 from session_browser.domain.messages import SPOKEN, MessageKind, Part, Tokens, ToolCall
-from session_browser.domain.records import MessageRecord
+from session_browser.domain.records import MessageRecord, UsageRecord
 from session_browser.readers.copilot_cli.display import Piece
 from session_browser.readers.values import Json, as_object, as_text, as_time
 
@@ -39,7 +39,8 @@ class Event(NamedTuple):
         injected = self.data.get("source") not in (None, "", "user") or self.data.get(
             "isAutopilotContinuation"
         )
-        return self.type == "user.message" and not (self.agent or injected)
+        is_nudge = self.data.get("content") == "" and not self.data.get("attachments")
+        return self.type == "user.message" and not (self.agent or injected or is_nudge)
 
     @property
     def steers(self) -> bool:
@@ -143,7 +144,7 @@ class State(Struct, omit_defaults=True):
     misread: list[str] = []  # files whose view had bytes replaced, as an edit then does on disk
     resting: bool = False  # the agent has finished its answer
     itemised: bool = False  # each request has a usage record
-    counted: dict[str, Tokens] = {}  # by model, since the last exit
+    unsettled: list[UsageRecord] = []  # replies since the last exit, of which only the output is known
     reported: dict[str, Tokens] = {}  # the totals at the last exit
 
     @property

@@ -27,7 +27,9 @@ from session_browser.readers.vscode import path_of
 _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _MESSAGES, _WORKSPACES, _SUMMARISED = 1, 9, 13  # fields of the root; an archive of the last has the first too
-_WORKSPACE = re.compile(r"^Workspace Path: (.+)$", re.M)
+_WORKSPACE = re.compile(
+    r"(?:^Workspace Path:|path of the user's workspace is) (.+?)(?:\.? *$|\. The user|\.?</)", re.M
+)
 _UNTITLED = "New Agent"
 
 

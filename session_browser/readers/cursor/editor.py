@@ -22,6 +22,7 @@ from session_browser.domain.records import (
     TurnRecord,
     UsageRecord,
 )
+from session_browser.readers.contract import recently_written
 from session_browser.readers.cursor.bubble_edits import BubbleEdits
 from session_browser.readers.cursor.rows import CONVERSATION, MESSAGE, Rows, parse_json
 from session_browser.readers.cursor.thread import Thread
@@ -41,7 +42,7 @@ from session_browser.readers.vscode import path_of
 
 _PERSON, _AGENT = 1, 2
 _SUMMARY_MARK = 22
-_CLOSELY_WATCHED = 10
+_CLOSELY_WATCHED, _SMALL_BYTES = 10, 2**26
 _RECORDS_PER_COMMIT = 2000
 
 
@@ -135,7 +136,11 @@ class Composer:
             if bubble.get("isSimulatedMsg") and thread.turn:
                 yield from thread.note(text)
             elif text.strip() or images:
-                yield from thread.prompt(text, *images)
+                # A duplicate has the same times, or in older versions, which have none, the same ids.
+                identity = (
+                    digest((text, thread.time)).hex() if thread.time else name if len(name) > 30 else None
+                )
+                yield from thread.prompt(text, *images, identity=identity)
         elif bubble.get("capabilityType") == _SUMMARY_MARK:
             yield from thread.summarise(text)
         else:
@@ -177,11 +182,17 @@ def has_tables(tables: dict[str, set[str]]) -> bool:
     return tables.get("cursorDiskKV", set()) >= {"key", "value"}
 
 
+def is_busy(path: Path) -> bool:
+    """A large database is looked through for rows changed in place only once Cursor has paused."""
+    files = filter(Path.exists, (path, path.with_name(f"{path.name}-wal")))
+    return path.stat().st_size > _SMALL_BYTES and any(map(recently_written, files))
+
+
 class _Mark(Struct, array_like=True):
     """A conversation as it was last read."""
 
     placement: bytes = b""  # saving a row gives it a new number
-    contents: bytes = b""  # this also shows a row changed in place, but is too slow to take of them all
+    contents: bytes = b""  # this also shows a row changed in place
     turns: list[str] = []
     workspace: str | None = None
     problems: int = 0
@@ -205,14 +216,12 @@ class Database:
         placements = {name: (*own, *self._rows.placement(name)) for name, own in conversations.items()}
         newest_first = sorted(placements, key=lambda name: -max(placements[name][0], placements[name][-1]))
         marks = {name: mark for name, mark in marks.items() if name in conversations}
-        pending, mended = 0, False
+        pending, mended, watched = 0, False, _CLOSELY_WATCHED if is_busy(self._path) else len(placements)
         for rank, name in enumerate(newest_first):
             header = self._rows.headers.get(name, {})
             placement = digest((placements[name], header.get("name"), header.get("isArchived")))
             old = marks.get(name, _Mark())
-            if old.placement == placement and (
-                rank >= _CLOSELY_WATCHED or old.contents == self._contents(name)
-            ):
+            if old.placement == placement and (rank >= watched or old.contents == self._contents(name)):
                 continue
             if pending >= _RECORDS_PER_COMMIT:
                 pending = 0
@@ -227,7 +236,7 @@ class Database:
         return None if mended else msgspec.msgpack.encode(marks)  # only a whole reading clears a problem
 
     def _contents(self, name: str) -> bytes:
-        return digest((self._rows.row(CONVERSATION + name), self._rows.sizes(name)))
+        return digest((self._rows.row(CONVERSATION + name), self._rows.checksums(name)))
 
 
 def _noted(record: Record, mark: _Mark) -> Record:

@@ -16,7 +16,9 @@ from session_browser.readers.log import read_log
 class CursorReader(Reader):
     agent = "cursor"
     label = "Cursor"
-    version = 2
+    version = 3
+    hides_forks = True
+    tables = "composerHeaders"
     tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
@@ -48,7 +50,9 @@ class CursorReader(Reader):
         return sqlite.is_sqlite(path) or recently_written(path) or super().is_expected_empty(path)
 
     def fingerprint(self, path: Path) -> str:
-        return sqlite.fingerprint(path) if sqlite.is_sqlite(path) else super().fingerprint(path)
+        if not sqlite.is_sqlite(path):
+            return super().fingerprint(path)
+        return sqlite.fingerprint(path) + "+" * editor.is_busy(path)
 
     def read(self, path: Path, cursor: bytes | None) -> Iterator[Record]:
         if path.name in (layout.DATABASE, layout.STORE) or sqlite.is_sqlite(path):

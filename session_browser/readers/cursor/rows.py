@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -53,8 +54,9 @@ class Rows:
         count, total, latest = self._execute(query, _under(f"{MESSAGE}{session}:")).fetchone()
         return count, total, latest
 
-    def sizes(self, session: str) -> list[int]:
-        return [row[0] for row in self._execute(f"SELECT {_SIZE} {_UNDER}", _under(f"{MESSAGE}{session}:"))]
+    def checksums(self, session: str) -> list[int]:
+        rows = self._execute(f"SELECT CAST(value AS BLOB) {_UNDER}", _under(f"{MESSAGE}{session}:"))
+        return [zlib.crc32(data or b"") for (data,) in rows]
 
     def row(self, key: str) -> tuple[int, bytes] | None:
         query = "SELECT rowid, CAST(value AS BLOB) FROM cursorDiskKV WHERE key = ? AND value NOTNULL"

@@ -33,11 +33,13 @@ class Thread(Struct):
     counts: dict[str, int] = {}  # of this turn's messages, by sort
     todos: list[Todo] = []
 
-    def prompt(self, text: str, *attached: Part, started_by: str | None = None) -> Iterator[Record]:
+    def prompt(
+        self, text: str, *attached: Part, started_by: str | None = None, identity: str | None = None
+    ) -> Iterator[Record]:
         words = hashlib.sha256("".join(text.split()).encode()).hexdigest()[:16]
         self.prompts[words] = self.prompts.get(words, 0) + 1
         self.turn, self.counts = f"{words}-{self.prompts[words]}", {}
-        yield TurnRecord(self.session, self.turn, self.time, started_by)
+        yield TurnRecord(self.session, self.turn, self.time, started_by, identity=identity)
         yield self._message("prompt", "user", MessageKind.PROMPT, Text(text.strip()), *attached)
 
     def say(self, text: str | None) -> Iterator[Record]:

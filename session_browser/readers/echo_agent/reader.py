@@ -128,6 +128,7 @@ class EchoAgentReader(Reader):
     agent = "echo-agent"
     label = "echo-agent"
     version = 4
+    tables = "conversation message"
     tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:

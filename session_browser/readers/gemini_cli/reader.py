@@ -12,7 +12,7 @@ from session_browser.readers.gemini_cli.parser import ChatParser
 from session_browser.readers.gemini_cli.tools import TOOLS
 from session_browser.readers.json_lines import Line, decode_json, first_objects
 from session_browser.readers.log import read_log
-from session_browser.readers.values import Json
+from session_browser.readers.values import Json, as_list, as_object, as_text
 
 CURSOR = b"document"
 _OPENING = re.compile(rb'\s*\{(?:[ \t\r]*\n|(?:\s*"\w+"\s*:\s*"(?:[^"\\]|\\.)*+"\s*,)*+\s*"messages"\s*:)')
@@ -100,6 +100,10 @@ class GeminiCliReader(Reader):
             return is_gemini_document(head)
         hinted = b'"projectHash"' in head or b'"gemini"' in head
         return hinted and any(map(_is_ours, first_objects(path)))
+
+    def recognises_document(self, document: Json) -> bool:
+        speakers = {as_text(as_object(each).get("type")) for each in as_list(document.get("messages"))}
+        return _is_ours(document) and "qwen" not in speakers
 
     def companions(self, path: Path) -> list[Path]:
         return layout.subagent_files(path)

@@ -13,14 +13,17 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.records import Problem
 from session_browser.readers import sqlite
 from session_browser.readers.json_lines import decode_json
-from session_browser.readers.values import Json, as_milliseconds, as_object, as_text
+from session_browser.readers.values import Json, as_count, as_milliseconds, as_object, as_text
 
 _NEEDED = {
     "session": {"id", "project_id", "directory"},
     "message": {"id", "session_id", "time_created", "time_updated", "data"},
     "part": {"id", "message_id", "session_id", "time_updated", "data"},
 }
-_HEADER = ("id", "project_id", "parent_id", "directory", "title", "time_created", "time_archived", "revert")
+_HEADER = (
+    *("id", "project_id", "parent_id", "directory", "title", "time_created", "time_archived", "revert"),
+    *("fork_session_id", "path", "version", "tokens_output"),
+)
 
 
 class Header(NamedTuple):
@@ -32,6 +35,10 @@ class Header(NamedTuple):
     created: int | None
     archived: bool
     undone_from: str | None  # the message that `/undo` went back to
+    origin: str | None = None  # the session that it was forked from, where that is named
+    root: str | None = None  # the top of its work tree, where that is named
+    version: str | None = None
+    output_tokens: int = 0
 
 
 class Entry(NamedTuple):
@@ -126,38 +133,54 @@ class Database(Storage):
     def __init__(self, path: Path, connection: sqlite3.Connection, only: str | None = None) -> None:
         super().__init__()
         self._path, self._execute, self._only = path, connection.execute, only
-        tables = sqlite.columns(connection)
-        if not has_tables(tables):
+        self._tables = sqlite.columns(connection)
+        self.headers = self._load_headers()
+
+    def _load_headers(self) -> dict[str, Header]:
+        if not has_tables(self._tables):
             raise SourceError("is a database, but not in a layout of OpenCode's that we know")
-        self._has_newer_table = {"session_id", "type"} <= tables.get("session_message", set())
-        selected = ", ".join(name if name in tables["session"] else "NULL" for name in _HEADER)
-        rows = self._execute(f"SELECT {selected} FROM session ORDER BY rowid DESC")
-        self.headers = {row[0]: _header(*row) for row in rows if as_text(row[0])}
+        return self._headers_in("session")
+
+    def _headers_in(self, table: str) -> dict[str, Header]:
+        selected = ", ".join(name if name in self._tables[table] else "NULL" for name in _HEADER)
+        rows = self._execute(f"SELECT {selected} FROM {table} ORDER BY rowid DESC")
+        return {row[0]: _header(*row) for row in rows if as_text(row[0])}
+
+    def _counted_tables(self) -> list[str]:
+        return ["message", "part"]
 
     def stamps(self) -> dict[str, bytes]:
         # Rows are updated in place, and the session's own time does not follow them.
         where, values = ("WHERE session_id = ?", [self._only]) if self._only else ("", [])
         query = f"SELECT session_id, count(*), total(time_updated % 1000000007) FROM {{}} {where} GROUP BY 1"
-        messages, parts = (
+        counts = [
             {row[0]: row[1:] for row in self._execute(query.format(table), values)}
-            for table in ("message", "part")
-        )
+            for table in self._counted_tables()
+        ]
         return {
-            name: digest((header, messages.get(name), parts.get(name)))
+            name: digest((header, [each.get(name) for each in counts]))
             for name, header in self.headers.items()
             if self._only in (None, name)
         }
 
-    def entries(self, session: str) -> list[Entry]:
-        query = "SELECT message_id, count(*), total(time_updated) FROM part WHERE session_id = ? GROUP BY 1"
-        parts = {row[0]: row[1:] for row in self._execute(query, [session])}
+    def _part_stamps(self, table: str, session: str) -> dict[str, object]:
+        query = (
+            f"SELECT message_id, count(*), total(time_updated) FROM {table} WHERE session_id = ? GROUP BY 1"
+        )
+        return {row[0]: row[1:] for row in self._execute(query, [session])}
+
+    def _old_entries(self, session: str) -> list[Entry]:
+        parts = self._part_stamps("part", session)
         query = "SELECT id, time_created, time_updated FROM message WHERE session_id = ? ORDER BY 2, 1"
-        entries = [
+        return [
             Entry(name, as_milliseconds(created), (updated, parts.get(name)))
             for name, created, updated in self._execute(query, [session])
             if as_text(name)
         ]
-        if not entries and self._has_newer_table:
+
+    def entries(self, session: str) -> list[Entry]:
+        entries = self._old_entries(session)
+        if not entries and {"session_id", "type"} <= self._tables.get("session_message", set()):
             query = "SELECT rowid FROM session_message WHERE session_id = ? AND type = 'user'"
             if row := self._execute(query, [session]).fetchone():
                 self.report(self._path, row[0], f"keeps {session} in a newer layout than we know", session)
@@ -167,6 +190,8 @@ class Database(Storage):
         query = "SELECT rowid, id, CAST(data AS BLOB) FROM {} = ? ORDER BY id"
         row = self._execute(query.format("message WHERE id"), [entry.id]).fetchone()
         data, raw = self._parse(session, *row)
+        if "kilo_board" in self._tables and isinstance(data.get("summary"), dict):
+            del data["summary"]  # Kilo's has plain diffs, which would be taken for whole files
         rows = self._execute(query.format("part WHERE message_id"), [entry.id])
         parts = [Part(str(row[1]), *self._parse(session, *row)) for row in rows]
         return Message(entry.id, entry.time, data, parts, raw)
@@ -191,7 +216,9 @@ class Database(Storage):
 
 
 def _header(name: str, *row: object) -> Header:
-    project, parent, directory, title, created, archived, revert = row
+    project, parent, directory, title, created, archived, revert, origin, inner, version, tokens = row
+    folder, below = (as_text(directory) or "").replace("\\", "/"), as_text(inner)
+    root = folder.removesuffix(below).rstrip("/") if below is not None and folder.endswith(below) else None
     try:
         undone = as_object(decode_json(revert.encode())[0]) if isinstance(revert, str) else {}
     except ValueError:
@@ -205,4 +232,8 @@ def _header(name: str, *row: object) -> Header:
         as_milliseconds(created),
         bool(archived),
         as_text(undone.get("messageID")),
+        as_text(origin) or None,
+        root or folder or None,
+        as_text(version),
+        as_count(tokens),
     )

@@ -64,7 +64,10 @@ def fingerprint(path: Path) -> str:
 
 def header_of(path: Path) -> Header:
     """Raises `SourceError`."""
-    data = as_object(documents.read_json(path)[0])
+    return header_from(as_object(documents.read_json(path)[0]))
+
+
+def header_from(data: Json) -> Header:
     if not (name := as_text(data.get("id"))):
         raise SourceError("is not a session: it has no id")
     return Header(
@@ -76,6 +79,8 @@ def header_of(path: Path) -> Header:
         time_of(data, "created"),
         time_of(data, "archived") is not None,
         as_text(as_object(data.get("revert")).get("messageID")),
+        root=as_text(data.get("directory")),
+        version=as_text(data.get("version")),
     )
 
 

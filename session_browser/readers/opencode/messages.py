@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, to_builtins
 
 from session_browser.domain import messages
-from session_browser.domain.annotations import Fact, tidy_todos
+from session_browser.domain.annotations import Check, Fact, tidy_todos
 from session_browser.domain.messages import MessageKind, Reasoning, Text
 from session_browser.domain.records import (
     Checkpoint,
@@ -122,7 +122,7 @@ class Conversation:
     def _boundary(self, summary: Message) -> str | None:
         """The notice of the compaction, which follows all that the summary covers."""
         asked = [entry for entry in self._entries if entry.id == summary.data.get("parentID")]
-        parts = self._storage.load(self._id, asked[0]).parts if asked else []
+        parts = self._storage.load(self._id, asked[0]).parts if asked else summary.parts
         return next((part.id for part in parts if part.type == "compaction"), None)
 
     def _call(self, call: Call, watched: bool) -> Iterator[Record]:
@@ -207,6 +207,8 @@ def _read_session(
         return _SessionCursor(), 0
     conversation = Conversation(storage, folder, header, entries)
     yield conversation.session_record()
+    yield FactRecord(header.id, Check.VERSION, header.version)
+    yield FactRecord(header.id, Check.TOKENS, header.output_tokens or None)
     turns, complete, pending = mark.turns[:-1] if start else [], start, 0
     for index, stretch in conversation.exchanges(start):
         if pending >= _MESSAGES_PER_COMMIT:

@@ -120,6 +120,8 @@ def _edited(path: str, given: Json, metadata: Json) -> Change:
         if given.get("replaceAll"):
             return Change(path, Kind.EDIT)
         return FileTools().replace(path, old, new, normalised=True)
+    if metadata.get("keepsIndent"):
+        return _from_hunks(Change(path, Kind.EDIT, normalised=True), hunks, None)
     pieces = [lines.split(_bytes(piece)) for piece in (old, new)]
     # A piece's first line may begin anywhere, so it is the weaker evidence.
     indent = _lost_indent(hunks, [line for piece in pieces for line in piece[1:]])

@@ -9,7 +9,7 @@ from session_browser.domain.messages import Action, Attachment, Effects, Text, T
 from session_browser.domain.text import one_line
 from session_browser.readers.opencode.database import Message, Part, time_of
 from session_browser.readers.tools import ToolTable
-from session_browser.readers.values import Json, as_count, as_list, as_object, as_text
+from session_browser.readers.values import Json, as_count, as_list, as_object, as_text, first_text
 
 _DATA_URL = re.compile(r"data:[^,]*;base64,")
 TOOLS = ToolTable(
@@ -20,7 +20,7 @@ TOOLS = ToolTable(
         Action.WEB: "webfetch websearch codesearch",
         Action.PLAN: "todowrite todoread plan_enter plan_exit",
         Action.RUN: "bash shell",
-        Action.AGENT: "task",
+        Action.AGENT: "task subagent",
         Action.OTHER: "question invalid batch",  # a batch's calls have parts of their own
     }
 )
@@ -91,6 +91,7 @@ class Call:
         self.action = TOOLS.action(self.name)
         self._state = state = as_object(part.data.get("state"))
         self.input, self.metadata = as_object(state.get("input")), as_object(state.get("metadata"))
+        self.path = first_text(self.input, "filePath", "path")
         self.succeeded, self.failed = state.get("status") == "completed", state.get("status") == "error"
         self.start, self.end = time_of(state, "start") or time, time_of(state, "end")
 
@@ -110,14 +111,13 @@ class Call:
     def named_files(self) -> list[str]:
         if self.action is not Action.EDIT:
             return []
-        path = as_text(self.input.get("filePath"))
-        return [path] if path else _PATCHED_FILE.findall(as_text(self.input.get("patchText")) or "")
+        return [self.path] if self.path else _PATCHED_FILE.findall(as_text(self.input.get("patchText")) or "")
 
     @property
     def garbled_file(self) -> str | None:
         """The file that it read, if that had bytes that are not UTF-8."""
         garbled = self.name == "read" and "\ufffd" in (as_text(self._state.get("output")) or "")
-        return as_text(self.input.get("filePath")) if garbled else None
+        return self.path if garbled else None
 
     def shown(self, watched: bool, workspace: str | None) -> list[messages.Part]:
         state, began = self._state, time_of(self._state, "start")
@@ -126,6 +126,8 @@ class Call:
         )
         if self.succeeded:
             call.result = "" if state.get("output") is None else state["output"]
+            if self.action is Action.RUN and (code := as_count(self.metadata.get("exit"))):
+                call.error = f"Exit code {code}"
         elif self.failed:
             call.error = json_text(state.get("error")) or "Failed"
         if self.may_write:

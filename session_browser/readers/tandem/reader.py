@@ -91,6 +91,10 @@ class TandemReader(Reader):
     label = "Tandem"
     secret_files = ("tandem.keystore", "vault.key")
     version = 1
+    tables = (
+        "session_store_migrations session_records session_messages session_message_parts session_metadata"
+        " session_snapshot_points session_question_requests session_revert_stashes"
+    )
     tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:

@@ -81,20 +81,34 @@ class Editing:
         """Older states have only a file's first and last text. Edits that join the two give the rest."""
         if self._path is None or self._state.get("timeline"):
             return
+        self._replay_stops(requests)
         for pair in map(as_list, as_list(self._state.get("initialFileContents"))):
             # An empty text may as well stand for no file.
             if len(pair) != 2 or not (path := path_of(pair[0])) or not (text := self._content(pair[1])):
                 continue
-            found: dict[tuple[str, str], History] = {}
-            try:
-                for request, batch in _batches(requests, path):
-                    history = found.setdefault((request, path), History(text))
-                    history.operations.append({"type": "textEdit", "edits": batch})
-                    text = apply_text_edits(text, batch)
-            except SHAPE_ERRORS:
-                continue
-            if self.has_seen(path, text):
-                self._histories.update(found)
+            if (replayed := _replayed(requests, path, text)) and self.has_seen(path, replayed[1]):
+                self._histories.update(replayed[0] | self._histories)
+
+    def _replay_stops(self, requests: list[Any]) -> None:
+        """Some states have a file's text at each undo stop of a request: before its edits, and after them."""
+        by_id = {as_object(request).get("requestId"): request for request in requests}
+        for entry in map(as_object, as_list(self._state.get("linearHistory"))):
+            texts: dict[str, list[str | None]] = defaultdict(list)
+            for stop in map(as_object, as_list(entry.get("stops"))):
+                for file in map(as_object, as_list(stop.get("entries"))):
+                    texts[path_of(file.get("resource")) or ""].append(self._content(file.get("currentHash")))
+            for file in map(
+                as_object, as_list(as_object(entry.get("postEdit")).get("entries") or entry.get("postEdit"))
+            ):
+                texts[path_of(file.get("resource")) or ""].append(self._content(file.get("currentHash")))
+            for path, (first, *later) in texts.items():
+                replayed = (
+                    _replayed([by_id.get(as_text(entry.get("requestId")))], path, first) if first else None
+                )
+                if replayed and editor_text(replayed[1]) in [
+                    editor_text(text) for text in later if text is not None
+                ]:
+                    self._histories.update(replayed[0])
 
     @cached_property
     def _state(self) -> Json:
@@ -139,6 +153,19 @@ class Editing:
 
 def _subject(entry: Json) -> tuple[str, str]:
     return as_text(entry.get("requestId")) or "", path_of(entry.get("uri")) or ""
+
+
+def _replayed(requests: list[Any], path: str, text: str) -> tuple[dict[tuple[str, str], History], str] | None:
+    """What each request did to a file that began with this text, and the text that is left."""
+    found: dict[tuple[str, str], History] = {}
+    try:
+        for request, batch in _batches(requests, path):
+            history = found.setdefault((request, path), History(text))
+            history.operations.append({"type": "textEdit", "edits": batch})
+            text = apply_text_edits(text, batch)
+    except SHAPE_ERRORS:
+        return None
+    return found, text
 
 
 def _batches(requests: list[Any], path: str) -> Iterator[tuple[str, list[Any]]]:

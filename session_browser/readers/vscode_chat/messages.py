@@ -29,6 +29,7 @@ from session_browser.readers.values import (
     as_milliseconds,
     as_object,
     as_text,
+    digest,
 )
 from session_browser.readers.vscode import path_of
 from session_browser.readers.vscode_chat import calls, edits, layout
@@ -64,7 +65,17 @@ class Request:
             undone = self._request.get("isHidden") or (
                 removal and not as_object(removal).get("afterUndoStop")
             )
-            yield TurnRecord(self._session, self._turn, self._time, abandoned=bool(undone))
+            # A fork gives its copies new ids and times, but keeps the result with its timings.
+            kept = [
+                as_object(self._result.get("timings")).get("totalElapsed"),
+                self._metadata.get("responseId"),
+            ]
+            identity = (
+                digest([as_object(self._request.get("message")).get("text"), kept]).hex()
+                if any(kept)
+                else None
+            )
+            yield TurnRecord(self._session, self._turn, self._time, abandoned=bool(undone), identity=identity)
         yield from self._prompt()
         response = calls.response_parts(self._request)
         made = calls.joined_calls(response, self._metadata)

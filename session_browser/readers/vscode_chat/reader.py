@@ -75,7 +75,8 @@ def _before_damage(text: str) -> tuple[Json, int]:
 class VsCodeChatReader(Reader):
     agent = "vscode-chat"
     label = "VS Code chat"
-    version = 2
+    version = 3
+    hides_forks = True
     tools = TOOLS
 
     def roots(self, home: Home) -> list[Path]:
@@ -94,6 +95,13 @@ class VsCodeChatReader(Reader):
         start = head(path)
         shaped = _ENTRY.match(start.lstrip()) or (_OPENING.match(start) and _REQUESTS_BYTES.search(start))
         return bool(shaped and _SIGNS.search(start))
+
+    def recognises_document(self, document: Json) -> bool:
+        requests = document.get("requests")
+        return (
+            isinstance(requests, list)
+            and _SIGNS.search(json.dumps([dict.fromkeys(document), requests[:1]]).encode()) is not None
+        )
 
     def affected_by(self, path: Path) -> list[Path]:
         return layout.chats_of_state(path) or super().affected_by(path)
