@@ -9,6 +9,7 @@ from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.job import DuplicateResults
+from session_browser.ingest.checks import notices
 from session_browser.readers.registry import label
 from session_browser.store import facts, messages, sessions, turn_summaries
 from session_browser.store.bodies import BodyReader
@@ -64,7 +65,12 @@ def session_as_json(session: Session) -> dict[str, object]:
     ]
     usage = {f"{name}_tokens": getattr(tokens, name, None) for name in TOKEN_KINDS}
     cost = spend_as_json(spent.total) | {"subagents": spend_as_json(spent.subagents)}
-    return _common_fields(session) | {"usage": usage, "cost": cost, "turns": turns}
+    return _common_fields(session) | {
+        "usage": usage,
+        "cost": cost,
+        "notices": notices(session),
+        "turns": turns,
+    }
 
 
 def print_session(session: Session) -> None:
@@ -73,6 +79,8 @@ def print_session(session: Session) -> None:
     if session.sourceless:
         about.append("its source file is gone")
     output.say(" · ".join(filter(None, about)))
+    for notice in notices(session):
+        output.warn(notice)
     if session.labels.note:
         output.say(f"Note: {session.labels.note}")
     for message in DuplicateResults().dropped_from(messages.of_turn(session, None)):

@@ -77,8 +77,6 @@ class SourceImport:
         reader, fingerprint = self._reader, self._fingerprint if piece.last else None
         cursor = None if self._rereading and not piece.last else piece.cursor
         file_id = sources.save(self._path, reader.agent, reader.version, fingerprint, cursor)
-        if piece.first and self._is_upgrade and self._is_log:
-            rereading.forget_conclusions(file_id)
         for name, batch in piece.batches.items():
             tally.forget(self._write(name, batch, file_id, tally))
         if tombstones.in_sources([file_id]):
@@ -112,7 +110,9 @@ class SourceImport:
         if rereading.remove_stale(session, file_id, keys, is_log=self._is_log, is_upgrade=self._is_upgrade):
             self._lost_words.setdefault(session.id, set())
             tally.changed.add(session.id)
-        if rereading.reconcile(session.id, file_id, keys) or self._is_upgrade:
+        if self._is_upgrade and self._is_log and rereading.forget_false_copies(session, file_id, keys):
+            tally.changed.add(session.id)
+        if rereading.reconcile(session.id, file_id, keys):
             tally.changed.add(session.id)
 
     def _write(self, name: str, batch: Batch, file_id: int, tally: ImportCounts) -> set[int]:

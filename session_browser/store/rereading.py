@@ -36,22 +36,33 @@ class Keys:
     messages: dict[str, None] = field(default_factory=dict)
     edits: dict[tuple[str, str], None] = field(default_factory=dict)
     usage: set[int] = field(default_factory=set)
+    copied: set[str] = field(default_factory=set)  # turns
+    names_parent: bool = False
 
     def add(self, batch: Batch, workspace: str | None) -> None:
         self.turns |= dict.fromkeys(turn.key for turn in batch.turns if not turn.vanished)
         self.messages |= dict.fromkeys(batch.messages)
         self.edits |= dict.fromkeys((call, paths.relative(path, workspace)) for call, path in batch.edits)
+        self.copied.update(turn.key for turn in batch.turns if turn.copied)
+        self.names_parent |= "parent_source_id" in batch.columns
         self.usage.update(map(usage_key, batch.usage))
 
 
-def forget_conclusions(file_id: int) -> None:
-    """What the earlier reader took for copies, and what the recorder left out on that account."""
-    own = Session.select(Session.id).where(Session.file_id == file_id)
-    named_forks = own.where(Session.relation == Relation.FORK, Session.parent_source_id.is_null(False))
-    Recording.delete().where(Recording.session_id.in_(named_forks)).execute()
-    Turn.update(copied=False).where(Turn.session_id.in_(named_forks)).execute()
-    unlinked = Session.update(parent_source_id=None, parent_id=None, relation=None)
-    unlinked.where(Session.id.in_(named_forks)).execute()
+def forget_false_copies(session: Session, file_id: int, keys: Keys) -> bool:
+    """What only the earlier reader took for a copy, and what the recorder left out on that account."""
+    if session.relation != Relation.FORK or not session.parent_source_id:
+        return False
+    turns = Turn.select().where(Turn.session_id == session.id, Turn.file_id == file_id, Turn.copied)
+    if not (own := [turn.id for turn in turns if turn.key in keys.turns and turn.key not in keys.copied]):
+        return False
+    Turn.update(copied=False).where(sql.is_in(Turn.id, own)).execute()
+    Recording.delete().where(Recording.session_id == session.id).execute()
+    if not keys.names_parent:
+        Session.update(parent_source_id=None, parent_id=None, relation=None).where(
+            Session.id == session.id
+        ).execute()
+    sessions.announce(session.id)
+    return True
 
 
 def carry_over(session: Session, file_id: int, batch: Batch, keys: Keys) -> None:

@@ -11,8 +11,17 @@ from session_browser.ui.actions import action
 from session_browser.ui.commands import Commands, Services
 from session_browser.ui.help import Palette, commands, run_palette, show_about, show_shortcuts
 from session_browser.ui.sessions.model import SessionModel
-from session_browser.ui.settings import EditorPage, GeneralPage, MaskingPage, Page, PlacesPage, edit_settings
+from session_browser.ui.settings import (
+    EditorPage,
+    GeneralPage,
+    MaskingPage,
+    Page,
+    PlacesPage,
+    PricesPage,
+    edit_settings,
+)
 from session_browser.ui.theme import APPEARANCES, theme
+from session_browser.usage.prices import PRICES
 
 
 class AppCommands(Commands):
@@ -87,11 +96,13 @@ class AppCommands(Commands):
         await run_palette(Palette(self._window, usable, self._sessions, self._navigation.open))
 
     async def _edit_settings(self, first: type[Page]) -> None:
-        pages = [GeneralPage(), PlacesPage(self._tasks), EditorPage(), MaskingPage()]
+        pages = [GeneralPage(), PlacesPage(self._tasks), EditorPage(), MaskingPage(), PricesPage()]
         changed = await edit_settings(
             self._window, pages, [isinstance(each, first) for each in pages].index(True)
         )
         self._show_appearance()
+        if PRICES in changed and (scope := self._navigation.scope):
+            self._navigation.sessions_changed({scope.view.session.uid})
         if changed.keys() & {HOMES, FOLDERS}:
             await self._tasks.wait("import")
             self._actions.refresh.trigger()

@@ -7,15 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from platformdirs import user_config_path
 from PySide6.QtCore import QByteArray, QSettings
 from PySide6.QtWidgets import (
     QDialog,
     QFormLayout,
+    QHeaderView,
     QLineEdit,
     QListWidget,
     QPlainTextEdit,
     QStackedWidget,
+    QTableWidget,
+    QTableWidgetItem,
     QWidget,
 )
 
@@ -23,10 +27,12 @@ from session_browser import settings
 from session_browser.domain.errors import Invalid
 from session_browser.export.masking.custom import PATTERNS, compiled
 from session_browser.ingest.discovery import FOLDERS, HOMES
+from session_browser.readers.values import as_object
 from session_browser.ui import dialogs
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import APPEARANCES, ZOOMS, font, theme
 from session_browser.ui.widgets import Choices, Label, Segments, button, column, row
+from session_browser.usage.prices import PRICES, OwnPrice
 from session_browser.workspace.editor import EDITOR, PRESETS, parse
 
 _ABOUT = (
@@ -146,6 +152,55 @@ class MaskingPage(Page):
         for pattern in patterns:
             compiled(pattern)
         return {PATTERNS: patterns}
+
+
+class PricesPage(Page):
+    title = "Prices"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = QTableWidget(0, 1 + len(OwnPrice.__struct_fields__))
+        self.table.setAccessibleName("Your own prices")
+        self.table.setHorizontalHeaderLabels(["Model", "Input", "Output", "Cache read", "Cache write"])
+        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.table.horizontalHeader().setDefaultSectionSize(92)
+        self.table.verticalHeader().hide()
+        self.table.setTabKeyNavigation(False)
+        self.table.cellChanged.connect(
+            lambda at, _: self.table.setRowCount(max(at + 2, self.table.rowCount()))
+        )
+        about = (
+            "US dollars for a million tokens, for a model that has no listed price "
+            "or that costs you another. "
+            "Name it as the Usage view does. Cached tokens cost as much as input unless you say otherwise."
+        )
+        heading = Label("Your own prices", bold=True), Label(about, tone="muted", wrap=True)
+        self.setLayout(column(*heading, self.table, spacing=6))
+
+    def load(self, stored: dict[str, Any]) -> None:
+        self.table.setRowCount(1)
+        for at, (model, price) in enumerate(as_object(stored.get(PRICES)).items()):
+            cells = (model, *(as_object(price).get(name, "") for name in OwnPrice.__struct_fields__))
+            for place, value in enumerate(cells):
+                self.table.setItem(at, place, QTableWidgetItem(str(value)))
+
+    def values(self) -> dict[str, Any]:
+        prices: dict[str, Any] = {}
+        for at in range(self.table.rowCount()):
+            cells = (self.table.item(at, place) for place in range(self.table.columnCount()))
+            model, *texts = (cell.text().strip() if cell else "" for cell in cells)
+            given = {name: text for name, text in zip(OwnPrice.__struct_fields__, texts, strict=True) if text}
+            try:
+                prices |= (
+                    {model: msgspec.to_builtins(msgspec.convert(given, OwnPrice, strict=False))}
+                    if model
+                    else {}
+                )
+            except msgspec.ValidationError:
+                raise Invalid(
+                    f"“{model}” needs numbers such as 1.25, at least for input and output."
+                ) from None
+        return {PRICES: prices}
 
 
 class GeneralPage(Page):

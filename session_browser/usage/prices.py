@@ -5,6 +5,7 @@ calculator takes one request at a time and is too slow for an archive; a test ho
 """
 
 import re
+import tomllib
 from bisect import bisect_left
 from contextlib import suppress
 from decimal import Decimal
@@ -17,6 +18,7 @@ from msgspec import Meta, Struct
 from session_browser import settings
 from session_browser.domain.errors import Invalid
 from session_browser.domain.text import moment
+from session_browser.locations import resource
 from session_browser.store.usage import Requests
 
 if TYPE_CHECKING:
@@ -25,10 +27,8 @@ if TYPE_CHECKING:
 
 
 PRICES = "prices"  # the key in the settings
-_BEDROCK = re.compile(r"(?:^|[/.])anthropic\.(claude-[\w.-]+?)(?:-v\d+(?::\w+)?)?$")
+_BEDROCK = re.compile(r"(?:^|[/.])anthropic\.([\w.-]+?)(?:-v\d+(?::\w+)?)?$")
 _DATE = re.compile(r"@(\d{8})$|\[1m\]$")  # Vertex's spelling, and a client's mark of a long context
-# The library has no prices for fast mode, which providers give as a multiple of the standard one.
-_FAST = {"claude-opus-4-6": 6.0, "claude-opus-4-7": 6.0, "claude-opus-4-8": 2.0, "claude-opus-5": 2.0}
 
 
 class OwnPrice(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -88,7 +88,12 @@ def lacks_surcharge(used: Requests) -> bool:
 
 def _fast_factor(used: Requests) -> float | None:
     model = _model(used.model) if used.fast and used.model else None
-    return _FAST.get(model.id) if model else None
+    return _fast_factors().get(model.id) if model else None
+
+
+@cache
+def _fast_factors() -> dict[str, float]:
+    return dict(tomllib.loads(resource("prices.toml").read_text("utf-8"))["fast"])
 
 
 @cache

@@ -48,7 +48,9 @@ class Stored:
                 self.cursor = record.cursor
             elif isinstance(record, Problem):
                 self.problems.append(record)
-            else:
+            elif isinstance(record, SessionRecord):
+                self._upsert(replace(record, archived=None))  # that goes by the file's folder
+            elif not (isinstance(record, FactRecord) and record.name.startswith("check:")):
                 self._upsert(record)
 
     def _upsert(self, record):

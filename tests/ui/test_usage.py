@@ -2,7 +2,9 @@ from datetime import date, timedelta
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QTableWidget, QTableWidgetItem
 
+from tests.logs import ClaudeLog
 from tests.ui.driver import press, texts, until
 from tests.usage.spending import SONNET, spend
 
@@ -91,3 +93,18 @@ async def test_an_idle_period_says_so_until_an_agent_works(project, launch):
     assert "No tokens recorded\nChoose a longer period." in texts(app.window.side.panels["usage"])
     spend(session, 100_000, 0, time=days_ago(0))
     await until(lambda: "$0.30" in texts(app.window.side.panels["usage"]))
+
+
+async def test_a_model_gets_a_price_in_the_settings_and_a_notice_shows_on_its_session(launch, home):
+    log = ClaudeLog(home, version="9.0.0")
+    log.prompt("Go"), log.reply(model="in-house", input_tokens=0, output_tokens=2_000_000)
+    app = await launch()
+    assert "newer than any version tried" in app.window.conversation.notice.text()
+
+    await app.keys("Ctrl+,")
+    table = (dialog := await app.dialog()).findChild(QTableWidget)
+    for place, text in enumerate(("in-house", "1", "2.5")):
+        table.setItem(0, place, QTableWidgetItem(text))
+    await press(dialog, "Save")
+
+    await until(lambda: app.window.conversation.usage.cost.text() == "$5.00")

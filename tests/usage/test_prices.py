@@ -60,7 +60,7 @@ def test_costs_agree_with_the_librarys_own_calculator(time, read):
     for provider in get_snapshot().providers:
         for name in (model.id for model in provider.models[:12]):
             request = Requests(1, f"{provider.id}/{name}", at(time), 1300 + read, 1, 1000, 700, read, 300)
-            if (ours := prices.cost(request)) is not None:
+            if (ours := prices.cost(request, {})) is not None:
                 its = calc_price(
                     used, name, provider_id=provider.id, genai_request_timestamp=moment(at(time))
                 )

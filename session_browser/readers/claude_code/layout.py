@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from session_browser.domain.changes import Side
-from session_browser.readers.json_lines import decode_json, first_objects
+from session_browser.readers.json_lines import decode_json, first_objects, json_lines
 from session_browser.readers.values import Json, as_object, as_text
 
 MODEL_CALLS = "calls.jsonl.record"
@@ -15,7 +15,6 @@ MAX_BACKUP_BYTES = 32 * 2**20
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w@-][\w@.-]{0,199}", re.ASCII)
 _SESSION_ID = re.compile(rb'"sessionId": ?"([^"\\]+)"')
-_RECORD_ID = re.compile(rb'"uuid": ?"([^"\\]+)"')
 _HEAD_LINES = 2000  # a fork opens with one snapshot per prompt, and those name no session
 _TAIL_SIZES = (2**16, 2**20, 2**25)  # growing, since the last line can be huge
 
@@ -95,11 +94,13 @@ def read_saved_output(transcript: Path, session: str, named: str) -> str | None:
     return None
 
 
-def record_ids(transcript: Path, session: str) -> set[bytes] | None:
+def record_ids(transcript: Path, session: str) -> set[str | None] | None:
     """Those of another session of the same project. None if its file is not there."""
+    if not _PLAIN_NAME.fullmatch(session):
+        return None
     try:
         with transcript.with_name(f"{session}.jsonl").open("rb") as file:
-            return {each for line in file for each in _RECORD_ID.findall(line)}
+            return {as_text(line.value.get("uuid")) for line in json_lines(file) if line.value}
     except (OSError, ValueError):
         return None
 

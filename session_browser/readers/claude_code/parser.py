@@ -126,14 +126,15 @@ class TranscriptParser(LogParser[State]):
             yield from self._start_session()
         assert state.main is not None
         state.names_another |= record.get("session_id") not in (None, state.session)
+        if state.main.turn is None and not state.renamed and not record.get("forkedFrom"):
+            state.marks_copies |= _CLEAR in line.raw  # nothing is copied into a cleared session
+            state.opens_compacted |= record.get("subtype") == "compact_boundary"
         origin = None if state.diverged else self._copied_from(record)
         if origin is not None and origin != state.parent:
             state.parent = origin
             yield SessionRecord(state.main.session, parent=origin, relation=Relation.FORK)
         elif origin is None and record["type"] == "assistant":
             state.diverged |= as_object(record.get("message")).get("model") != SYNTHETIC_MODEL
-        elif state.main.turn is None and record["type"] == "user":
-            state.diverged |= _CLEAR in line.raw
         if origin is None and (version := as_text(record.get("version"))) and version != state.version:
             state.version = version
             yield FactRecord(state.main.session, Check.VERSION, version)
@@ -155,8 +156,8 @@ class TranscriptParser(LogParser[State]):
         if not origin or origin == self.state.session or self.state.marks_copies:
             return None
         # After `/clear`, new records go on naming the session that the client began with.
-        theirs = self._record_ids(origin)
-        return origin if theirs is None or str(record.get("uuid")).encode() in theirs else None
+        theirs = None if self.state.opens_compacted else self._record_ids(origin)
+        return origin if theirs is None or as_text(record.get("uuid")) in theirs else None
 
     def _subagent_record(self, record: Json, line: Line) -> Iterator[Record]:
         state = self.state

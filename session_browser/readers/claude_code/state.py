@@ -128,7 +128,8 @@ class State(Struct):
     renamed: bool = False  # the file opens with another session's records
     parent: str | None = None
     diverged: bool = False  # the model has answered in this session, so copied history is over
-    marks_copies: bool = False  # this client says of each record whether it was copied
+    marks_copies: bool = False  # a record is a copy only if it says so
+    opens_compacted: bool = False  # as only a fork does
     names_another: bool = False  # some record has had another session's id
     version: str | None = None
     queue: list[str] = []  # typed while the model works, and not yet given to it

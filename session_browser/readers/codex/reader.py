@@ -135,7 +135,7 @@ class CodexReader(Reader):
         root, is_new = _root(path), cursor is None
         try:
             for record in read_log(path, cursor, CodexParser, open_log):
-                if header and isinstance(record, Checkpoint):
+                if header and (title or root or is_new) and isinstance(record, Checkpoint):
                     yield SessionRecord(
                         header.thread, title=title, archived=root.name == _ARCHIVED if root else None
                     )

@@ -22,6 +22,7 @@ from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.history.shown import shown_changes
+from session_browser.ingest import checks
 from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.revert import warnings
 from session_browser.revert.plan import with_other_names
@@ -102,6 +103,7 @@ class SessionView:
     review: review.Review
     commands: dict[int, int]  # by turn id: those whose changes are no stored edits
     reverts: list[int]  # in force
+    notices: list[str]  # on what could not be read
     usage: SessionUsage | None = None  # filled in once the session is on show
 
 
@@ -135,6 +137,7 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
         review.of(session.id, by_turn),
         messages.unrecorded_commands(session),
         journal.reverts_in_force(session.uid, ()),
+        checks.notices(session),
     )
 
 

@@ -53,7 +53,7 @@ class ListedSession(NamedTuple):
     parent_id: int | None
     time: int
     is_subagent: bool
-    is_transcript: bool
+    is_unlisted: bool  # a transcript of another session, or a blank one
     archived: bool
     agent: str
     folder: str | None
@@ -64,7 +64,15 @@ class ListedSession(NamedTuple):
 
     @classmethod
     def of(cls, s: Session) -> "ListedSession":
-        place = (s.uid, s.parent_id, s.updated_at or 0, s.is_subagent, s.is_transcript, s.archived)
+        is_blank = s.blank and s.labels is NO_LABELS
+        place = (
+            s.uid,
+            s.parent_id,
+            s.updated_at or 0,
+            s.is_subagent,
+            s.is_transcript or is_blank,
+            s.archived,
+        )
         words, labels = f"{s.title} {s.project}", s.labels
         if labels is not NO_LABELS:
             words = " ".join((words, *(f"#{tag}" for tag in labels.tags), labels.note))
@@ -179,8 +187,10 @@ class SessionModel(ListModel[SessionRow | str]):
     def _is_hidden(self, each: ListedSession) -> bool:
         """An archived session or a linked transcript takes its subagents with it, but not its forks."""
         parent = self.listed.get(each.parent_id or 0) if each.is_subagent else None
+        if each.is_subagent and each.parent_id is None and not self._filter.archived:
+            return True  # as a reviewer's thread, which names no parent
         archived = each.archived and not self._filter.archived
-        return archived or each.is_transcript or (parent is not None and self._is_hidden(parent))
+        return archived or each.is_unlisted or (parent is not None and self._is_hidden(parent))
 
     def _matching(self) -> dict[int, int]:
         """The sessions that pass the filter and their ancestors, each with its family's latest time."""

@@ -255,9 +255,7 @@ class SessionPane(QFrame):
     def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         self.model.update(loaded, asked)
         listed = self.model.listed.items()
-        tops = {
-            (s.agent, s.folder, s.user): key for key, s in listed if not (s.is_subagent or s.is_transcript)
-        }
+        tops = {(s.agent, s.folder, s.user): key for key, s in listed if not (s.is_subagent or s.is_unlisted)}
         if tops.keys() != self._offered:
             self._offered = set(tops)
             self._offer([self.model.sessions[key] for key in tops.values()])

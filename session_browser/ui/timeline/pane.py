@@ -19,6 +19,7 @@ from session_browser.ui.widgets import (
     HEADER_HEIGHT,
     ElidedLabel,
     IconButton,
+    Label,
     Placeholder,
     column,
     panel,
@@ -58,7 +59,12 @@ class TimelinePane(QFrame):
         self._stack.addWidget(self.timeline)
         self.find_bar = FindBar("Find in this session")
         self.box = PromptBox()
-        self.setLayout(column(self._header, self.labels, self.find_bar, self._stack, self.box, spacing=0))
+        self.notice = Label(tone="warning", size=12, wrap=True)
+        self._notices = panel("header", row(self.notice, margins=(22, 7, 14, 7)))
+        self._notices.hide()
+        self.setLayout(
+            column(self._header, self.labels, self._notices, self.find_bar, self._stack, self.box, spacing=0)
+        )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._figures.setVisible(self.width() >= _ROOM_FOR_FIGURES)
@@ -71,6 +77,7 @@ class TimelinePane(QFrame):
         self.model.close()
         self.usage.show_session(None)
         self._show_labels(NO_LABELS)
+        self._notices.hide()
         self.title.setText("")
         self.facts.setText("")
 
@@ -83,6 +90,8 @@ class TimelinePane(QFrame):
         self.usage.show_session(view)
         session = view.session
         self._show_labels(session.labels)
+        self.notice.setText(" ".join(view.notices))
+        self._notices.setVisible(bool(view.notices))
         facts = [session.project, session.branch, agent_name(session), count(session.turns, "turn")]
         facts.append(wording.day_and_clock(session.created_at))
         if view.parent is not None:
