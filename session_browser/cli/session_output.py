@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from session_browser.cli import output
 from session_browser.cli.usage import TOKEN_KINDS, spend_as_json
-from session_browser.domain.annotations import Fact
+from session_browser.domain.annotations import Fact, State
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.job import DuplicateResults
 from session_browser.ingest.checks import notices
 from session_browser.readers.registry import label
+from session_browser.review.findings import glance
 from session_browser.store import facts, messages, sessions, turn_summaries
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo
@@ -26,6 +27,7 @@ def print_table(listed: list[Session]) -> None:
         (
             session.uid[:8],
             output.local_time(session.updated_at),
+            "" if session.standing.state is State.DONE else session.standing.state,
             _agent(session),
             one_line(session.project, 24),
             str(session.turns),
@@ -34,7 +36,7 @@ def print_table(listed: list[Session]) -> None:
         )
         for session in listed
     ]
-    output.table([("ID", "UPDATED", "AGENT", "PROJECT", "TURNS", "LINES", "TITLE"), *rows])
+    output.table([("ID", "UPDATED", "STATE", "AGENT", "PROJECT", "TURNS", "LINES", "TITLE"), *rows])
 
 
 def summary_as_json(session: Session) -> dict[str, object]:
@@ -55,6 +57,8 @@ def session_as_json(session: Session) -> dict[str, object]:
             "score": facts.get(session.id, Fact.SCORE, turn.id),
             "comment": facts.get(session.id, Fact.FEEDBACK_TEXT, turn.id),
             "cost": spend_as_json(spent.turns.get(turn.id)),
+            "tests": (seen := glance(session, turn.id, summary.edits)).tests,
+            "findings": [{"kind": each.kind, "text": each.text} for each in seen.findings],
             "messages": [
                 {"role": m.role, "kind": m.kind, "text": "\n".join(map(part_text, m.parts))}
                 for m in turn_messages
@@ -101,6 +105,9 @@ def print_session(session: Session) -> None:
             _print_message(message)
         for edit in summary.edits:
             output.say(f"  {_edit_line(edit)}")
+        seen = glance(session, turn.id, summary.edits)
+        for text in [f"Tests {seen.tests}"] * bool(seen.tests) + [each.text for each in seen.findings]:
+            output.say(f"  ! {text}")
         if (score := facts.get(session.id, Fact.SCORE, turn.id)) is not None:
             output.say(f"  Score: {score} of 5")
         if comment := facts.get(session.id, Fact.FEEDBACK_TEXT, turn.id):
@@ -124,6 +131,7 @@ def _common_fields(session: Session) -> dict[str, object]:
         "agent_type": session.agent_type,
         "user": session.user,
         "archived": session.archived,
+        "state": session.standing.state,
         "source_id": session.source_id,
         "title": session.title,
         "workspace": session.workspace,

@@ -21,6 +21,11 @@ _DEFAULT_LIMIT = 30
     Argument("--all", action="store_true", help="include subagent and archived sessions"),
     Argument("--agent", metavar="A", help="only this agent's, by the name that the list shows"),
     Argument("--workspace", metavar="DIR", help="only those of this project"),
+    Argument(
+        "--state",
+        choices=("working", "waiting", "failed", "to-review", "done"),
+        help="only those in this state",
+    ),
     Argument("--starred", action="store_true", help="only those with a star"),
     Argument(
         "--tag", metavar="T", action="append", help="only those with this tag; repeat it to need several"
@@ -42,6 +47,7 @@ def list_sessions(archive: Archive, options: Namespace) -> int:
     with archive.reading():
         found = sessions.listing(session_filter(options), everything=options.all)
         found = [session for session in labels.attach(found) if _has_labels(session, options)]
+        found = [session for session in found if options.state in (None, session.standing.state)]
         if options.json:
             output.emit_json([session_output.summary_as_json(session) for session in found[: options.limit]])
             return output.DONE

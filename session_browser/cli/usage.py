@@ -19,7 +19,7 @@ TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 @command(
     "usage",
     "Add up tokens and their estimated cost.",
-    Argument("--by", choices=("day", "project", "model"), default="day", help="default: day"),
+    Argument("--by", choices=("day", "project", "model", "agent"), default="day", help="default: day"),
     SINCE,
     UNTIL,
     JSON,
@@ -31,7 +31,9 @@ def usage(archive: Archive, options: Namespace) -> int:
 
     with archive.reading():
         found = report(options.since, options.until)
-    shares = {"day": _days(found), "project": found.projects, "model": found.models}[options.by]
+    shares = {"day": _days(found), "project": found.projects, "model": found.models, "agent": found.agents}[
+        options.by
+    ]
     if options.json:
         output.emit_json(
             {
@@ -86,7 +88,7 @@ def _print_table(by: str, shares: list[Share]) -> None:
     from session_browser.usage import wording
 
     rows = [["REQUESTS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"]]
-    for _, _, spend in shares:
+    for spend in (share.spend for share in shares):
         rows.append(
             [*(f"{getattr(spend, name):,}" for name in ("requests", *TOKEN_KINDS)), wording.cost(spend)]
         )

@@ -1,7 +1,7 @@
 """Computes and parses line diffs. libgit2 computes them, so they agree with git's."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from session_browser.domain.changes import Hunk
@@ -144,3 +144,19 @@ def _body(lines: list[bytes], at: int, old: int, new: int) -> tuple[tuple[bytes,
         else:
             body.append(line if line.endswith(b"\n") else line + b"\n")
     return tuple(body), at
+
+
+def only_lines(hunk: Hunk, chosen: Collection[int]) -> Hunk:
+    """A hunk with the same new side, in which only these of its lines are changes."""
+    lines = [
+        line if at in chosen else b" " + line[1:]
+        for at, line in enumerate(hunk.lines)
+        if at in chosen or line[:1] != b"-"
+    ]
+    # A removed last line may lack the end that it needs above a line that stays.
+    stays = max((at for at, line in enumerate(lines) if line[:1] == b" "), default=0)
+    end = b"\r\n" if any(line.endswith(b"\r\n") for line in lines) else b"\n"
+    lines[:stays] = [line + end * (line[:1] == b"-" and line[-1:] != b"\n") for line in lines[:stays]]
+    kept = [at for at, line in enumerate(hunk.lines) if at in chosen or line[:1] != b"-"]
+    vague = tuple(place for place, at in enumerate(kept) if at in hunk.vague)
+    return Hunk(hunk.old_start, hunk.new_start, tuple(lines), vague)

@@ -13,11 +13,12 @@ class Splice(NamedTuple):
     end: int
     lines: list[bytes]
     conflict: bool = False  # we changed those lines too, so `lines` is only their side's offer
+    base: bytes | None = None  # of a conflict
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> list[Splice]:
     """What to change in `ours` so that it also has the changes from `base` to `theirs`."""
-    our_lines, their_lines = split(ours), split(theirs)
+    our_lines, their_lines, base_lines = split(ours), split(theirs), split(base)
     splices = []
     our_shift = their_shift = 0
     for start, end, mine, other in _regions(spans(base, ours), spans(base, theirs)):
@@ -26,7 +27,8 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> list[Splice]:
         their_shift = other[-1].new_end - other[-1].old_end if other else their_shift
         offered = their_lines[their_start : end + their_shift]
         if other and offered != our_lines[our_start : end + our_shift]:
-            splices.append(Splice(our_start, end + our_shift, offered, conflict=bool(mine)))
+            was = b"".join(base_lines[start:end]) if mine else None
+            splices.append(Splice(our_start, end + our_shift, offered, bool(mine), was))
     return splices
 
 

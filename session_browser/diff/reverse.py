@@ -111,7 +111,15 @@ def _splices(place: Place, indents: "_Indents") -> list[Splice]:
     }
     if place.finding is Finding.CHANGED:
         earlier = [line for index, line in restored.items() if lead <= index < len(hunk.lines) - trail]
-        return [Splice(place.start + lead, place.end - trail, earlier, conflict=True)]
+        return [
+            Splice(
+                place.start + lead,
+                place.end - trail,
+                earlier,
+                True,
+                b"".join(hunk.new[lead : len(hunk.new) - trail]),
+            )
+        ]
     splices: list[Splice] = []
     at, in_run = place.start, False
     for index, line in enumerate(hunk.lines):

@@ -25,7 +25,7 @@ class Anchor(Struct, frozen=True):
     below: tuple[str, ...] = ()
 
 
-class Comment(Struct, frozen=True):
+class Comment(Struct, frozen=True, omit_defaults=True):
     """A review comment. It belongs to the last turn that changed the file in the diff where it was made."""
 
     id: str
@@ -35,6 +35,25 @@ class Comment(Struct, frozen=True):
     anchor: Anchor
     quote: tuple[str, ...]  # the lines that it is about, with their markers, ending in the anchor's
     text: str
+    resolved: bool = False
+    replies: tuple[str, ...] = ()
+
+
+class State(StrEnum):
+    """In the order in which they need the person."""
+
+    WAITING = "waiting"
+    FAILED = "failed"
+    WORKING = "working"
+    TO_REVIEW = "to-review"
+    DONE = "done"
+
+
+class Standing(NamedTuple):
+    state: State = State.DONE
+    files: int = 0
+    reviewed_files: int = 0
+    open_comments: int = 0
 
 
 class Labels(NamedTuple):

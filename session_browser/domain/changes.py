@@ -141,3 +141,8 @@ class Replacement(Struct, frozen=True):
         before, after = (Side.of(s.data, s.mode) if s else ABSENT for s in (self.before, self.after))
         kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
         return Change(self.path, kind, before, after)
+
+
+def change_between(path: str, before: Side, after: Side) -> Change:
+    kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
+    return Change(path, kind, before, after)

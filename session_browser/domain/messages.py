@@ -1,6 +1,7 @@
 """What a message is made of."""
 
-from enum import StrEnum
+import re
+from enum import IntEnum, StrEnum
 from typing import Any
 
 import msgspec
@@ -20,6 +21,22 @@ class MessageKind(StrEnum):
 
 # These make up the conversation; the other kinds are shown beside it, and are not counted as messages.
 SPOKEN = (MessageKind.PROMPT, MessageKind.TEXT, MessageKind.THINKING, MessageKind.TOOL, MessageKind.RESULT)
+
+
+class Mark(IntEnum):
+    """What a message means for its session's state and timeline.
+
+    It is kept in its row, to spare loading it.
+    """
+
+    NONE = 0
+    READ = 1  # a finished call that only looked at a file
+    SEARCH = 2
+    OPEN_EDIT = 3
+    QUESTION = 4  # that the person has not answered
+    GOES_ON = 5  # words in the middle of the work, rather than the answer
+    ERROR = 6  # that ended the agent's work
+    STOP = 7  # the person interrupted it
 
 
 class Action(StrEnum):
@@ -81,6 +98,45 @@ class ToolCall(Struct, tag="tool", omit_defaults=True):
 
 
 Part = Text | Reasoning | Attachment | ToolCall
+
+
+_ASKS = re.compile(r"(?i)ask_?(?:user|question|followup)|user_?input|^question$|exit_?plan|plan_exit")
+_DECLINED = re.compile(
+    r"(?i)the user (?:doesn't want|rejected|declined|denied)|rejected by (?:the )?user"
+    r"|user (?:rejected|cancell?ed)|^refused$"
+)
+_ERROR = re.compile(r"(?:API [Ee]rror|Error)\b")
+
+
+def asks_person(call: ToolCall) -> bool:
+    return _ASKS.search(call.name) is not None
+
+
+def was_declined(call: ToolCall) -> bool:
+    return _DECLINED.search((call.error or "")[:200]) is not None
+
+
+def mark_of(kind: MessageKind, parts: list[Part]) -> Mark:
+    match kind, parts:
+        case MessageKind.TOOL, [ToolCall() as call] if call.finished:
+            return {Action.READ: Mark.READ, Action.SEARCH: Mark.SEARCH}.get(call.action, Mark.NONE)
+        case _, [*_, ToolCall() as call] if not call.finished:
+            return (
+                Mark.QUESTION
+                if asks_person(call)
+                else Mark.OPEN_EDIT
+                if call.action is Action.EDIT
+                else Mark.GOES_ON
+            )
+        case MessageKind.NOTICE, [Text(text)]:
+            return (
+                Mark.STOP
+                if text.startswith(("Interrupted", "Stopped:"))
+                else Mark.ERROR
+                if _ERROR.match(text)
+                else Mark.NONE
+            )
+    return Mark.NONE
 
 
 def json_text(value: object) -> str:

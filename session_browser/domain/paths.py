@@ -47,3 +47,9 @@ def project_name(workspace: str | None) -> str:
 def display_path(path: os.PathLike[str] | Url | str) -> str:
     """A file name as valid Unicode."""
     return os.fsencode(str(path)).decode(errors="replace")
+
+
+def above_worktree(folder: str) -> str | None:
+    """The repository, if the folder is where tools usually put its worktrees. It need not exist any more."""
+    found = re.match(r"(.+?)/(?:\.worktrees|\.\w+/worktrees)/[^/]+", absolute(folder, None))
+    return found[1] if found and not re.fullmatch(r"/root|(?:\w:)?/(?:home|Users)/[^/]+", found[1]) else None

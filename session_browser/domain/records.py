@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from session_browser.domain.annotations import TraceStep
 from session_browser.domain.changes import Change
-from session_browser.domain.messages import MessageKind, Part, Tokens
+from session_browser.domain.messages import Mark, MessageKind, Part, Tokens
 
 NATIVE = "native"  # the agent of a session that was made here rather than imported
 UNREAD_TABLE = "has rows that are not read in"  # starts the message of such a problem
@@ -70,6 +70,7 @@ class MessageRecord(Struct, tag="message", omit_defaults=True):
     parts: list[Part]
     time: int | None = None
     child: str | None = None  # the session id of the subagent that this call started
+    mark: Mark = Mark.NONE  # where its parts do not show that
 
 
 class EditRecord(Struct, tag="edit", omit_defaults=True):

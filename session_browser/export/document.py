@@ -23,7 +23,7 @@ from session_browser.domain.text import count, moment, one_line, printable, visi
 from session_browser.export.job import Detail, Job
 from session_browser.export.masking.mask import Mask
 from session_browser.readers import registry
-from session_browser.store import edits, facts, messages, sessions, turn_summaries
+from session_browser.store import edits, facts, messages, review, sessions, turn_summaries
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.turn_summaries import Reverted
 
@@ -195,7 +195,15 @@ class Document:
                     blocks.append(Note("This turn's edits cancel out: every file ended as it began."))
             feedback = self._mask.value(self._feedback.get(turn.id, {}))
             blocks += feedback_blocks(feedback.get(Fact.SCORE), feedback.get(Fact.FEEDBACK_TEXT))
+            blocks += self._comments(turn.id)
             yield TurnSection(self._heading(turn, self._mask), blocks, files)
+
+    def _comments(self, turn_id: int) -> Iterator[Block]:
+        for comment in review.comments_of(self._session.id, turn_id):
+            place = comment.path + f", line {comment.anchor.line}" * bool(comment.anchor.line)
+            said = f"Review of {place}{' (resolved)' * comment.resolved}: {comment.text}"
+            for text in (said, *(f"Reply: {reply}" for reply in comment.replies)):
+                yield Note(flat(self._mask.text(text)))
 
     def _heading(self, turn: Turn, mask: Mask) -> Heading:
         summary = self._summaries[turn.id]

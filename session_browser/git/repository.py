@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from session_browser.domain.changes import UNKNOWN, Side
+from session_browser.domain.changes import UNKNOWN, Change, Side, change_between
 from session_browser.git import command
 from session_browser.git.objects import LFS_POINTER, MAX_OBJECT_BYTES, Commit, Conversion, Objects
 
@@ -141,3 +141,12 @@ class Repository(Objects):
 
     def _read(self, name: str) -> tuple[str, str, bytes] | None:
         return self._cat_file.read(name)
+
+    def changes_of(self, commit: Commit) -> list[Change]:
+        """Against its first parent. None of them if that is not there, as in a shallow clone."""
+        if (parent := self.commit(commit.parents[0]) if commit.parents else None) is None:
+            return []
+        names = self.difference(parent.tree, commit.tree).files
+        return [
+            change_between(name, self.file(parent.tree, name), self.file(commit.tree, name)) for name in names
+        ]

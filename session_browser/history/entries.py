@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from session_browser.domain.changes import Change, Kind, Side
+from session_browser.domain.changes import Change, Side
 from session_browser.store.edits import EditInfo
 
 
@@ -66,8 +66,3 @@ class Gap:
     place: Entry | Version  # the event that it comes before
     replayed: list[Entry] = field(default_factory=list)  # edits that `before` has, though made in this time
     incomplete: bool = False  # some edit could not be replayed, and so is part of it
-
-
-def change_between(path: str, before: Side, after: Side) -> Change:
-    kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
-    return Change(path, kind, before, after)

@@ -8,9 +8,9 @@ from session_browser.diff import layout
 from session_browser.diff.lines import is_binary, spans, split
 from session_browser.diff.merge import Splice, spliced
 from session_browser.diff.net import comparable, same
-from session_browser.domain.changes import Content, Doubt, Side
+from session_browser.domain.changes import Content, Doubt, Side, change_between
 from session_browser.history.commands import SLACK, Command, Commands
-from session_browser.history.entries import Entry, Gap, Source, Version, change_between
+from session_browser.history.entries import Entry, Gap, Source, Version
 from session_browser.shell.effects import Write
 from session_browser.shell.programs import Does
 

@@ -12,11 +12,11 @@ from session_browser.diff.merge import spliced
 from session_browser.diff.net import same
 from session_browser.diff.reverse import reverse
 from session_browser.domain import paths
-from session_browser.domain.changes import ABSENT, Change, Doubt, Kind, Side
+from session_browser.domain.changes import ABSENT, Change, Doubt, Kind, Side, change_between
 from session_browser.domain.messages import Effects
 from session_browser.domain.text import one_line
 from session_browser.history.commands import SLACK, Command, Commands
-from session_browser.history.entries import Entry, change_between
+from session_browser.history.entries import Entry
 from session_browser.history.versions import Versions
 from session_browser.shell.effects import Write
 from session_browser.shell.programs import Does

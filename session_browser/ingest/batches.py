@@ -22,6 +22,7 @@ from session_browser.domain.records import (
     SessionRecord,
 )
 from session_browser.domain.urls import Url
+from session_browser.git.worktrees import main_folder
 from session_browser.ingest.discovery import Found, unreadable
 from session_browser.readers import sqlite
 from session_browser.readers.log import CHECKPOINT_BYTES
@@ -62,6 +63,8 @@ class Piece:
         elif isinstance(record, EditRecord) and record.lines is None:
             record.lines = line_counts(record.change)
         self.batches[record.session].add(record)
+        if isinstance(record, SessionRecord) and record.workspace and (main := main_folder(record.workspace)):
+            self.batches[record.session].columns["repository"] = main
 
 
 class Failure(NamedTuple):

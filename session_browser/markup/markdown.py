@@ -16,5 +16,7 @@ def safe_parser() -> "MarkdownIt":
     """Raw HTML stays text and images stay unloaded. Renderers link only what `is_safe_link` allows."""
     from markdown_it import MarkdownIt  # late, since the session list need not wait for it
 
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
-    return parser.enable(["table", "strikethrough"]).disable("image")
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "linkify": True})
+    assert parser.linkify is not None
+    parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # `main.py` is no web address
+    return parser.enable(["table", "strikethrough", "linkify"]).disable("image")

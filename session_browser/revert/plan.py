@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from session_browser.diff.net import same, spanning
-from session_browser.domain.changes import Change, FileState, Kind, Replacement
+from session_browser.domain.changes import Change, FileState, Hunk, Kind, Replacement
 from session_browser.history.entries import Version
 
 
@@ -60,6 +60,7 @@ def with_other_names(names: Iterable[str], changes: Iterable[Change]) -> set[str
 class Choice(StrEnum):
     NOW = "now"
     EARLIER = "earlier"
+    OWN = "own"  # the text in `Decisions.texts`
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,16 @@ class Decisions:
     also: tuple[int, ...] = ()  # row ids of further turns, of any session, to revert whole
     allow_outside: bool = False
     included: frozenset[str] = frozenset()  # files whose changes go even if not known to be the agent's
+    texts: Mapping[str, bytes] = field(default_factory=dict)  # by conflict id
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some lines of one file's diff, as the person saw it."""
+
+    change: Change
+    hunks: tuple[Hunk, ...]  # with the lines that were not chosen left as they are
+    name: str  # such as "3 lines"
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,7 @@ class RevertRequest:
     workspace: str | None = None
     decisions: Decisions = Decisions()
     of_session: bool = False  # the hunks are those of the session's diff, which leaves out reverted work
+    selection: Selection | None = None  # in place of `hunks`
 
 
 @dataclass(frozen=True)
@@ -121,6 +133,8 @@ class Conflict:
     earlier: bytes | None
     earlier_label: str
     choice: Choice | None
+    base: bytes | None = None  # as the turn left those lines
+    around: tuple[bytes, bytes] = (b"", b"")  # some lines above and below
 
 
 @dataclass(frozen=True)
@@ -170,6 +184,7 @@ class Plan:
     whole_turns: list[int] = field(default_factory=list)  # that have none of their own work left afterwards
     breakages: list[Breakage] = field(default_factory=list)  # also among the warnings
     session_title: str | None = None
+    prompt: str | None = None  # of its first turn
     foreign: bool = False  # the folder may be the wrong one, so it is not remembered
     already_undone: bool = (
         False  # an undo whose work someone has done already: only the journal has to follow

@@ -4,11 +4,13 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from msgspec import structs
 
 from session_browser.diff import layout, lines, utf16
+from session_browser.diff.lines import split
 from session_browser.diff.locate import Finding
 from session_browser.diff.net import is_binary, same
 from session_browser.diff.reverse import Reversal, like, reverse
@@ -26,6 +28,8 @@ from session_browser.revert.plan import (
     with_other_names,
 )
 from session_browser.workspace.files import UnsafePath, Workspace, cause
+
+_AROUND = 6  # lines shown beside a conflict
 
 
 class Later(Protocol):
@@ -198,7 +202,16 @@ class Planner:
                 file.culprits += self._later.culprits(step, set(now) ^ set(splice.lines))
                 sides = (b"".join(now), b"".join(splice.lines))
                 reason = warnings.why_conflict(splice.start, len(now), *sides)
-                if self._ask(step, file, splice.start + 1, sides, reason) is not Choice.EARLIER:
+                choice = self._ask(step, file, splice.start + 1, sides, reason)
+                above, below = (
+                    reversal.lines[: splice.start][-_AROUND:],
+                    reversal.lines[splice.end :][:_AROUND],
+                )
+                around = b"".join(above), b"".join(below)
+                file.conflicts[-1] = conflict = replace(file.conflicts[-1], base=splice.base, around=around)
+                if choice is Choice.OWN:
+                    splice = splice._replace(lines=split(self._decisions.texts[conflict.id]))
+                elif choice is not Choice.EARLIER:
                     continue
                 self.warnings.append(warnings.later_work_replaced(file.path, splice.start, len(now)))
                 # The earlier text may have ended the file, where it is now followed by more.

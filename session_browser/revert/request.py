@@ -45,22 +45,21 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
         turn_ids = [messages.turn(session, number).id for number in request.turns]
         workspace = Workspace(request.workspace or session.folder)
         also = [turn_id for turn_id in decisions.also if turn_id not in turn_ids]
+        is_part = bool(request.hunks or request.selection)
         # Hunks are numbered as a diff shows them, and that runs no filters.
-        history = history_of(session, turn_ids, workspace, trusted=not request.hunks)
+        history = history_of(session, turn_ids, workspace, trusted=not is_part)
         entries = (
             without_reverted(session, history).entries
             if request.hunks and request.of_session
             else history.entries
         )
         chosen = select_paths(entries, request.paths, session, workspace)
-        others = [entry for entry in chosen if entry.not_its_own and not request.hunks]
+        others = [entry for entry in chosen if entry.not_its_own and not is_part]
         chosen = [
             e for e in chosen if not e.not_its_own or (e in others and e.change.path in decisions.included)
         ]
         extra = _entries_of_turns(also, session, workspace)
-        steps = (_hunk_steps(chosen, request.hunks) if request.hunks else list(map(_step, chosen))) + list(
-            map(_step, extra)
-        )
+        steps = _steps(chosen, request) + list(map(_step, extra))
         steps.sort(key=lambda step: step.time or 0 if extra else 0)
         done = already_reverted(chosen + extra, workspace)
         due = [step for step in steps if not (step.edit_ids and done.issuperset(step.edit_ids))]
@@ -74,6 +73,7 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
             FilePlan(path, reason="already as it was before", recorded_as={path}) for path in sorted(rest)
         ]
         plan = Plan(_subject(request), str(workspace.root), session.uid, files, [], planner.marks)
+        plan.prompt = messages.turn(session, request.turns[0]).title if len(request.turns) == 1 else None
         plan.session_title, plan.foreign = session.title, _is_foreign(session, workspace)
         if plan.foreign:
             plan.warnings.append(
@@ -180,6 +180,17 @@ def _step(entry: Entry) -> Step:
     return Step(entry.change, entry.edit_ids, entry.time, committed=entry.committed)
 
 
+def _steps(entries: list[Entry], request: RevertRequest) -> list[Step]:
+    if (selection := request.selection) and entries:
+        edit_ids = [edit_id for entry in entries for edit_id in entry.edit_ids]
+        return [
+            Step(
+                _only(selection.change, [*selection.hunks]), edit_ids, entries[0].time, True, selection.change
+            )
+        ]
+    return _hunk_steps(entries, request.hunks) if request.hunks else list(map(_step, entries))
+
+
 def _hunk_steps(entries: list[Entry], numbers: Sequence[int]) -> list[Step]:
     """A step for each file with a chosen hunk, numbered as the net diff shows them."""
     steps, seen = [], 0
@@ -235,6 +246,8 @@ def _subject(request: RevertRequest) -> str:
         subject = f"{files} in {subject}"
     if request.hunks:
         subject = f"{count(len(set(request.hunks)), 'hunk')} of {subject}"
+    if request.selection:
+        subject = f"{request.selection.name} of {subject}"
     if also := request.decisions.also:
         subject += f" and {count(len(also), 'later turn')}"
     return subject

@@ -52,6 +52,7 @@ class Write:
 class Effects:
     writes: list[Write] = field(default_factory=list)
     does: set[Does] = field(default_factory=set)
+    programs: list[list[str]] = field(default_factory=list)  # the words of each, without wrappers
     shows_status: bool = False  # its output has all of `git status`
 
 
@@ -131,12 +132,14 @@ class _Analysis:
             harmless = runner == "make" or arguments[:1] in (["--version"], ["-v"], ["--list"])
             self._note(Does.CHECK if harmless else Does.UNKNOWN, [], call.folder)
         else:
+            self.effects.programs.append([runner, *rest])
             for task in _operands(rest) if runner == "make" else rest[:1]:
                 is_script = re.search(r"\.[cm]?[jt]s$", task)
                 self._note(Does.UNKNOWN if is_script else programs.classify_task(task, rest), [], call.folder)
 
     def _program(self, call: Invocation, words: list[str], depth: int) -> None:
         name, does = programs.classify(words)
+        self.effects.programs.append(words)
         arguments = words[len(name.split()) :]
         operands = _operands(arguments)
         for option, value in zip(arguments, [*arguments[1:], ""], strict=False):

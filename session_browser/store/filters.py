@@ -28,6 +28,8 @@ class Filterable(Protocol):
     def location(self) -> str | None: ...
     @property
     def directory(self) -> str | None: ...
+    @property
+    def repository(self) -> str | None: ...
 
 
 class SessionFilter(Struct, frozen=True, kw_only=True):
@@ -59,7 +61,9 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
                 return False
             if self.workspace is None:
                 return True
-            return is_wanted(session.workspace) or is_wanted(session.location) or is_wanted(session.directory)
+            return any(
+                map(is_wanted, (session.workspace, session.location, session.directory, session.repository))
+            )
 
         return matches
 
@@ -74,6 +78,7 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
             Session.workspace,
             Session.location,
             Session.directory,
+            Session.repository,
         ).order_by(Session.updated_at.desc())
         matches = self.predicate()
         return [row.id for row in rows.namedtuples() if matches(row)]

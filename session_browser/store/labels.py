@@ -9,7 +9,7 @@ import msgspec
 from session_browser.domain.annotations import Fact, Labels, tidy_tags
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import valid
-from session_browser.store import feed, sessions, sql
+from session_browser.store import feed, sessions, sql, states
 from session_browser.store.facts import SESSION, VALUE, get, put
 from session_browser.store.models import FactValue, Session
 
@@ -35,7 +35,8 @@ def _of(session_ids: Iterable[int]) -> dict[int, Labels]:
 
 
 def attach(sessions: list[Session]) -> list[Session]:
-    """Fill in each session's `labels`."""
+    """Fill in each session's `labels` and `standing`."""
+    states.attach(sessions)
     by_id = {session.id: session for session in sessions}
     for session_id, labels in _of(by_id).items():
         by_id[session_id].labels = labels

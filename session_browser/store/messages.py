@@ -46,6 +46,7 @@ class Entry(Struct, gc=False, array_like=True):
     kind: str
     size: int
     digest: int
+    mark: int = 0
 
 
 def turns(session: Session, last: int | None = None) -> list[Turn]:
@@ -62,7 +63,7 @@ def turn(session: Session, number: int) -> Turn:
 
 def outline(session: Session) -> list[Entry]:
     source = "message WHERE session_id = ? ORDER BY position"
-    return sql.decoded(Entry, "id, turn_id, kind, size, digest", source, session.id)
+    return sql.decoded(Entry, "id, turn_id, kind, size, digest, mark", source, session.id)
 
 
 def with_parts(messages: Iterable[Message], reader: BodyReader | None = None) -> list[Message]:

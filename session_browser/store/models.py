@@ -7,7 +7,7 @@ Times are milliseconds since 1970 in UTC.
 from peewee import SQL, AutoField, BlobField, BooleanField, CompositeKey, IntegerField, Model, Node, TextField
 from playhouse.sqlite_ext import AutoIncrementField
 
-from session_browser.domain.annotations import NO_LABELS
+from session_browser.domain.annotations import NO_LABELS, Standing
 from session_browser.domain.messages import Part, Tokens
 from session_browser.domain.paths import project_name
 from session_browser.domain.records import Relation
@@ -99,7 +99,12 @@ class Session(BaseModel):
     removed = IntegerField(default=0)
     blank = BooleanField(default=False, constraints=_zero())  # its agent was opened, and nothing was asked
 
-    labels = NO_LABELS  # until `labels.attach` fills them in
+    repository = TextField(null=True)  # the main folder, if the workspace is a worktree
+    seen = IntegerField(
+        default=0, constraints=_zero()
+    )  # the id of the last message that the window has shown
+
+    labels, standing = NO_LABELS, Standing()  # until `labels.attach` fills them in
 
     @property
     def title(self) -> str:
@@ -112,8 +117,12 @@ class Session(BaseModel):
         return self.location or self.workspace
 
     @property
+    def project_folder(self) -> str | None:
+        return self.repository or self.folder
+
+    @property
     def project(self) -> str:
-        return project_name(self.folder)
+        return project_name(self.project_folder)
 
     @property
     def is_subagent(self) -> bool:
@@ -185,6 +194,7 @@ class Message(ChunkedModel):
     kind = TextField()
     uncertain = IntegerField(default=0)  # an Uncertainty
     child = TextField(null=True)
+    mark = IntegerField(default=0, constraints=_zero())
 
     parts: list[Part]  # filled in by the queries that load bodies
 

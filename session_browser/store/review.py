@@ -13,7 +13,7 @@ from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo, changes
 from session_browser.store.models import Edit, Turn
-from session_browser.store.turn_summaries import TurnSummary
+from session_browser.store.turn_summaries import Reverted, TurnSummary
 
 TurnFile = tuple[int, str]  # a turn's id and a path
 
@@ -24,6 +24,12 @@ class Review:
     outdated: set[TurnFile] = field(default_factory=set)  # marked, and changed since
     turns: set[int] = field(default_factory=set)  # in which every file is marked
     comments: list[tuple[int, Comment]] = field(default_factory=list)  # with their turns' ids
+    files: int = 0  # that the session changed, but for work that is reverted
+    reviewed_files: int = 0  # in every turn that changed them
+
+    @property
+    def open_comments(self) -> list[tuple[int, Comment]]:
+        return [each for each in self.comments if not each[1].resolved]
 
     def covers(self, edit: EditInfo) -> bool:
         return (edit.turn_id, edit.path) in self.marked
@@ -56,6 +62,9 @@ def of(session_id: int, summaries: Mapping[int, TurnSummary]) -> Review:
         holds = quick == file.quick() or content == file.content(reader)
         (review.marked if holds else review.outdated).add(key)
     review.turns = {turn_id for turn_id, own in edits.items() if own and all(map(review.covers, own))}
+    standing = [e for each in summaries.values() if each.reverted is not Reverted.WHOLLY for e in each.edits]
+    review.files = len({edit.path for edit in standing})
+    review.reviewed_files = review.files - len({edit.path for edit in standing if not review.covers(edit)})
     for turn_id, known in stored.items():
         review.comments += [(turn_id, comment) for comment in _comments(known.get(Fact.COMMENTS))]
     return review
@@ -76,14 +85,18 @@ def mark(session_id: int, edits: Collection[EditInfo], reviewed: bool) -> None:
 def put_comments(session_id: int, comments: Iterable[tuple[int, Comment]]) -> None:
     """Add each, or replace the one with its id."""
     for turn_id, comment in comments:
-        known = {each.id: each for each in _comments(facts.get(session_id, Fact.COMMENTS, turn_id))}
+        known = {each.id: each for each in comments_of(session_id, turn_id)}
         _put(session_id, turn_id, Fact.COMMENTS, [*(known | {comment.id: comment}).values()])
 
 
 def delete_comments(session_id: int, comments: Iterable[tuple[int, Comment]]) -> None:
     for turn_id, comment in comments:
-        known = _comments(facts.get(session_id, Fact.COMMENTS, turn_id))
+        known = comments_of(session_id, turn_id)
         _put(session_id, turn_id, Fact.COMMENTS, [each for each in known if each.id != comment.id])
+
+
+def comments_of(session_id: int, turn_id: int) -> list[Comment]:
+    return _comments(facts.get(session_id, Fact.COMMENTS, turn_id))
 
 
 def _comments(value: object) -> list[Comment]:

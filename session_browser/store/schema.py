@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from peewee import SqliteDatabase
 
-from session_browser.domain import clock
+from session_browser.domain import clock, paths
 from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
@@ -46,8 +46,20 @@ def _add_reading_details(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _add_inbox(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    execute = migrator.database.execute_sql
+    execute("ALTER TABLE message ADD COLUMN mark INTEGER NOT NULL DEFAULT 0")
+    execute("ALTER TABLE session ADD COLUMN seen INTEGER NOT NULL DEFAULT 0")
+    execute("ALTER TABLE session ADD COLUMN repository TEXT")
+    for session_id, folder in execute(
+        "SELECT id, workspace FROM session WHERE instr(workspace, 'worktrees')"
+    ).fetchall():
+        execute("UPDATE session SET repository = ? WHERE id = ?", (paths.above_worktree(folder), session_id))
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
-MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing, _add_reading_details)
+MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing, _add_reading_details, _add_inbox)
 
 
 def latest_version(migrations: Sequence[Migration] = MIGRATIONS) -> int:

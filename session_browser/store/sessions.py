@@ -177,7 +177,15 @@ def relocate(session: Session, folder: str) -> None:
 
 def mark_read(session_ids: Collection[int]) -> None:
     """Not announced, since that would make the window load again what it has just shown."""
-    Session.update(unread=False).where(sql.is_in(Session.id, session_ids)).execute()
+    last = (
+        Message.select(Message.id)
+        .where(Message.session_id == Session.id)
+        .order_by(Message.position.desc())
+        .limit(1)
+    )
+    Session.update(unread=False, seen=fn.coalesce(last, 0)).where(
+        sql.is_in(Session.id, session_ids)
+    ).execute()
 
 
 def children(session: Session) -> list[Session]:

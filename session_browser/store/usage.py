@@ -46,11 +46,14 @@ class UsageOwner(Struct, array_like=True, gc=False):
     folder: str | None
     updated_at: int | None
     has_tokens: int
+    agent: str
+    title: str | None
 
 
 def usage_owners() -> dict[int, UsageOwner]:
     source = (
-        "(SELECT *, coalesce(location, workspace) AS folder,"
+        "(SELECT *, coalesce(repository, location, workspace) AS folder,"
+        " coalesce(custom_title, source_title, first_prompt) AS title,"
         f" {_HAS_TOKENS.format('session.id')} AS has_tokens FROM session)"
     )
     return {

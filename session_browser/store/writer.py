@@ -8,7 +8,16 @@ import msgspec
 from session_browser.diff.net import line_counts
 from session_browser.domain import paths
 from session_browser.domain.changes import Change
-from session_browser.domain.messages import SPOKEN, Action, Effects, MessageKind, Part, ToolCall, plain_text
+from session_browser.domain.messages import (
+    SPOKEN,
+    Action,
+    Effects,
+    MessageKind,
+    Part,
+    ToolCall,
+    mark_of,
+    plain_text,
+)
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord, UsageRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, edit_index, sql, text_index
@@ -17,10 +26,10 @@ from session_browser.store.erased import Eraser
 from session_browser.store.models import Session
 
 _MESSAGE_COLUMNS = (
-    "id, position, session_id, turn_id, key, role, kind, time, child, uncertain, digest,"
+    "id, position, session_id, turn_id, key, role, kind, time, child, uncertain, mark, digest,"
     " chunk_id, start, size"
 )
-_INTO_MESSAGE = f"INTO message ({_MESSAGE_COLUMNS}) VALUES ({','.join('?' * 14)})"
+_INTO_MESSAGE = f"INTO message ({_MESSAGE_COLUMNS}) VALUES ({','.join('?' * 15)})"
 
 
 class Uncertainty(IntEnum):
@@ -62,7 +71,18 @@ def _encode_message(record: MessageRecord, turn_id: int | None) -> tuple[bytes, 
     body, fields = bodies.encode(record.parts), (record.role, record.kind.value, record.time, record.child)
     digest = bodies.digest(body + repr((turn_id, fields)).encode())
     uncertain = max(map(_uncertainty, record.parts), default=Uncertainty.NONE).value
-    return body, digest, (turn_id, record.key, *fields, uncertain, digest)
+    return (
+        body,
+        digest,
+        (
+            turn_id,
+            record.key,
+            *fields,
+            uncertain,
+            int(record.mark or mark_of(record.kind, record.parts)),
+            digest,
+        ),
+    )
 
 
 def usage_key(key: str | int) -> int:
@@ -191,7 +211,7 @@ class SessionWriter:
     def _put_messages(self, records: Collection[MessageRecord], body_writer: bodies.BodyWriter) -> None:
         session, reader = self.session, bodies.BodyReader()
         query = (
-            "SELECT key, id, position, digest, time, kind, chunk_id, start, size FROM message"
+            "SELECT key, id, position, digest, time, kind, chunk_id, start, size, mark FROM message"
             " WHERE session_id = ? AND key IN ()"
         )
         new_id, position = sql.next_id("message"), self._last_position("message")
@@ -204,7 +224,11 @@ class SessionWriter:
                 position += 1
                 identity = (new_id, position)
                 new_id += 1
-            elif old[2] == digest or self._is_less_complete(record, former := reader.parts(*old[5:])):
+            elif old[2] == digest:
+                if old[8] != values[-2]:
+                    sql.execute("UPDATE message SET mark = ? WHERE id = ?", values[-2], old[0])
+                continue
+            elif self._is_less_complete(record, former := reader.parts(*old[5:8])):
                 continue
             else:
                 identity = old[:2]

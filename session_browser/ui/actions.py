@@ -29,17 +29,32 @@ class Menu(NamedTuple):
     entries: Sequence["str | Menu"]  # sections by name, separators and submenus
 
 
-_EXPORT = Menu("&Export", ["export", LINE, "export server"])
+_EXPORT = Menu("&Export", ["export"])
+_STORES = Menu("Session &Stores", ["new", "stores", LINE, "session more", LINE, "agents"])
 _CONVERSATION = Menu("Edit the &Conversation (Not Files)", ["conversation", LINE, "restore points"])
 _RECORDER = Menu("Record &Shell Edits", ["recorder"])
 _LOOKS = (Menu("Te&xt Size", ["text size"]), Menu("&Appearance", ["appearance"]))
-_SESSION = ("revert", LINE, "turn", _CONVERSATION, LINE, "session labels", Menu("&More", ["session more"]))
+_SESSION = ("revert", LINE, "turn", _CONVERSATION, LINE, "session labels")
 _MENUS = (
-    Menu(
-        "&File", ["new", "open", "places", LINE, _EXPORT, "archive", LINE, _RECORDER, "agents", LINE, "app"]
-    ),
+    Menu("&File", ["open", "places", LINE, _EXPORT, "archive", LINE, _RECORDER, _STORES, LINE, "app"]),
     Menu("&Edit", ["undo", LINE, "copy", LINE, "find"]),
-    Menu("&View", ["move", LINE, "extent", "layout", LINE, "panels", "blame", LINE, "list", *_LOOKS]),
+    Menu("&Go", ["history", LINE, "move"]),
+    Menu(
+        "&View",
+        [
+            "mode",
+            Menu("&Panes", ["panes"]),
+            LINE,
+            "extent",
+            "layout",
+            LINE,
+            "panels",
+            "blame",
+            LINE,
+            "list",
+            *_LOOKS,
+        ],
+    ),
     Menu("&Session", [*_SESSION, LINE, "session delete"]),
     Menu("&Review", ["marks", LINE, "comments", LINE, "review move", LINE, "review view"]),
     Menu("&Help", ["help", LINE, "about"]),
@@ -50,12 +65,21 @@ _CONTEXT_MENUS: dict[str, Sequence[str | Menu]] = {
         *("revert_turns", "rewind", "retry", LINE, _CONVERSATION),
     ),
     "session": (
-        *("inspector", "star", "annotate", "rename", "archive", "attach", "copy_resume", "share", LINE),
+        *("inspector", "star", "annotate", "rename", "archive", "attach", "copy_resume", LINE),
         *(_EXPORT, LINE, "clear", "delete"),
     ),
-    "line": ("comment", "delete_comment", "mark_file", "toggle_context", "open_editor", LINE),
+    "line": (
+        "comment",
+        "resolve_comment",
+        "delete_comment",
+        "go_to_edit",
+        "toggle_context",
+        "open_editor",
+        LINE,
+    ),
     "diff": (
-        *("revert_turns", "rewind", "retry", "revert_file", "revert_hunk", LINE),
+        *("mark_file", "mark_turn", "comments", "copy_comments", LINE),
+        *("revert_turns", "rewind", "retry", "revert_file", "revert_hunk", "revert_lines", LINE),
         *("copy_diff", "blame_file", "history"),
     ),
 }

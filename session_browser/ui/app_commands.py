@@ -9,14 +9,16 @@ from PySide6.QtWidgets import QWidget
 from session_browser.ingest.discovery import FOLDERS, HOMES
 from session_browser.ui.actions import action
 from session_browser.ui.commands import Commands, Services
+from session_browser.ui.going import file_choices, turn_choices
 from session_browser.ui.help import Palette, commands, run_palette, show_about, show_shortcuts
 from session_browser.ui.sessions.model import SessionModel
 from session_browser.ui.settings import (
     EditorPage,
     GeneralPage,
+    Joined,
     MaskingPage,
-    Page,
     PlacesPage,
+    Preferences,
     PricesPage,
     edit_settings,
 )
@@ -26,11 +28,15 @@ from session_browser.usage.prices import PRICES
 
 class AppCommands(Commands):
     def __init__(
-        self, services: Services, sessions: SessionModel, panes: Callable[[], list[QWidget]]
+        self,
+        services: Services,
+        sessions: SessionModel,
+        panes: Callable[[], list[QWidget]],
+        preferences: Preferences,
     ) -> None:
         """`panes` gives what takes the keyboard in each pane, from left to right."""
         super().__init__(services)
-        self._sessions, self._panes = sessions, panes
+        self._sessions, self._panes, self._preferences = sessions, panes, preferences
         group = QActionGroup(self._window)
         for item in self._actions.choices["appearance"].values():
             group.addAction(item)
@@ -38,11 +44,11 @@ class AppCommands(Commands):
 
     @action("places", "A&dd a Folder to Follow…")
     def _add_place(self) -> None:
-        self._tasks.once("settings", self._edit_settings(PlacesPage))
+        self._tasks.once("settings", self._edit_settings(1))
 
     @action("app", "Se&ttings…", "Ctrl+,")
     def _settings(self) -> None:
-        self._tasks.once("settings", self._edit_settings(GeneralPage))
+        self._tasks.once("settings", self._edit_settings(0))
 
     @action("app", "&Quit", "Ctrl+Q")
     def _quit(self) -> None:
@@ -93,13 +99,16 @@ class AppCommands(Commands):
             for each in commands(self._window.menuBar())
             if each.action.isEnabled() and each.action is not self._actions.palette
         ]
-        await run_palette(Palette(self._window, usable, self._sessions, self._navigation.open))
+        places = turn_choices(self._navigation) + file_choices(self._navigation)
+        await run_palette(Palette(self._window, usable, self._sessions, self._navigation.open, places))
 
-    async def _edit_settings(self, first: type[Page]) -> None:
-        pages = [GeneralPage(), PlacesPage(self._tasks), EditorPage(), MaskingPage(), PricesPage()]
-        changed = await edit_settings(
-            self._window, pages, [isinstance(each, first) for each in pages].index(True)
-        )
+    async def _edit_settings(self, first: int) -> None:
+        pages = [
+            Joined("General", GeneralPage(self._preferences), EditorPage()),
+            PlacesPage(self._tasks),
+            Joined("Masking and Prices", MaskingPage(), PricesPage()),
+        ]
+        changed = await edit_settings(self._window, pages, first)
         self._show_appearance()
         if PRICES in changed and (scope := self._navigation.scope):
             self._navigation.sessions_changed({scope.view.session.uid})

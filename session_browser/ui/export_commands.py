@@ -174,7 +174,7 @@ class ExportCommands(Commands):
         offers = dialogs.details(self._window, self._tasks, "What was masked", CAVEAT, [*map(str, findings)])
         self._status.say(f"Copied {'the diff' if diff else scope.turns_name} as Markdown.{masked}", *offers)
 
-    @action("export server", "To &Redis, for cognee…", needs=any_session)
+    @action("stores", "&Export to Redis, for cognee…", needs=any_session)
     async def _export_to_redis(self, scope: Scope) -> None:
         text = (
             "Writes this session’s questions, answers, feedback, trace steps and graph context, "

@@ -156,13 +156,22 @@ class _Choices(RowList):
 
 class Palette(QDialog):
     def __init__(
-        self, parent: QWidget, commands: list[Command], sessions: SessionModel, show: Callable[[str], None]
+        self,
+        parent: QWidget,
+        commands: list[Command],
+        sessions: SessionModel | None,
+        show: Callable[[str], None],
+        places: Sequence[Choice] = (),
     ) -> None:
+        """With no commands, it is a list of the `places`."""
         super().__init__(parent)
-        self.setWindowTitle("Commands")
+        self.setWindowTitle("Commands" if commands else "Turns")
         self._commands, self._sessions, self._show = commands, sessions, show
+        self._places = places
         self._model, self.text = _Model(), QLineEdit()
-        self.text.setPlaceholderText("Type a command, or a session’s title")
+        self.text.setPlaceholderText(
+            "Type a command, a turn, a file or a session" if commands else "Go to a turn"
+        )
         self.text.setAccessibleName("Command")
         self._list, self._nothing = _Choices(self._model), Label("Nothing matches that now.", tone="muted")
         field, nothing = row(self.text, margins=(8, 0, 8, 0)), row(self._nothing, margins=(17, 0, 8, 0))
@@ -194,11 +203,17 @@ class Palette(QDialog):
             Choice(each.name, each.menus[0], each.keys, each.action.isChecked(), each.action.trigger)
             for _, each in sorted(ranked, key=lambda pair: pair[0])
         ]
+        if words or not self._commands:
+            choices += [
+                each for each in self._places if all(w in f"{each[0]} {each[1]}".casefold() for w in words)
+            ]
         self._model.replace(choices + (self._titled(words) if words else []))
         self._list.setCurrentIndex(self._model.index(0))
         self._nothing.setVisible(not self._model.items)
 
     def _titled(self, words: Sequence[str]) -> list[Choice]:
+        if self._sessions is None:
+            return []
         listed = self._sessions.listed.items()
         matching = ((each.time, key) for key, each in listed if all(word in each.words for word in words))
         found = (self._sessions.sessions[key] for _, key in heapq.nlargest(_SESSIONS, matching))

@@ -51,7 +51,7 @@ class Imports:
             self._imports.discard(process)
             if not self._imports:
                 self._status.hide_progress()
-        if report.problems or report.cancelled or not quietly:
+        if report.cancelled or not quietly:  # otherwise File › Sources has what was not understood
             again = partial(self.import_sessions, paths, restore=True)
             self._report(report, ("Restore deleted", lambda: self._tasks.once("open", again())))
         return report
@@ -111,9 +111,8 @@ class Imports:
             text = f"Import stopped: {text} File › Look for New Sessions goes on from there."
         problems = list(map(str, report.problems))
         if problems:
-            text += (
-                f" {problems[0]}" if len(problems) == 1 else f" {len(problems):,} things could not be read."
-            )
+            is_all = len(problems) == 1 and not (report.added or report.updated or report.unchanged)
+            text += f" {problems[0]}" if is_all else f" {count(len(problems), 'thing')} could not be read."
         offers = dialogs.details(
             self._window, self._tasks, "What could not be read", "Everything else was imported.", problems
         )

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractListModel, QEvent, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QAbstractScrollArea,
@@ -30,6 +30,12 @@ Index = QModelIndex | QPersistentModelIndex
 ItemT = TypeVar("ItemT")
 ROOT = QModelIndex()
 _KEYBOARD_IN_USE = Qt.WidgetAttribute.WA_KeyboardFocusChange
+
+
+def _draw_focus(painter: QPainter, rect: QRect) -> None:
+    painter.setPen(QPen(theme.colours.accent, 2))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawRect(rect.adjusted(1, 1, -1, -1))
 
 
 class VirtualView(QAbstractScrollArea):
@@ -183,7 +189,7 @@ class VirtualView(QAbstractScrollArea):
                 self.paint_row(painter, row, rect)
             self.paint_overlay(painter)
             if self._focused_by_keyboard and self.hasFocus():
-                painter.fillRect(0, 0, self.viewport().width(), 2, theme.colours.accent)
+                _draw_focus(painter, self.viewport().rect())
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         if event.reason() not in (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason):
@@ -302,6 +308,15 @@ class RowList(QTableView):
 
     def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
         raise NotImplementedError
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        in_sight = self.selectedIndexes() and self.viewport().rect().intersects(
+            self.visualRect(self.currentIndex())
+        )
+        if self.hasFocus() and not in_sight and self.window().testAttribute(_KEYBOARD_IN_USE):
+            with QPainter(self.viewport()) as painter:
+                _draw_focus(painter, self.viewport().rect())
 
 
 class _Delegate(QStyledItemDelegate):

@@ -1,10 +1,12 @@
 """Keeps the three panes on the same session and turn, and in step with the archive."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import replace
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from session_browser.domain.annotations import State
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count
 from session_browser.search.hits import Hit
@@ -12,16 +14,36 @@ from session_browser.search.query import Matcher
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Session
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.backend.views import SessionView
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.pane import TimelinePane
+
+_MOST_PLACES, _LEAD = 100, 60
+_LIVE = (State.WORKING, State.WAITING, State.FAILED)  # what matters in these is at their end
+_ASSENT = re.compile(
+    r"(?i)(yes|yep|yeah|ok(ay)?|sure|no|go|do it|proceed|continue|sounds|let'?s|option|both|please do|\w)\b"
+)
+
+
+class Place(NamedTuple):
+    session: str
+    turn_ids: frozenset[int]
+    extent: Extent
+    row_key: int
+    offset: int
+
+
+def _is_answer(prompt: str) -> bool:
+    return len(prompt) < 40 and _ASSENT.match(prompt) is not None
 
 
 class Navigation(QObject):
     scope_changed = Signal()
     moved_by_hand = Signal()
     file_wanted = Signal(str)  # by its path in the diff just chosen
+    timeline_wanted = Signal()
     diff_wanted = Signal()  # the person asked for a diff, rather than the scope merely moving
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane, timeline: TimelinePane) -> None:
@@ -31,32 +53,109 @@ class Navigation(QObject):
         self.scope: Scope | None = None
         self._stale = False
         self._following = False
+        self._places: dict[str, Place] = {}  # where each session was left
+        self._back: list[Place] = []
+        self._forward: list[Place] = []
         sessions.list.chosen.connect(self.open)
         sessions.list.chosen.connect(self.moved_by_hand)
         self._timeline.session_requested.connect(self.open)
         self._timeline.turn_clicked.connect(self._turn_clicked)
         self._timeline.edit_clicked.connect(self._edit_clicked)
+        self._timeline.file_requested.connect(self.show_file)
 
     def open(self, name: str, turn: int | None = None) -> None:
+        self.remember()
+        self._go(name, turn)
+
+    def remember(self) -> None:
+        """Call before a jump, for Back to return here."""
+        if (place := self._here()) and place not in self._back[-1:]:
+            self._back, self._forward = [*self._back[-_MOST_PLACES:], place], []
+
+    def travel(self, direction: int) -> None:
+        """Back, or forward again."""
+        source, target = (self._back, self._forward) if direction < 0 else (self._forward, self._back)
+        if source:
+            target += filter(None, [self._here()])
+            self._go((place := source.pop()).session, None, place)
+
+    def _here(self) -> "Place | None":
+        if (scope := self.scope) is None:
+            return None
+        extent = Extent.TURNS if scope.extent is Extent.EDIT else scope.extent
+        return Place(scope.view.session.uid, scope.turn_ids, extent, *self._timeline.position())
+
+    def _go(self, name: str, turn: int | None, place: "Place | None" = None) -> None:
+        if here := self._here():
+            self._places[here.session] = here
         self._tasks.cancel("reload")
         self._tasks.cancel("jump")
-        self._tasks.latest("session", self._open(name, turn))
+        self._tasks.latest("session", self._open(name, turn, place))
 
-    async def _open(self, name: str, number: int | None) -> None:
+    async def _open(self, name: str, number: int | None, place: "Place | None") -> None:
         self._stale = self._following = False
         view = await self._browser.session_view(name)
         await self._pane.show_session(view)
         if view.session.id not in self._sessions.model.sessions:
             self._sessions.update_sessions([view.session])
         self._sessions.list.mark(view.session)
-        self._set(scope := Scope.opening(view, number))
+        place = place or (
+            self._places.get(view.session.uid) if number is None and not view.first_new else None
+        )
+        if place:
+            self._set(Scope(view, place.turn_ids).refreshed(view).with_extent(place.extent))
+            self._timeline.go_to(place.row_key, place.offset)
+        else:
+            self._start_reading(view, number)
         self._tasks.start(self.mark_read([view.session]))
         if self._stale:
             self._tasks.start(self._reload(), "reload")
-        if scope.turns and (number is not None or scope.turns[0].number > 1):
-            self._scroll_to(scope.turns[0].id)
         if number is not None and not 1 <= number <= len(view.turns):
             raise NotFound(f"There is no turn {number}: this session has {count(len(view.turns), 'turn')}.")
+
+    def _start_reading(self, view: SessionView, number: int | None) -> None:
+        scope, model = Scope.opening(view, number), self._pane.model
+        new = next((entry for entry in view.entries if entry.id == view.first_new), None)
+        if number is None and new and new.turn_id:
+            self._set(scope.with_turn(new.turn_id))
+            self._timeline.scroll_to(model.outline.new_row or 0, -_LEAD)
+        elif number is None and view.session.standing.state in _LIVE and view.turns:
+            self._set(scope.with_turn(view.turns[-1].id))
+            self._timeline.scroll_to_end()
+        else:
+            self._set(scope)
+            turn = scope.turns[0] if scope.turns else None
+            # A bare "yes" makes sense only after what it answers.
+            while number is None and turn and turn.number > 1 and _is_answer(turn.title or ""):
+                turn = view.turns[turn.number - 2]
+            if turn and (number is not None or turn.number > 1):
+                self._scroll_to(turn.id)
+
+    def show_call(self, session: str, message_id: int) -> None:
+        """Unfolded, under the words that led to it."""
+
+        async def jump() -> None:
+            await self.arrived()
+            turn_id = await self._timeline.show_call(message_id)
+            if is_elsewhere and self.scope and turn_id:
+                self._set(self.scope.with_turn(turn_id))
+
+        is_elsewhere = self.scope is None or self.scope.view.session.uid != session
+        self.remember()
+        if is_elsewhere:
+            self._go(session, None)
+        self.timeline_wanted.emit()
+        self._tasks.latest("jump", jump())
+
+    def show_file(self, path: str, turn_id: int | None = None) -> None:
+        """In that turn's diff if it is there, and otherwise in the session's."""
+        if (scope := self.scope) is not None:
+            self.remember()
+            in_turn = turn_id and any(edit.path == path for edit in scope.view.summaries[turn_id].edits)
+            self._choose(
+                scope.with_turn(turn_id) if turn_id and in_turn else scope.with_extent(Extent.SESSION)
+            )
+            self.file_wanted.emit(path)
 
     def show_hit(self, hit: Hit, matcher: Matcher) -> None:
         if (
@@ -98,14 +197,24 @@ class Navigation(QObject):
             except NotFound:
                 self._close()
                 return
+            view.first_new = self.scope.view.first_new
+            if self._timeline.fits:  # with nothing to scroll, nobody could have scrolled to its end
+                self._timeline.at_end = True
             await self._pane.show_session(view)
+            if view.reverts != self.scope.view.reverts:
+                self._sessions.list.reverts += 1
             scope = self.scope.refreshed(view)
             follows = self._following or (self._timeline.at_end and self.scope.is_last_turn)
             self._set(scope.with_turn(view.turns[-1].id) if follows and view.turns else scope)
             self._tasks.start(self.mark_read([view.session]))
 
     async def mark_read(self, seen: Iterable[Session]) -> None:
-        if unread := [session for session in seen if session.unread and not self._browser.is_read_only]:
+        opened = self.scope.view.session if self.scope and not self.scope.view.session.seen else None
+        if unread := [
+            session
+            for session in seen
+            if (session.unread or session is opened) and not self._browser.is_read_only
+        ]:
             await self._browser.mark_read(unread)
             self._sessions.update_sessions(await self._browser.sessions([each.uid for each in unread]))
 
@@ -146,7 +255,7 @@ class Navigation(QObject):
 
     def set_extent(self, extent: int) -> None:
         if self.scope is not None:
-            self._choose(replace(self.scope, extent=Extent(extent)))
+            self._choose(self.scope.with_extent(Extent(extent)))
             self.diff_wanted.emit()
 
     def _scroll_to(self, turn_id: int) -> None:

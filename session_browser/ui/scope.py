@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Turn
+from session_browser.store.review import TurnFile
 from session_browser.store.turn_summaries import Reverted
 from session_browser.ui.backend.views import SessionView
 
@@ -13,6 +14,7 @@ class Extent(IntEnum):
     EDIT = 0
     TURNS = 1
     SESSION = 2
+    NEW = 3  # what has not been reviewed
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Scope:
     extent: Extent = Extent.TURNS
     edit: EditInfo | None = None
     pivot: int | None = None  # the id of the turn that a range was begun at
+    reviewed: frozenset[TurnFile] = frozenset()  # for `Extent.NEW`, as of when that was chosen
 
     @classmethod
     def opening(cls, view: SessionView, number: int | None = None) -> "Scope":
@@ -37,8 +40,24 @@ class Scope:
     @property
     def numbers(self) -> tuple[int, ...]:
         """Of the turns whose diff is shown."""
-        return tuple(
-            turn.number for turn in (self.view.turns if self.extent is Extent.SESSION else self.turns)
+        shown = self.shown_ids
+        return tuple(turn.number for turn in self.view.turns if turn.id in shown)
+
+    @property
+    def shown_ids(self) -> frozenset[int]:
+        if self.extent is Extent.NEW:
+            return frozenset(edit.turn_id for edit in self.edits)
+        return (
+            frozenset(turn.id for turn in self.view.turns) if self.extent is Extent.SESSION else self.turn_ids
+        )
+
+    @property
+    def name(self) -> str:
+        return {Extent.SESSION: "session", Extent.NEW: "what is new"}.get(self.extent, self.turns_name)
+
+    def with_extent(self, extent: Extent) -> "Scope":
+        return replace(
+            self, extent=extent, reviewed=frozenset(self.view.review.marked if extent is Extent.NEW else ())
         )
 
     @property
@@ -52,19 +71,17 @@ class Scope:
 
     @property
     def edits(self) -> list[EditInfo]:
+        if self.extent is Extent.NEW:
+            standing = (each for each in self.view.summaries.values() if each.reverted is not Reverted.WHOLLY)
+            return [e for each in standing for e in each.edits if (e.turn_id, e.path) not in self.reviewed]
         turn_ids = self.view.summaries if self.extent is Extent.SESSION else sorted(self.turn_ids)
         return [edit for turn_id in turn_ids for edit in self.view.summaries[turn_id].edits]
 
     @property
     def commands(self) -> int:
         """How many of the turns' calls may have changed files without leaving an edit."""
-        turn_ids = self.view.commands if self.extent is Extent.SESSION else self.turn_ids
+        turn_ids = self.shown_ids
         return sum(self.view.commands.get(turn_id, 0) for turn_id in turn_ids)
-
-    @property
-    def reverts(self) -> list[int]:
-        """Those that the diff leaves out."""
-        return self.view.reverts if self.extent is Extent.SESSION else []
 
     @property
     def reverted(self) -> Reverted:

@@ -111,7 +111,7 @@ class SessionCommands(Commands):
             "Summarized." if stored else f"The summary with a boundary was kept. {one_line(line, 200)}"
         )
 
-    @action("session more", "Save Latest Exchange to &Memory", needs=any_session)
+    @action("session more", "Save &Latest Exchange to Memory", needs=any_session)
     async def _remember(self, scope: Scope) -> None:
         if memory := await self._store.memory.add(scope.view.session.uid):
             text = f"Saved “{one_line(memory.user_text, 60)}” and its answer."

@@ -11,6 +11,7 @@ import msgspec
 from platformdirs import user_config_path
 from PySide6.QtCore import QByteArray, QSettings
 from PySide6.QtWidgets import (
+    QCheckBox,
     QDialog,
     QFormLayout,
     QHeaderView,
@@ -35,6 +36,7 @@ from session_browser.ui.widgets import Choices, Label, Segments, button, column,
 from session_browser.usage.prices import PRICES, OwnPrice
 from session_browser.workspace.editor import EDITOR, PRESETS, parse
 
+NOTIFY = "notifications"
 _ABOUT = (
     "Exports already mask well-known keys and tokens, passwords and home folders. Add what only you can "
     "know, such as a customer’s name or an internal host: one regular expression a line."
@@ -80,6 +82,26 @@ class Page(QWidget):
 
     def apply(self) -> None:
         """Called on Save, for what takes effect in another way."""
+
+
+class Joined(Page):
+    """Several short pages as one."""
+
+    def __init__(self, title: str, *pages: Page) -> None:
+        super().__init__()
+        self.title, self._pages = title, pages
+        self.setLayout(column(*pages, spacing=18))
+
+    def load(self, stored: dict[str, Any]) -> None:
+        for page in self._pages:
+            page.load(stored)
+
+    def values(self) -> dict[str, Any]:
+        return {key: value for page in self._pages for key, value in page.values().items()}
+
+    def apply(self) -> None:
+        for page in self._pages:
+            page.apply()
 
 
 class _FolderList(QWidget):
@@ -139,6 +161,7 @@ class MaskingPage(Page):
         self.patterns = QPlainTextEdit(placeholderText=r"[\w.-]+\.corp\.example")
         self.patterns.setAccessibleName("Your own patterns")
         self.patterns.setTabChangesFocus(True)
+        self.patterns.setFixedHeight(84)
         self.patterns.setFont(font(12, mono=True))
         heading = Label("Your own patterns", bold=True), Label(_ABOUT, tone="muted", wrap=True)
         self.setLayout(column(*heading, self.patterns, Label(_SYNTAX, tone="muted", wrap=True), spacing=6))
@@ -166,6 +189,7 @@ class PricesPage(Page):
         self.table.horizontalHeader().setDefaultSectionSize(92)
         self.table.verticalHeader().hide()
         self.table.setTabKeyNavigation(False)
+        self.table.setFixedHeight(130)
         self.table.cellChanged.connect(
             lambda at, _: self.table.setRowCount(max(at + 2, self.table.rowCount()))
         )
@@ -206,8 +230,12 @@ class PricesPage(Page):
 class GeneralPage(Page):
     title = "General"
 
-    def __init__(self) -> None:
+    def __init__(self, preferences: Preferences) -> None:
         super().__init__()
+        self._preferences = preferences
+        self._notify = QCheckBox(
+            "&Notify me when a session needs me or ends while this window is behind others"
+        )
         self._appearance, self._zoom = Choices("Appearance"), Choices("Text size")
         self._appearance.offer([(name.capitalize(), name) for name in APPEARANCES])
         self._zoom.offer([(f"{zoom}%", zoom) for zoom in ZOOMS])
@@ -217,11 +245,12 @@ class GeneralPage(Page):
             choices.setFixedWidth(180)
             form.addRow(Label(choices.accessibleName(), bold=True), choices)
         remark = "The text size is that of messages and code. All else follows your system’s display scaling."
-        self.setLayout(column(form, Label(remark, tone="muted", wrap=True), None, spacing=12))
+        self.setLayout(column(form, Label(remark, tone="muted", wrap=True), self._notify, None, spacing=12))
 
     def load(self, stored: dict[str, Any]) -> None:
         self._appearance.setCurrentIndex(self._appearance.findData(theme.appearance))
         self._zoom.setCurrentIndex(self._zoom.findData(theme.zoom))
+        self._notify.setChecked(self._preferences.text(NOTIFY) != "off")
 
     def values(self) -> dict[str, Any]:
         return {}
@@ -229,6 +258,7 @@ class GeneralPage(Page):
     def apply(self) -> None:
         theme.install(self._appearance.currentData())
         theme.set_zoom(self._zoom.currentData())
+        self._preferences.save(**{NOTIFY: "on" if self._notify.isChecked() else "off"})
 
 
 class EditorPage(Page):

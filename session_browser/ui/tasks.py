@@ -51,7 +51,9 @@ class Tasks:
             await asyncio.wait(running)
 
     def busy(self, besides: tuple[str, ...] = ()) -> bool:
-        return any(name not in besides for name in self._running.values())
+        return any(
+            name not in besides and not name.startswith("background ") for name in self._running.values()
+        )
 
     async def close(self) -> None:
         self._closed = True

@@ -93,6 +93,16 @@ class Strip:
         self._painter.setPen(colour)
         self._painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
+    def chip(self, text: str, icon: str, colour: QColor, fill: QColor) -> None:
+        """Fills the strip."""
+        rounded(self._painter, self.rest.adjusted(0, 3, 0, -3), fill, 5)
+        self.take(7)
+        self.icon(icon, colour, size=12, gap=5)
+        self.text(text, colour, font(11, bold=True))
+
+    def rule(self, colour: QColor) -> None:
+        self._painter.fillRect(self.rest.left(), self.rest.center().y(), self.rest.width(), 1, colour)
+
     def dot(self, colour: QColor) -> None:
         box = self.take(8, 6)
         rounded(self._painter, QRect(box.left(), box.center().y() - 3, 8, 8), colour, 4)

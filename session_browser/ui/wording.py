@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from session_browser.domain.clock import midnight
+from session_browser.domain.clock import midnight, now
 from session_browser.domain.text import moment, one_line
 from session_browser.readers.registry import label
 from session_browser.store.models import Session
@@ -51,3 +51,11 @@ def day_and_clock(milliseconds: int | None) -> str:
 def duration(milliseconds: int) -> str:
     seconds = milliseconds / 1000
     return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds) // 60} min {int(seconds) % 60} s"
+
+
+def ago(milliseconds: int | None) -> str:
+    """Within a day, how long ago; otherwise the time of day, since the list names the day."""
+    minutes = (now() - (milliseconds or 0)) // 60_000
+    if minutes >= 24 * 60 or minutes < -1:
+        return clock(milliseconds)
+    return "now" if minutes < 1 else f"{minutes} min" if minutes < 60 else f"{minutes // 60} h"

@@ -13,11 +13,13 @@ from session_browser.domain import paths
 from session_browser.domain.clock import midnight
 from session_browser.domain.records import Relation
 from session_browser.domain.text import moment
+from session_browser.readers.registry import label
 from session_browser.store import edits, usage
 from session_browser.store.usage import Requests, UsageOwner
 from session_browser.usage import prices
 
 _NEVER = 2**62
+_COSTLIEST = 20
 
 
 class Spend(Struct, gc=False):
@@ -126,6 +128,7 @@ class Share(NamedTuple):
     key: str | None  # a day as YYYY-MM-DD, a folder or a model; None if it is unknown
     name: str
     spend: Spend
+    sessions: frozenset[int] = frozenset()
 
 
 @dataclass
@@ -139,6 +142,8 @@ class Report:
     models: list[Share]
     sessions: int  # a subagent is not one more
     uncounted_sessions: int  # a model answered in them, but the agent recorded no tokens
+    agents: list[Share] = field(default_factory=list)
+    costliest: list[Share] = field(default_factory=list)  # sessions
 
     @property
     def is_bounded(self) -> bool:
@@ -161,23 +166,24 @@ def report(since: date | None = None, until: date | None = None) -> Report:
         if day or not between:
             cells[used.owner or 0, used.model].add(spend)
 
-    folders: dict[str | None, Spend] = defaultdict(Spend)
-    models: dict[str | None, Spend] = defaultdict(Spend)
-    roots = set()
-    for (session_id, model), spend in cells.items():
-        roots.add((root := _root(spenders[session_id], spenders)).id)
-        folders[paths.absolute(root.folder, None) if root.folder else None].add(spend)
-        models[model].add(spend)
+    rooted = [(_root(spenders[owner], spenders), model, spend) for (owner, model), spend in cells.items()]
+    roots = {root.id: root for root, _, _ in rooted}
+    folders = {key: paths.absolute(root.folder, None) if root.folder else None for key, root in roots.items()}
+    agents = {root.agent: label(root.agent) for root in roots.values()}
+    titles = {str(key): root.title or "Untitled session" for key, root in roots.items()}
+    projects = _project_names([*filter(None, set(folders.values()))])
     return Report(
         since,
         until,
-        Spend.total(models.values()),
+        Spend.total(cells.values()),
         dict(sorted((day, spend) for day, spend in days.items() if day)),
         days[None],
-        _ranked(folders, _project_names([folder for folder in folders if folder]), "No project"),
-        _ranked(models, {}, "Unknown model"),
+        _ranked(((folders[root.id], root.id, spend) for root, _, spend in rooted), projects, "No project"),
+        _ranked(((model, root.id, spend) for root, model, spend in rooted), {}, "Unknown model"),
         len(roots),
         _uncounted(spenders, start, end),
+        _ranked(((root.agent, root.id, spend) for root, _, spend in rooted), agents, ""),
+        _ranked(((str(root.id), root.id, spend) for root, _, spend in rooted), titles, "")[:_COSTLIEST],
     )
 
 
@@ -223,6 +229,17 @@ def _project_names(folders: list[str]) -> dict[str, str]:
     return {folder: name if uses[name] == 1 else folder for folder, name in names.items()}
 
 
-def _ranked(spends: Mapping[str | None, Spend], names: Mapping[str, str], unknown: str) -> list[Share]:
-    shares = [Share(key, names.get(key, key) if key else unknown, spend) for key, spend in spends.items()]
+def _ranked(
+    parts: Iterable[tuple[str | None, int, Spend]], names: Mapping[str, str], unknown: str
+) -> list[Share]:
+    """Each part has its key and its session."""
+    spends: dict[str | None, Spend] = defaultdict(Spend)
+    sessions: dict[str | None, set[int]] = defaultdict(set)
+    for key, session_id, spend in parts:
+        spends[key].add(spend)
+        sessions[key].add(session_id)
+    shares = [
+        Share(key, names.get(key, key) if key else unknown, spend, frozenset(sessions[key]))
+        for key, spend in spends.items()
+    ]
     return sorted(shares, key=lambda share: (-share.spend.dollars, -share.spend.tokens, share.name))

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from session_browser.diff.lines import normalise
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side, change_between
 from session_browser.git.repository import Repository
 from session_browser.readers.edit_blocks import (
     Block,
@@ -134,23 +134,15 @@ class Proposal:
         return None if result is None else result.rstrip() == normalise(change.after.data).rstrip()
 
 
-def _kind(before: Side, after: Side) -> Kind:
-    return Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
-
-
 def commit_changes(git: Repository | None, name: str, subject: str | None = None) -> list[Change]:
     """None of them if the commit is gone, or if its short hash now means another."""
     commit = git.commit(name) if git else None
     if git is None or commit is None or (subject is not None and commit.subject != subject.strip()):
         return []
-    parent = git.commit(commit.parents[0]) if len(commit.parents) == 1 else None
-    if parent is None:  # a first commit looks like the oldest one of a shallow clone
-        return []
-    sides = (
-        (path, git.file(parent.tree, path).without_mode(), git.file(commit.tree, path).without_mode())
-        for path in git.difference(parent.tree, commit.tree).files
+    changes = git.changes_of(commit) if len(commit.parents) == 1 else []
+    found = (
+        replace(each, before=each.before.without_mode(), after=each.after.without_mode()) for each in changes
     )
-    found = (Change(path, _kind(before, after), before, after) for path, before, after in sides)
     return [change for change in found if change.whole and change.before != change.after]
 
 
@@ -165,4 +157,4 @@ def undo_changes(git: Repository | None, commit: Commit, call: str) -> Iterator[
 
 
 def _reversed(change: Change) -> Change:
-    return Change(change.path, _kind(change.after, change.before), change.after, change.before)
+    return change_between(change.path, change.after, change.before)

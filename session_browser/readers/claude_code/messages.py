@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from session_browser.domain import paths
 from session_browser.domain.annotations import Fact
-from session_browser.domain.messages import MessageKind, Part, Reasoning, Text, json_text
+from session_browser.domain.messages import Mark, MessageKind, Part, Reasoning, Text, json_text
 from session_browser.domain.records import FactRecord, Record, SessionRecord
 from session_browser.readers.claude_code.content import (
     UserKind,
@@ -55,7 +55,8 @@ class Conversation:
         if model == SYNTHETIC_MODEL:
             text = "\n".join(texts_and_attachments(content)[0])
             yield from thread.flush_command(answered=bool(entry.record.get("isApiErrorMessage")))
-            yield from _notice(thread, entry, "" if text == "No response requested." else text)
+            mark = Mark.ERROR if entry.record.get("isApiErrorMessage") else Mark.NONE
+            yield from _notice(thread, entry, "" if text == "No response requested." else text, mark)
             return
         if thread.command is not None:
             yield from thread.flush_command(answered=True)
@@ -127,7 +128,12 @@ class Conversation:
             case "api_error" | "error":
                 error = as_object(record.get("error"))
                 reason = text or as_text(error.get("formatted")) or as_text(error.get("message"))
-                return _notice(thread, entry, f"API error: {reason}" if reason else "API error")
+                return _notice(
+                    thread,
+                    entry,
+                    f"API error: {reason}" if reason else "API error",
+                    Mark.GOES_ON if record.get("retryInMs") else Mark.ERROR,
+                )
             case _:
                 text = text or as_text(record.get("apiRefusalExplanation"))
                 if text is None:
@@ -166,7 +172,13 @@ class Conversation:
                 yield self._calls.start(thread, block, key, entry.time)
             case "text":
                 if (text := json_text(block.get("text"))).strip():
-                    yield thread.message(key, "assistant", MessageKind.TEXT, [Text(text)], entry.time)
+                    said = thread.message(key, "assistant", MessageKind.TEXT, [Text(text)], entry.time)
+                    said.mark = (
+                        Mark.GOES_ON
+                        if entry.record["message"].get("stop_reason") == "tool_use"
+                        else Mark.NONE
+                    )
+                    yield said
             case "thinking" | "redacted_thinking":
                 if (text := json_text(block.get("thinking"))).strip():
                     yield thread.message(
@@ -182,11 +194,13 @@ class Conversation:
                 yield thread.message(key, "assistant", MessageKind.UNRECOGNISED, [Text(raw)], entry.time)
 
 
-def _notice(thread: Thread, entry: Entry, text: str) -> Iterator[Record]:
+def _notice(thread: Thread, entry: Entry, text: str, mark: Mark = Mark.NONE) -> Iterator[Record]:
     if entry.record.get("subtype") == "local_command":
         yield from thread.flush_command(answered=False)
     if text:
-        yield thread.message(entry.key, "system", MessageKind.NOTICE, [Text(text)], entry.time)
+        yield replace(
+            thread.message(entry.key, "system", MessageKind.NOTICE, [Text(text)], entry.time), mark=mark
+        )
 
 
 def _mid_turn_message(thread: Thread, entry: Entry, source: Json, content: list[Json]) -> Iterator[Record]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from session_browser.domain.annotations import Fact
-from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text
+from session_browser.domain.messages import Attachment, Mark, MessageKind, Part, Reasoning, Text
 from session_browser.domain.records import FactRecord, Record, SessionRecord, TurnRecord
 from session_browser.domain.text import count
 from session_browser.readers.codex.content import content_images, content_texts, event_images
@@ -45,7 +45,7 @@ def model_message(thread: Thread, item: Json) -> Iterator[Record]:
     if item.get("role") == "user":
         yield from _user_message(thread, item)
     elif item.get("role") == "assistant":
-        yield from _reply(thread, "\n".join(content_texts(item.get("content"))), from_event=False)
+        yield from _reply(thread, "\n".join(content_texts(item.get("content"))), item, from_event=False)
 
 
 def _user_message(thread: Thread, item: Json) -> Iterator[Record]:
@@ -139,15 +139,17 @@ def _is_first(thread: Thread, identity: str, from_event: bool) -> bool:
 
 def reply_event(thread: Thread, event: Json) -> Iterator[Record]:
     content = event.get("content") or event.get("message") or event.get("text")
-    yield from _reply(thread, "\n".join(content_texts(content)), from_event=True)
+    yield from _reply(thread, "\n".join(content_texts(content)), event, from_event=True)
 
 
-def _reply(thread: Thread, text: str, from_event: bool) -> Iterator[Record]:
+def _reply(thread: Thread, text: str, item: Json, from_event: bool) -> Iterator[Record]:
     thread.note_response()
     # Replies pair by order, not by text: the event leaves out citations and other markup.
     if text.strip() and _is_first(thread, "", from_event):
         thread.state.reply = Reply(thread.key, _digest(text), len(text.strip()))
-        yield thread.message("assistant", MessageKind.TEXT, [Text(text)])
+        said = thread.message("assistant", MessageKind.TEXT, [Text(text)])
+        said.mark = Mark.GOES_ON if item.get("phase") == "commentary" else Mark.NONE
+        yield said
 
 
 def reasoning(thread: Thread, item: Json) -> Iterator[Record]:

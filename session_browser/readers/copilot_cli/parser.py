@@ -8,7 +8,16 @@ from pathlib import Path
 from msgspec.structs import astuple, replace
 
 from session_browser.domain.annotations import Check, Fact
-from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, Tokens, json_text
+from session_browser.domain.messages import (
+    Attachment,
+    Mark,
+    MessageKind,
+    Part,
+    Reasoning,
+    Text,
+    Tokens,
+    json_text,
+)
 from session_browser.domain.records import (
     FactRecord,
     Record,
@@ -310,7 +319,8 @@ def _thinking(thread: Thread, event: Event, text: str | None) -> Iterator[Record
 
 
 def _notice(thread: Thread, event: Event, text: str) -> Record:
-    return thread.message(f"{event.key}:notice", "system", MessageKind.NOTICE, [Text(text)], event.time)
+    notice = thread.message(f"{event.key}:notice", "system", MessageKind.NOTICE, [Text(text)], event.time)
+    return replace(notice, mark=Mark.ERROR) if event.type == "session.error" else notice
 
 
 def _summary(thread: Thread, event: Event) -> Iterator[Record]:

@@ -138,7 +138,9 @@ class Conversation:
         data = message.data
         if failure := as_object(data.get("error")):
             time = time_of(data, "completed") or message.time
-            yield self._notice(f"{message.id}:error", tools.error_text(failure), time)
+            notice = self._notice(f"{message.id}:error", text := tools.error_text(failure), time)
+            notice.mark = messages.Mark.STOP if text == "Interrupted" else messages.Mark.ERROR
+            yield notice
         model = as_text(data.get("modelID")) or None
         if model and data.get("summary") is not True:
             yield SessionRecord(self._id, model=model, provider=as_text(data.get("providerID")))

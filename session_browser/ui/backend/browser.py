@@ -148,8 +148,22 @@ class Browser:
     async def messages(self, ids: Collection[int]) -> list[Message]:
         return await self._engine.read(lambda: views.message_page(ids))
 
-    async def net_diff(self, session: Session, turn_ids: Collection[int] | None) -> views.DiffView:
-        return await self._engine.read(lambda: views.net_diff(session, turn_ids), long=True)
+    async def net_diff(
+        self, session: Session, turn_ids: Collection[int] | None, without: Collection[review.TurnFile] = ()
+    ) -> views.DiffView:
+        return await self._engine.read(lambda: views.net_diff(session, turn_ids, without), long=True)
+
+    async def net_counts(self, session: Session) -> tuple[int, int]:
+        return await self._engine.read(lambda: views.net_counts(session, None), long=True)
+
+    async def turn_figures(self, view: SessionView, turn_id: int) -> views.TurnFigures:
+        return await self._engine.read(lambda: views.turn_figures(view, turn_id), long=True)
+
+    async def call_behind(self, edits: Sequence[EditInfo], line: bytes | None) -> tuple[str, int] | None:
+        return await self._engine.read(lambda: views.call_behind(edits, line), long=True)
+
+    async def commit_diff(self, session: Session, name: str) -> list[views.FileDiff]:
+        return await self._engine.work(lambda _: views.commit_diff(session, name))
 
     async def edit_diff(self, edit: EditInfo) -> views.DiffView:
         return await self._engine.read(lambda: views.edit_diff(edit), long=True)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -21,11 +22,14 @@ from session_browser.domain.annotations import Fact, Todo, TraceStep
 from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
+from session_browser.domain.paths import is_absolute, relative
+from session_browser.git.repository import Repository
 from session_browser.history.shown import shown_changes
 from session_browser.ingest import checks
 from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.revert import warnings
 from session_browser.revert.plan import with_other_names
+from session_browser.review.findings import Glance, glance
 from session_browser.store import edits, facts, journal, labels, messages, review, sessions, turn_summaries
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
@@ -104,7 +108,18 @@ class SessionView:
     commands: dict[int, int]  # by turn id: those whose changes are no stored edits
     reverts: list[int]  # in force
     notices: list[str]  # on what could not be read
+    first_new: int | None = None  # the id of the first message that had not been shown when it was opened
     usage: SessionUsage | None = None  # filled in once the session is on show
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return {edit.path for summary in self.summaries.values() for edit in summary.edits}
+
+    def find_file(self, name: str) -> str | None:
+        """The file that a reply means: one that the session changed, or any that it gives with its folder."""
+        name = relative(name, self.session.workspace)
+        changed = [path for path in self.paths if f"/{path}".endswith(f"/{name}")]
+        return changed[0] if len(changed) == 1 else name if "/" in name and not is_absolute(name) else None
 
 
 def session_view(name: str, *, exact: bool = False) -> SessionView:
@@ -138,7 +153,13 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
         messages.unrecorded_commands(session),
         journal.reverts_in_force(session.uid, ()),
         checks.notices(session),
+        _first_new(session, entries),
     )
+
+
+def _first_new(session: Session, entries: list[Entry]) -> int | None:
+    seen = next((at for at, entry in enumerate(entries) if entry.id == session.seen), None)
+    return entries[seen + 1].id if session.unread and seen is not None and entries[seen + 1 :] else None
 
 
 def _shown_entries(session: Session) -> tuple[list[Entry], records.Summary | None, int | None]:
@@ -170,6 +191,7 @@ class FileDiff:
     added: int
     removed: int
     first_hunk: int  # its number within the diff of this path alone
+    reverted: dict[int, int] = field(default_factory=dict)  # by hunk: the revert that took it back
 
 
 @dataclass
@@ -193,15 +215,81 @@ def separate_diffs(changes: Iterable[Change]) -> list[FileDiff]:
     return file_diffs(NetChange(change, []) for change in changes)
 
 
-def net_diff(session: Session, turn_ids: Collection[int] | None) -> DiffView:
+def net_diff(
+    session: Session, turn_ids: Collection[int] | None, without: Collection[review.TurnFile] = ()
+) -> DiffView:
     """Of some turns, or with None of the whole session."""
     shown = shown_changes(session, turn_ids)
-    changes = shown.changes
+    entries = [entry for entry in shown.entries if (entry.turn_id, entry.change.path) not in without]
+    changes = [entry.shown for entry in entries]
     files = file_diffs(net_changes(changes))
     firsts = first_hunks([(file.change.path, len(file.hunks)) for file in files], changes)
     for file, first in zip(files, firsts, strict=True):
         file.first_hunk = first
+    if turn_ids is not None:
+        _note_reverted(files, [edit_id for entry in entries for edit_id in entry.edit_ids])
+    # The same order as a tree's: a folder's own files, then its folders.
+    files.sort(key=lambda file: file.change.path.split("/")[:-1])
     return DiffView(files, shown.notes + warnings.about_commands(shown.history.unrecorded), len(changes))
+
+
+def _note_reverted(files: list[FileDiff], edit_ids: list[int]) -> None:
+    def changed(hunks: Iterable[Hunk], marker: bytes) -> set[bytes]:
+        return {line[1:].strip() for hunk in hunks for line in hunk.lines if line[:1] == marker} - {b""}
+
+    for operation in sorted({mark.operation_id for mark in journal.marks(edit_ids)}):
+        written = {each.path: each for each in journal.files(operation)}
+        for file in (file for file in files if file.change.path in written):
+            back = hunks_of(written[file.change.path].as_change())
+            gone, restored = changed(back, b"-"), changed(back, b"+")
+            for number, hunk in enumerate(file.hunks):
+                added, removed = changed([hunk], b"+"), changed([hunk], b"-")
+                if (added or removed) and added - removed <= gone and removed - added <= restored:
+                    file.reverted[number] = operation
+
+
+def net_counts(session: Session, turn_ids: Collection[int] | None) -> tuple[int, int]:
+    """The lines added and removed, as the diff has them."""
+    nets = net_changes(shown_changes(session, turn_ids).changes)
+    return count_lines([hunk for net in nets for hunk in hunks_of(net.change)])
+
+
+class TurnFigures(NamedTuple):
+    glance: Glance
+    files: int
+    added: int
+    removed: int
+
+
+def turn_figures(view: SessionView, turn_id: int) -> TurnFigures:
+    made = view.summaries[turn_id].edits
+    files = net_diff(view.session, [turn_id]).files if made or view.commands.get(turn_id) else []
+    counts = sum(file.added for file in files), sum(file.removed for file in files)
+    return TurnFigures(
+        glance(view.session, turn_id, made), len({file.change.path for file in files}), *counts
+    )
+
+
+def call_behind(made: Sequence[EditInfo], line: bytes | None) -> tuple[str, int] | None:
+    """The session and the message of the last of these edits that has this line of a diff."""
+
+    def has_line(edit: EditInfo) -> bool:
+        hunks = hunks_of(edits.changes([edit])[0])
+        return line is None or any(
+            each[:1] == line[:1] and each[1:].split() == line[1:].split() for h in hunks for each in h.lines
+        )
+
+    if (edit := next(filter(has_line, reversed(made)), made[-1] if made else None)) is None:
+        return None
+    session = sessions.by_id(edit.session_id)
+    return (session.uid, message.id) if (message := messages.by_key(session, edit.call)) else None
+
+
+def commit_diff(session: Session, name: str) -> list[FileDiff]:
+    git = Repository.find(session.folder) if session.folder else None
+    if git is None or (commit := git.commit(name)) is None:
+        raise NotFound(f"The commit {name} is not in this project’s repository.")
+    return separate_diffs(git.changes_of(commit))
 
 
 class HistoryEntry(NamedTuple):

@@ -53,7 +53,7 @@ def as_prompt(view: SessionView) -> str:
         _, comment = entry
         return comment.path, comment.anchor.line or 0
 
-    ordered = sorted(view.review.comments, key=file_order)
+    ordered = sorted(view.review.open_comments, key=file_order)
     for number, (turn_id, comment) in enumerate(ordered, start=1):
         quote = "\n".join(comment.quote)
         longest_run = max(map(len, re.findall("`+", quote)), default=0)

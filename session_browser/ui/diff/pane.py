@@ -1,25 +1,22 @@
 """The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
 
 import asyncio
-from collections.abc import Collection, Sequence
 
-from PySide6.QtCore import QModelIndex, QPoint, QRect, Signal
-from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
-from PySide6.QtWidgets import QFrame, QStackedWidget
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QFrame, QLineEdit, QSplitter, QStackedWidget
 
-from session_browser.domain.text import count
-from session_browser.store.turn_summaries import Reverted
+from session_browser.domain.text import count, one_line
 from session_browser.ui.actions import Actions, action
 from session_browser.ui.backend.browser import Browser
-from session_browser.ui.backend.views import DiffView, FileDiff
-from session_browser.ui.diff.review import ReviewBar, ReviewDiff
+from session_browser.ui.backend.views import DiffView
+from session_browser.ui.diff.files import ROW_HEIGHT, FileList
+from session_browser.ui.diff.footer import Footer
+from session_browser.ui.diff.review import ReviewDiff
 from session_browser.ui.diff.rows import Layout, has_context, without_whitespace
-from session_browser.ui.diff.view import file_name
-from session_browser.ui.lists import ListModel, RowList
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.search.bar import FindBar
 from session_browser.ui.tasks import Tasks
-from session_browser.ui.theme import theme
 from session_browser.ui.widgets import (
     HEADER_HEIGHT,
     ElidedLabel,
@@ -28,60 +25,12 @@ from session_browser.ui.widgets import (
     Label,
     Placeholder,
     Segments,
-    Strip,
-    button,
     column,
     panel,
     row,
 )
 
-_ROW_HEIGHT, _MOST_ROWS = 27, 4.5
-_MARKS = {Reverted.NO: "", Reverted.PARTLY: "Partly reverted", Reverted.WHOLLY: "Reverted"}
-
-
-class _FileModel(ListModel[FileDiff]):
-    reviewed: Collection[str] = ()
-
-    def describe(self, item: FileDiff) -> str:
-        mark = ", reviewed" * (item.change.path in self.reviewed)
-        return f"{item.change.path}, {item.change.kind}, {item.added} added, {item.removed} removed{mark}"
-
-
-class FileList(RowList):
-    chosen = Signal(int)
-
-    def __init__(self) -> None:
-        model = _FileModel()
-        super().__init__(model, _ROW_HEIGHT, "Changed files")
-        self._model = model
-        self._following = False
-        self.selectionModel().currentChanged.connect(self._choose)
-        self.clicked.connect(self._choose)
-
-    def show_files(self, files: Sequence[FileDiff]) -> None:
-        self._model.replace(files)
-        self.fit(_MOST_ROWS)
-
-    def show_reviewed(self, paths: Collection[str]) -> None:
-        self._model.reviewed = paths
-        self.viewport().update()
-
-    def follow(self, file: int) -> None:
-        self._following = True
-        self.setCurrentIndex(self._model.index(file))
-        self._following = False
-
-    def _choose(self, index: QModelIndex) -> None:
-        if index.isValid() and not self._following:
-            self.chosen.emit(index.row())
-
-    def paint_row(self, painter: QPainter, row: int, rect: QRect) -> None:
-        file, strip = self._model.items[row], Strip(painter, rect.adjusted(-1, 0, -2, 0))
-        strip.counts(file.added, file.removed)
-        if file.change.path in self._model.reviewed:
-            strip.icon("check", theme.colours.added, right=True)
-        strip.kind(file.change.kind)
-        strip.path(file_name(file.change))
+_LISTED_ROWS, _FILTERED_FROM, _TREE_WIDTH = 5.5, 9, 260
 
 
 class DiffPane(QFrame):
@@ -91,32 +40,37 @@ class DiffPane(QFrame):
     def __init__(self, browser: Browser, tasks: Tasks, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("pane")
-        self.setMinimumWidth(340)
         self._browser, self._tasks, self._actions = browser, tasks, actions
         self._shown: tuple[object, ...] = ()
         self._has_parts = False
         self._scope: Scope | None = None
-        self.diff, self.files, self.bar = ReviewDiff(), FileList(), ReviewBar(actions)
-        self.segments, self.placeholder = Segments("This edit", "Turn", "Session"), Placeholder()
+        self._positions: dict[object, tuple[int, int]] = {}  # of the diffs that have been left
+        self._reviewing = self._resized = False
+        self.diff, self.files, self.footer = ReviewDiff(), FileList(), Footer(actions)
+        self.segments, self.placeholder = Segments("This edit", "Turn", "Session", "New"), Placeholder()
+        self.segments.buttons[Extent.NEW].setToolTip("Since my last review")
         self.find_bar = FindBar("Find in this diff")
-        self._files_panel = self.files.framed()
-        self._content = panel("", column(self._files_panel, self.diff, spacing=0))
+        self.filter = QLineEdit(placeholderText="Filter files", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter files")
+        self._filter = panel("", row(self.filter, margins=(10, 2, 10, 4)))
+        self._files_panel = panel("pane", column(self._filter, self.files, margins=(0, 6, 0, 6), spacing=0))
+        self.files.setMinimumHeight(ROW_HEIGHT)
+        self._content = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        self._content.addWidget(self._files_panel)
+        self._content.addWidget(self.diff)
+        self._content.setStretchFactor(1, 1)
+        self._content.splitterMoved.connect(lambda: setattr(self, "_resized", True))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.placeholder)
         self._stack.addWidget(self._content)
         self.notes = Label(tone="muted", size=12, wrap=True)
-        self._notes = panel("footer", row(IconLabel("info", "muted"), self.notes, margins=(16, 8, 12, 8)))
+        self._notes = panel("header", row(IconLabel("info", "muted"), self.notes, margins=(16, 6, 12, 6)))
         self.setLayout(
-            column(
-                self._header(),
-                self.find_bar,
-                self._stack,
-                self._notes,
-                self.bar,
-                self._footer(),
-                spacing=0,
-            )
+            column(self._header(), self._notes, self.find_bar, self._stack, self.footer, spacing=0)
         )
+        self.filter.textChanged.connect(self.files.set_filter)
+        self.filter.returnPressed.connect(self.files.choose_first)
+        self.footer.menu_requested.connect(lambda at: self._popup(at, on_line=False))
         self.segments.chosen.connect(self.extent_chosen)
         self.files.chosen.connect(self.diff.show_file)
         self.diff.file_reached.connect(self.files.follow)
@@ -128,24 +82,50 @@ class DiffPane(QFrame):
 
     def _header(self) -> QFrame:
         actions = self._actions
+        self.title = ElidedLabel(size=14, bold=True)
+        self.title.hide()
         tools = (
             IconButton("up", "Previous change", actions.previous_change),
             IconButton("down", "Next change", actions.next_change),
             IconButton("whitespace", "Ignore whitespace", actions.ignore_whitespace),
             IconButton("split", "Side by side", actions.side_by_side),
+            IconButton("expand", "Review mode", actions.review_mode),
         )
-        header = panel("header", row(self.segments, None, *tools, margins=(16, 0, 12, 0), spacing=2))
+        self._tools = panel("", row(*tools, spacing=2))
+        header = panel(
+            "header", row(self.segments, self.title, None, self._tools, margins=(16, 0, 12, 0), spacing=12)
+        )
         header.setFixedHeight(HEADER_HEIGHT)
         return header
 
-    def _footer(self) -> QFrame:
-        self.totals, self.mark = ElidedLabel(tone="muted", size=12), Label(tone="warning", size=12, bold=True)
-        self.revert = button("Revert turn…", self._actions.revert_turns.trigger, "primary")
-        more = IconButton("down", "More ways to revert")
-        more.clicked.connect(lambda: self._popup(more.mapToGlobal(more.rect().bottomLeft()), on_line=False))
-        return panel(
-            "footer", row(self.totals, self.mark, None, self.revert, more, margins=(16, 9, 10, 9), spacing=6)
+    def set_reviewing(self, reviewing: bool) -> None:
+        """The files then stand beside the code, as a tree."""
+        self._reviewing, self._resized = reviewing, False
+        self._content.setOrientation(Qt.Orientation.Horizontal if reviewing else Qt.Orientation.Vertical)
+        self.title.setVisible(reviewing)
+        self.files.set_tree(reviewing)
+        self._fit_files()
+        self.diff.sync_scroll()
+
+    def set_narrow(self, narrow: bool) -> None:
+        for each in (self._tools, self.footer):
+            each.setVisible(not narrow)
+
+    def _fit_files(self) -> None:
+        """Until the person has given the list a size of their own."""
+        number = len(self.diff.files)
+        self._filter.setVisible(
+            has_filter := self._reviewing or number >= _FILTERED_FROM or bool(self.filter.text())
         )
+        self._files_panel.setVisible(number > 1 or self._reviewing)
+        if not self._resized:
+            size = (
+                _TREE_WIDTH
+                if self._reviewing
+                else int(min(number, _LISTED_ROWS) * ROW_HEIGHT) + 12 + 36 * has_filter
+            )
+            self._content.setSizes([size, 4 * size + 2000])
+            self._content.setSizes([size, max(size, sum(self._content.sizes()) - size)])
 
     def _popup(self, at: QPoint, on_line: bool = True) -> None:
         self._actions.context_menu(self, *(("line", "diff") if on_line else ("diff",))).popup(at)
@@ -165,14 +145,18 @@ class DiffPane(QFrame):
 
     def show_scope(self, scope: Scope | None) -> None:
         self._scope = scope
-        edit_button, turn_button, _ = self.segments.buttons
+        edit_button, turn_button, _, new_button = self.segments.buttons
+        new_button.setVisible(
+            scope is not None and (bool(scope.view.review.marked) or scope.extent is Extent.NEW)
+        )
+        turn = (
+            scope.turns[0].title if scope and scope.extent <= Extent.TURNS and len(scope.turns) == 1 else None
+        )
+        self.title.setText(one_line(turn or scope.view.session.title, 200) if scope else "")
         self.segments.setEnabled(scope is not None)
         edit_button.setVisible(scope is not None and scope.edit is not None)
         turn_button.setText(scope.turns_name.capitalize() if scope else "Turn")
         self.segments.buttons[scope.extent if scope else Extent.TURNS].setChecked(True)
-        self.mark.setText(_MARKS[scope.reverted] if scope and scope.extent is not Extent.SESSION else "")
-        self.revert.setText(self._actions.revert_turns.text().replace("&", "").capitalize())
-        self.revert.setEnabled(self._actions.revert_turns.isEnabled())
         if scope is None:
             self._tasks.cancel("diff")
             self._shown = ()
@@ -182,12 +166,15 @@ class DiffPane(QFrame):
             scope.view.session.id,
             scope.extent,
             scope.edit if scope.extent is Extent.EDIT else scope.numbers,
+            scope.reviewed,
         )
         # A session that grows elsewhere must not disturb the diff being read.
         # Commands change files too, and the session's diff leaves out what is reverted.
-        state = (scope.edits, scope.commands, scope.reverts)
+        state = (scope.edits, scope.commands, scope.view.reverts)
         wanted = (place, state, scope.view.session.messages if not self.diff.files else 0)
         if wanted[:2] != self._shown[:2] or (not self.diff.files and wanted != self._shown):
+            if self._has_parts:
+                self._positions[self._shown[0]] = self.diff.top_row, self.diff.top_offset
             same_place, self._shown = self._shown[:1] == (place,), wanted
             self._offer_parts(False)
             self._tasks.latest("diff", self._load(scope, same_place))
@@ -201,13 +188,14 @@ class DiffPane(QFrame):
         if scope.extent is Extent.EDIT and scope.edit is not None:
             view = await self._browser.edit_diff(scope.edit)
         else:
-            view = await self._browser.net_diff(
-                scope.view.session, None if scope.extent is Extent.SESSION else scope.turn_ids
-            )
+            turn_ids = None if scope.extent is Extent.SESSION else scope.shown_ids
+            view = await self._browser.net_diff(scope.view.session, turn_ids, scope.reviewed)
         if self._actions.ignore_whitespace.isChecked():
             view.files = await asyncio.to_thread(without_whitespace, view.files)
         layout = Layout(view.files, self.diff.split)
         await asyncio.to_thread(layout.rows)
+        if not same_place:
+            self.diff.forget_folds()
         subject = "this session" if scope.extent is Extent.SESSION else scope.turns_name
         title = f"No net change in {subject}" if view.edits else f"No edits recorded in {subject}"
         hint = (
@@ -216,7 +204,12 @@ class DiffPane(QFrame):
             else "Turns that changed files show their counts."
         )
         self.diff.revertible = scope.extent is not Extent.EDIT
+        if scope.extent is Extent.NEW:
+            title, hint = "Nothing new since your last review", ""
         self._display(view, title, hint if scope.view.session.edits else "", same_place, layout)
+        if not same_place and (position := self._positions.get(self._shown[0])):
+            await self._tasks.wait("comments")  # which also folds files
+            self.diff.scroll_to(*position)
 
     def _display(
         self, view: DiffView, title: str, hint: str, keep_place: bool = False, layout: Layout | None = None
@@ -225,13 +218,13 @@ class DiffPane(QFrame):
         self.placeholder.say(title, hint)
         self._stack.setCurrentWidget(self._content if files else self.placeholder)
         self.files.show_files(files)
-        self._files_panel.setVisible(len(files) > 1)
         self.diff.show_layout(layout or Layout(files), keep_place=keep_place)
+        self._fit_files()
         added, removed = sum(file.added for file in files), sum(file.removed for file in files)
         lines = "," * bool(added or removed) + f" +{added:,}" * bool(added) + f" −{removed:,}" * bool(removed)
         names = {file.change.path for file in files}
         ignored = ", whitespace ignored" * self._actions.ignore_whitespace.isChecked()
-        self.totals.setText(f"{count(len(names), 'file')}{lines}{ignored}" if files else "")
+        self.footer.totals.setText(f"{count(len(names), 'file')}{lines}{ignored}" if files else "")
         self.notes.setText("\n".join(view.notes))
         self._notes.setVisible(bool(view.notes))
         self._offer_parts(bool(files))
@@ -249,9 +242,19 @@ class DiffPane(QFrame):
         actions, available = self._actions, loaded and self.isVisible()
         at = self.diff.current if available else None
         moves = (actions.next_change, actions.previous_change, actions.next_file, actions.previous_file)
-        for item in (*moves, actions.revert_file, actions.blame_file, actions.open_editor):
+        for item in (
+            *moves,
+            actions.revert_file,
+            actions.blame_file,
+            actions.open_editor,
+            actions.go_to_edit,
+            actions.fold_file,
+        ):
             item.setEnabled(available)
         actions.revert_hunk.setEnabled(at is not None and self.diff.can_revert(at))
+        actions.revert_lines.setEnabled(at is not None and self.diff.can_revert(at))
+        actions.undo_hunk.setEnabled(at is not None and bool(self.diff.reverted_by(at)))
+        actions.resolve_comment.setEnabled(at is not None and at.comment is not None)
         actions.toggle_context.setEnabled(at is not None and has_context(self.diff.files[at.file]))
         actions.comment.setEnabled(at is not None and bool(at.cells or at.comment))
         actions.delete_comment.setEnabled(at is not None and at.comment is not None)
@@ -276,6 +279,12 @@ class DiffPane(QFrame):
     def _previous_file(self) -> None:
         self.diff.step_file(-1)
         self.diff.setFocus()
+
+    @action("review move", "Fil&ter Files", "Ctrl+Alt+P")
+    def _filter_files(self) -> None:
+        self._filter.show()
+        self.filter.setFocus()
+        self.filter.selectAll()
 
     @action("review view", "E&xpand or Fold Unchanged Lines", "Ctrl+Alt+E")
     def _toggle_context(self) -> None:

@@ -2,16 +2,15 @@
 
 import asyncio
 import uuid
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from msgspec import structs
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent, QTextCursor
-from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from session_browser.domain.annotations import Comment
-from session_browser.domain.text import count, one_line
+from session_browser.domain.text import count
 from session_browser.store.edits import EditInfo
 from session_browser.ui import dialogs
 from session_browser.ui.actions import action, any_session
@@ -22,10 +21,10 @@ from session_browser.ui.diff.comments import (
     as_prompt,
     edits_by_file,
     latest_name,
-    lines_name,
     place_comments,
     surviving_line,
 )
+from session_browser.ui.diff.files import is_generated
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.diff.review import ReviewDiff
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text
@@ -38,6 +37,7 @@ from session_browser.workspace import editor
 
 Placed = tuple[int, Comment]  # with its turn's id
 _QUOTED_LINES = 60
+WRITING = "background comment"  # the task's name
 
 
 async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scope: Scope) -> None:
@@ -60,34 +60,6 @@ async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scop
     status.say(f"Opened {path} at line {line:,}." + ("" if exact else " That text has changed since."))
 
 
-class _Field(QPlainTextEdit):
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            super().keyPressEvent(event)
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.insertPlainText("\n")
-        elif isinstance(dialog := self.window(), QDialog):
-            dialog.accept()
-
-
-async def ask_comment(parent: QWidget, comment: Comment) -> str | None:
-    quote, field = dialogs.text_box("\n".join(comment.quote)), _Field(comment.text)
-    quote.setAccessibleName("The lines commented on")
-    quote.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-    quote.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    quote.setFixedHeight(min(len(comment.quote), 6) * (quote.fontMetrics().lineSpacing() + 1) + 12)
-    field.setAccessibleName("Comment")
-    field.setPlaceholderText("What should the agent change? Enter saves; Shift+Enter starts a new line.")
-    field.setTabChangesFocus(True)
-    field.setMinimumWidth(520)
-    field.setFixedHeight(120)
-    field.moveCursor(QTextCursor.MoveOperation.End)
-    title = "Edit the comment" if comment.text else "Comment"
-    where = f"{one_line(comment.path, 200)}, {lines_name(comment)}"
-    saved = await dialogs.ask_form(parent, title, where, "Save", quote, field)
-    return field.toPlainText().strip() if saved else None
-
-
 class CommentEditor:
     def __init__(
         self,
@@ -100,18 +72,29 @@ class CommentEditor:
     ) -> None:
         self._window, self._review, self._tasks = window, browser.review, tasks
         self._status, self._diff, self._changed = status, diff, changed
+        self.draft: list[Placed] = []  # the new one that is being written
 
     async def write(self, scope: Scope) -> None:
         """A new comment on the cursor's line, or a new text for the comment that it is on."""
         if (placed := self._current(scope) or self._draft(scope)) is None:
             return
         turn_id, comment = placed
-        text = await ask_comment(self._window, comment)
-        self._diff.setFocus()
+        self.draft = [] if comment.text else [placed]
+        await self._changed(scope)
+        text = await self._diff.edit(comment)
+        self.draft = []
         if text:
             await self._put(scope, [(turn_id, structs.replace(comment, text=text))])
         elif text is not None and comment.text:
             await self._delete(scope, [placed])
+        else:
+            await self._changed(scope)
+
+    async def resolve(self, scope: Scope) -> None:
+        if (placed := self._current(scope)) is not None:
+            turn_id, comment = placed
+            await self._put(scope, [(turn_id, structs.replace(comment, resolved=not comment.resolved))])
+            self._status.say("Opened the comment again." if comment.resolved else "Resolved the comment.")
 
     async def delete(self, scope: Scope) -> None:
         if (placed := self._current(scope)) is not None:
@@ -127,7 +110,7 @@ class CommentEditor:
     async def copy(self, scope: Scope) -> None:
         QApplication.clipboard().setText(as_prompt(scope.view))
         self._status.say(
-            f"Copied {count(len(scope.view.review.comments), 'comment')} as a prompt for the agent."
+            f"Copied {count(len(scope.view.review.open_comments), 'comment')} as a prompt for the agent."
         )
 
     async def _put(self, scope: Scope, comments: list[Placed]) -> None:
@@ -192,6 +175,7 @@ class ReviewCommands(Commands):
         self._diff.mark_requested.connect(lambda file: self._on_diff(partial(self._toggle_file_mark, file)))
         self._diff.comment_requested.connect(actions.comment.trigger)
         self._diff.delete_requested.connect(actions.delete_comment.trigger)
+        self._diff.resolve_requested.connect(actions.resolve_comment.trigger)
         self._diff.editor_requested.connect(actions.open_editor.trigger)
         self._diff.file_reached.connect(self._name_file_command)
         pane.loaded.connect(self._decorate)
@@ -200,15 +184,24 @@ class ReviewCommands(Commands):
     def _mark_file(self) -> None:
         self._on_diff(self._mark_current)
 
-    @action("comments", "&Comment on This Line…", "Ctrl+K")
+    @action("comments", "&Comment on This Line", "Ctrl+K")
     def _comment(self) -> None:
-        self._on_diff(self._comments.write)
+        self._on_diff(self._comments.write, WRITING)
+
+    @action("comments", "Re&solve or Reopen This Comment", "Ctrl+Alt+K")
+    def _resolve_comment(self) -> None:
+        self._on_diff(self._comments.resolve)
 
     @action("comments", "&Delete This Comment")
     def _delete_comment(self) -> None:
         self._on_diff(self._comments.delete)
 
-    @action("comments", "Copy Comments as a &Prompt", "Ctrl+Alt+C", needs=_has_comments)
+    @action(
+        "comments",
+        "Copy Comments as a &Prompt",
+        "Ctrl+Alt+C",
+        needs=lambda scope: bool(scope.view.review.open_comments),
+    )
     async def _copy_comments(self, scope: Scope) -> None:
         await self._comments.copy(scope)
 
@@ -223,6 +216,28 @@ class ReviewCommands(Commands):
     @action("review move", "Extend Turn Ran&ge Up", "Ctrl+Shift+Up", needs=any_session)
     def _extend_up(self) -> None:
         self._navigation.extend_range(-1)
+
+    @action("review move", "Go to the Edit That Wrote This &Line", "Ctrl+J")
+    def _go_to_edit(self) -> None:
+        self._on_diff(self._find_edit)
+
+    async def _find_edit(self, scope: Scope) -> None:
+        if (row := self._diff.current) is None:
+            return
+        file, line = self._diff.files[row.file], self._diff.line_of(row)
+        raw = line.raw if line else None
+        if raw and raw[:1] == b" ":  # an unchanged line was written before, if by this session at all
+            scope, raw = scope.with_extent(Extent.SESSION), b"+" + raw[1:]
+        made = edits_by_file([file], scope.edits)[file.change.path]
+        if found := await self._browser.call_behind(made, raw):
+            self._navigation.show_call(*found)
+        else:
+            self._status.say("No call of this session names that file: a command or a formatter changed it.")
+
+    @action("review view", "&Fold or Open This File", "Ctrl+Alt+F")
+    def _fold_file(self) -> None:
+        if (row := self._diff.current) is not None:
+            self._diff.toggle_fold(row.file)
 
     @action("review view", "Open in &Editor", "Ctrl+G", repeats=False)
     def _open_editor(self) -> None:
@@ -241,10 +256,10 @@ class ReviewCommands(Commands):
         scope = self._navigation.scope
         done = scope is not None and _is_done(scope, scope.edits)
         whole = scope is not None and scope.extent is Extent.SESSION
-        name = "Session" if whole else "Turns" if scope and len(scope.turn_ids) > 1 else "Turn"
+        name = "Session" if whole else "Turns" if scope and len(scope.shown_ids) > 1 else "Turn"
         self._actions.mark_turn.setText(f"Mar&k {name} as {'Not ' * done}Reviewed")
         self._actions.update(scope)
-        self._pane.bar.show_scope(scope, done)
+        self._pane.footer.show_scope(scope, done)
         self._decorate()
 
     async def _changed(self, scope: Scope) -> None:
@@ -276,10 +291,18 @@ class ReviewCommands(Commands):
     async def _place_comments(self) -> None:
         if (scope := self._pane.loaded_scope) is None:
             return
-        files, comments = self._diff.files, scope.view.review.comments
+        files, comments = self._diff.files, scope.view.review.comments + self._comments.draft
         pins = await asyncio.to_thread(place_comments, scope, files, comments) if comments else []
         if files is self._diff.files:
             self._diff.show_comments(pins)
+            still_open = Counter(pin.file for pin in pins if not pin.comment.resolved)
+            self._pane.files.show_comments(still_open)
+            dull = (
+                file.change.path
+                for at, file in enumerate(files)
+                if not still_open[at] and (file.change.path in self._diff.reviewed or is_generated(file))
+            )
+            self._diff.fold(set(dull) if len(files) > 1 else set())
 
     def _name_file_command(self) -> None:
         row = self._diff.current
@@ -336,10 +359,10 @@ class ReviewCommands(Commands):
                 (t for t in ahead if view.summaries[t.id].edits and t.id not in view.review.turns), None
             )
             if turn is None:
-                comments = count(len(view.review.comments), "comment")
+                comments = count(len(view.review.open_comments), "comment")
                 offer = (f"Copy {comments} as a prompt", self._actions.copy_comments.trigger)
                 self._status.say(
-                    "Every change in this session is reviewed.", *[offer] * bool(view.review.comments)
+                    "Every change in this session is reviewed.", *[offer] * bool(view.review.open_comments)
                 )
                 return
             self._navigation.show_turn(turn.id)

@@ -1,7 +1,7 @@
 """Turns diffs into the rows that the view paints: headings, code, hidden context and comments."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import zip_longest
@@ -31,6 +31,7 @@ class Line:
     raw: bytes  # with its marker and line end
     old: int | None  # its index on each side, counted from the hunk where the record has no positions
     new: int | None
+    at: int = -1  # its index in its hunk, if it is a change
     partner: "Line | None" = None  # the line that it replaced, or that replaced it
 
     @property
@@ -111,6 +112,7 @@ class Layout:
     def __init__(self, files: Sequence[FileDiff] = (), split: bool = False) -> None:
         self.files, self.split = files, split
         self._allowed_huge: set[str] = set()
+        self.folded: Collection[str] = ()  # paths
         self._context: dict[tuple[str, int], list[range]] = defaultdict(list)
         self._comments: dict[int, list[PlacedComment]] = {}
         self._rows: dict[int, list[Row]] = {}
@@ -119,6 +121,7 @@ class Layout:
     def inherit(self, earlier: "Layout") -> None:
         """Keep what the user has expanded in an earlier layout."""
         self._allowed_huge, self._context = earlier._allowed_huge, earlier._context
+        self.folded = earlier.folded
         self._rows.clear()
         if earlier.files is self.files:
             self._comments = earlier._comments
@@ -150,6 +153,9 @@ class Layout:
     def rows(self) -> list[Row]:
         rows: list[Row] = []
         for at in range(len(self.files)):
+            if self.files[at].change.path in self.folded:
+                rows.append(Row(RowKind.FILE, at, note=f"{self.files[at].change.path}, folded"))
+                continue
             if at not in self._rows:
                 self._rows[at] = self._with_comments(at, self._file_rows(at))
             rows += self._rows[at]
@@ -332,12 +338,12 @@ def _cells(hunk: Hunk, split: bool) -> Iterator[tuple[Cells, bool]]:
     old, new = hunk.old_start or 0, hunk.new_start or 0
     removed: list[Line] = []
     added: list[Line] = []
-    for raw in hunk.lines:
+    for at, raw in enumerate(hunk.lines):
         if raw[:1] == b"-":
-            removed.append(Line(raw, old, None))
+            removed.append(Line(raw, old, None, at))
             old += 1
         elif raw[:1] == b"+":
-            added.append(Line(raw, None, new))
+            added.append(Line(raw, None, new, at))
             new += 1
         else:
             if removed or added:

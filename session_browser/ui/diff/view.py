@@ -1,13 +1,14 @@
 """The diff widget: paints the rows, and handles the cursor, the selection, the mouse and the keyboard."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
+    QColor,
     QContextMenuEvent,
-    QFocusEvent,
     QFontMetrics,
     QKeyEvent,
     QKeySequence,
@@ -95,6 +96,7 @@ class DiffWidget(VirtualView):
     rows_replaced = Signal()
     file_reached = Signal(int)
     hunk_revert_requested = Signal()
+    undo_requested = Signal(int)  # of an operation
     menu_requested = Signal(QPoint)
 
     def __init__(self) -> None:
@@ -176,7 +178,28 @@ class DiffWidget(VirtualView):
 
     def can_revert(self, row: Row) -> bool:
         """A hunk can be reverted only while all its changes are visible."""
-        return self.revertible and row.hunk != NO_HUNK and not hides_changes(self.files[row.file], row.hunk)
+        return (
+            self.revertible
+            and row.hunk != NO_HUNK
+            and not self.reverted_by(row)
+            and not hides_changes(self.files[row.file], row.hunk)
+        )
+
+    def reverted_by(self, row: Row) -> int | None:
+        return self.files[row.file].reverted.get(row.hunk)
+
+    def selected_changes(self) -> tuple[int, dict[int, set[int]]]:
+        """The file, and by hunk the changed lines that are selected there, or else the cursor's."""
+        if (at := self.current_row) is None:
+            return 0, {}
+        chosen: dict[int, set[int]] = defaultdict(set)
+        selection, file = self.selection, self.rows[at].file
+        first, last = sorted((selection.anchor.row, selection.focus.row)) if selection else (at, at)
+        for row in self.rows[first : last + 1]:
+            for line in row.cells if row.file == file and self.can_revert(row) else ():
+                if line and line.at >= 0:
+                    chosen[row.hunk].add(line.at)
+        return file, chosen
 
     def column_of(self, row: Row) -> int:
         """The cursor's column, unless the row has no line there."""
@@ -290,6 +313,10 @@ class DiffWidget(VirtualView):
             cell.paint(painter, rect.top(), rect.height(), selected, matches)
         if self.split:
             painter.fillRect(half, rect.top(), 1, rect.height(), c.border)
+        if self.reverted_by(item):
+            veil = QColor(c.surface)
+            veil.setAlphaF(0.62)
+            painter.fillRect(rect, veil)
 
     def paint_heading(self, painter: QPainter, file: int, rect: QRect) -> None:
         diff, c = self.files[file], theme.colours
@@ -310,7 +337,10 @@ class DiffWidget(VirtualView):
         if item.hunk:
             painter.fillRect(0, rect.top(), rect.width(), 1, c.border)
         strip = Strip(painter, rect.adjusted(16, 0, -8, 0))
-        if hides_changes(self.files[item.file], item.hunk):
+        if self.reverted_by(item):
+            strip.text("Undo", c.accent, font(11, bold=True), right=True)
+            strip.badge("Reverted", c.warning, c.warning_soft, right=True)
+        elif hides_changes(self.files[item.file], item.hunk):
             strip.text("Show whitespace to revert" if self.revertible else "", c.muted, font(11), right=True)
         elif self.revertible:
             colour = c.accent if row == self.hovered_row else c.muted
@@ -350,6 +380,7 @@ class DiffWidget(VirtualView):
         first = next(changes, row)
         self.cursor_row = first if self.rows[first].file == file else row
         self.scroll_to(row)
+        self.file_reached.emit(file)
 
     def step_file(self, direction: int) -> None:
         if (row := self.current) is not None and 0 <= row.file + direction < len(self.files):
@@ -359,7 +390,7 @@ class DiffWidget(VirtualView):
         if (start := self.current_row) is None:
             return
         ahead = range(start + direction, len(self.rows) if direction > 0 else -1, direction)
-        row = next((at for at in ahead if self.rows[at].kind not in _SKIPPED_BY_CURSOR), None)
+        row = next((at for at in ahead if self._takes_cursor(self.rows[at])), None)
         if start != self.cursor_row:  # the first key press shows where the cursor is
             row = start
         if row is None:
@@ -374,6 +405,11 @@ class DiffWidget(VirtualView):
         covered = FILE_HEIGHT - dict(self.visible_rows()).get(row, self.rect()).top()
         if covered > 0:  # by the pinned heading
             self.scroll_by(-covered)
+
+    def _takes_cursor(self, row: Row) -> bool:
+        return (
+            row.kind not in _SKIPPED_BY_CURSOR or self.files[row.file].change.path in self.row_layout.folded
+        )
 
     def expand(self, row: int, size: int = CONTEXT_STEP) -> None:
         """Show more of the unchanged lines that a gap row hides."""
@@ -458,6 +494,12 @@ class DiffWidget(VirtualView):
         item, from_right = self.rows[row], rect.right() - point.x()
         if item.kind is RowKind.HUNK and self.can_revert(item) and from_right < _REVERT_BUTTON_WIDTH:
             return self.hunk_revert_requested.emit
+        if (
+            item.kind is RowKind.HUNK
+            and (operation := self.reverted_by(item))
+            and from_right < _SHOW_ALL_WIDTH
+        ):
+            return partial(self.undo_requested.emit, operation)
         if item.kind is RowKind.GAP:
             size = MAX_CONTEXT // 2 if from_right < _SHOW_ALL_WIDTH else CONTEXT_STEP
             return partial(self.expand, row, size)
@@ -536,9 +578,3 @@ class DiffWidget(VirtualView):
             self.show_anyway(huge[0])
         else:
             super().keyPressEvent(event)
-
-    def focusInEvent(self, event: QFocusEvent) -> None:
-        self.viewport().update()
-
-    def focusOutEvent(self, event: QFocusEvent) -> None:
-        self.viewport().update()

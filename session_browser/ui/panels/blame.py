@@ -6,7 +6,9 @@ from pathlib import Path
 from PySide6.QtCore import QModelIndex, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
+from session_browser.diff.anchor import find
 from session_browser.diff.lines import split
+from session_browser.domain.annotations import Anchor
 from session_browser.domain.changes import Change, Hunk, Kind, Side
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, one_line
@@ -139,17 +141,17 @@ class BlamePanel(Panel):
         sessions.clicked.connect(self._session_chosen)
         sessions.activated.connect(self._session_chosen)
 
-    def show_file(self, file: Path) -> None:
+    def show_file(self, file: Path, anchor: Anchor | None = None) -> None:
         self.subtitle.setText(str(file))
         self.say("Tracing…")
         self._file = file
-        self._tasks.latest("blame", self._load(file, keep_place=False))
+        self._tasks.latest("blame", self._load(file, keep_place=False, anchor=anchor))
 
     def refresh(self) -> None:
         if self._file is not None:
             self._tasks.latest("blame", self._load(self._file, keep_place=True))
 
-    async def _load(self, file: Path, keep_place: bool) -> None:
+    async def _load(self, file: Path, keep_place: bool, anchor: Anchor | None = None) -> None:
         try:
             blame = await self._browser.blame(file)
         except (NotFound, Invalid) as error:
@@ -162,6 +164,12 @@ class BlamePanel(Panel):
         self.sessions.fit(4.5)
         self.lines.show_blame(file.name, blame, keep_place)
         self.show_content()
+        if anchor and (found := find(anchor, split(blame.data), 0)):
+            rows = enumerate(self.lines.rows)
+            self.lines.show_row(
+                next((at for at, row in rows if any(c and c.new == found.at for c in row.cells)), 0)
+            )
+            self.lines.setFocus()
 
     def _session_chosen(self, index: QModelIndex) -> None:
         self._go_to(self._model.items[index.row()][1][0])

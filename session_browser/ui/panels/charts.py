@@ -229,7 +229,7 @@ class _Shares(ListModel[Share]):
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if index.isValid() and role == Qt.ItemDataRole.ToolTipRole:
-            key, name, spend = self.items[index.row()]
+            key, name, spend, _ = self.items[index.row()]
             return tip("\n".join([key or name, wording.in_words(spend), wording.kinds(spend)]))
         return super().data(index, role)
 

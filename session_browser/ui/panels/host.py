@@ -8,14 +8,17 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from session_browser.domain import paths
+from session_browser.domain.annotations import Anchor, Comment
 from session_browser.domain.errors import WorkspaceMissing
 from session_browser.ui import dialogs
 from session_browser.ui.actions import Actions, Declaration, action
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.diff.comments import anchor_of, latest_name, surviving_line
 from session_browser.ui.diff.pane import DiffPane
 from session_browser.ui.navigation import Navigation
 from session_browser.ui.panels.base import Panel
 from session_browser.ui.panels.blame import BlamePanel
+from session_browser.ui.panels.comments import CommentsPanel
 from session_browser.ui.panels.history import HistoryPanel
 from session_browser.ui.panels.inspector import Inspector
 from session_browser.ui.panels.memory import MemoryPanel, ModelView
@@ -39,8 +42,11 @@ def _item(name: str, text: str, keys: str, section: str = "panels") -> Declarati
 # Each panel, with the menu item that shows and hides it.
 PANELS: dict[Declaration, Callable[[_Needs], Panel]] = {
     _item("inspector", "Insp&ector", "Ctrl+I"): lambda n: Inspector(n.browser, n.tasks, n.actions),
-    _item("model_view", "What the &Model Would See", "Ctrl+Shift+I"): lambda n: ModelView(n.browser, n.tasks),
-    _item("memory", "Memor&y Archive", "Ctrl+Shift+M"): lambda n: MemoryPanel(n.browser, n.tasks),
+    _item("comments", "List &of Comments", "Ctrl+Alt+L", "comments"): lambda _: CommentsPanel(),
+    _item("model_view", "What the &Model Would See", "Ctrl+Shift+I", "stores"): lambda n: ModelView(
+        n.browser, n.tasks
+    ),
+    _item("memory", "Memor&y Archive", "Ctrl+Shift+M", "stores"): lambda n: MemoryPanel(n.browser, n.tasks),
     _item("usage", "&Usage", "Ctrl+U"): lambda n: UsagePanel(n.browser, n.tasks),
     _item("history", "Revert H&istory", "Ctrl+Y"): lambda n: HistoryPanel(n.browser, n.tasks, n.flow),
     _item("sources", "So&urces", "Ctrl+Shift+U", "places"): lambda n: SourcesPanel(
@@ -68,6 +74,11 @@ class SidePane(QStackedWidget):
         self.blame.turn_requested.connect(navigation.open)
         navigation.diff_wanted.connect(self.show_diff)
         navigation.file_wanted.connect(lambda path: tasks.latest("show file", self._show_file(path, tasks)))
+        comments = self.panels["comments"]
+        assert isinstance(comments, CommentsPanel)
+        comments.chosen.connect(
+            lambda turn_id, comment: tasks.latest("show file", self._show_comment(turn_id, comment))
+        )
         navigation.moved_by_hand.connect(self._leave_unrelated)
 
     def _add_panel(self, panel: Panel) -> None:
@@ -123,25 +134,36 @@ class SidePane(QStackedWidget):
         self.show_diff()
         await tasks.wait("diff")
         if path in (shown := [file.change.path for file in self.changes.diff.files]):
+            await tasks.wait("comments")
+            self.changes.diff.unfold(shown.index(path))
             self.changes.diff.show_file(shown.index(path))
+
+    async def _show_comment(self, turn_id: int, comment: Comment) -> None:
+        self._navigation.remember()
+        self._navigation.show_turn(turn_id)
+        await self._show_file(comment.path, self._tasks)
+        self.changes.diff.show_comment(comment.id)
+        self.changes.diff.setFocus()
 
     async def _blame_current(self) -> None:
         scope, row = self._navigation.scope, self.changes.diff.current
         if scope is None or row is None:
             return
-        path, session = self.changes.diff.files[row.file].change.path, scope.view.session
+        diff, session = self.changes.diff, scope.view.session
+        file, line = diff.files[row.file], surviving_line(diff.rows, diff.current_row or 0)
+        path = latest_name(file, scope)
         try:
             folder = await self._browser.project_folder(session)
         except WorkspaceMissing as error:
             if (chosen := await self._flow.ask_for_folder(error)) is None:
                 return
             await self._browser.relocate(session, folder := chosen)
-        self._blame(Path(paths.absolute(path, folder)))
+        self._blame(Path(paths.absolute(path, folder)), line and anchor_of(file, *line))
 
     async def _blame_chosen(self) -> None:
         if chosen := await dialogs.choose_paths(self, "Choose a file to trace"):
             self._blame(chosen[0])
 
-    def _blame(self, file: Path) -> None:
-        self.blame.show_file(file)
+    def _blame(self, file: Path, anchor: Anchor | None = None) -> None:
+        self.blame.show_file(file, anchor)
         self.show_panel(self.blame)

@@ -4,7 +4,7 @@ import asyncio
 from datetime import date, timedelta
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
 
 from session_browser.domain.text import count
@@ -48,12 +48,17 @@ class _Tile(QFrame):
 
 
 class Dashboard(QScrollArea):
+    chosen = Signal(object)  # a `Share`
+
     def __init__(self) -> None:
         super().__init__()
         self.cost, self.tokens, self.sessions = _Tile("Estimated cost"), _Tile("Tokens"), _Tile("Sessions")
         self.chart, self._chart_title = TimeChart(), Label(bold=True)
         self.projects, self.models = Ranking("Usage by project"), Ranking("Usage by model")
-        for ranking in (self.projects, self.models):
+        self.agents, self.costliest = Ranking("Usage by agent"), Ranking("Costliest sessions")
+        for ranking in (self.projects, self.models, self.agents, self.costliest):
+            for signal in (ranking.clicked, ranking.activated):
+                signal.connect(lambda index, own=ranking: self.chosen.emit(own.shares.items[index.row()]))
             ranking.selectionModel().selectionChanged.connect(partial(self._reveal_row, ranking))
         self._omissions = prose("", "muted")
         tiles = row()
@@ -66,6 +71,10 @@ class Dashboard(QScrollArea):
             self.projects,
             _inset(Label("By model", bold=True)),
             self.models,
+            _inset(Label("By agent", bold=True)),
+            self.agents,
+            _inset(Label("Costliest sessions", bold=True)),
+            self.costliest,
             _inset(prose(wording.ESTIMATE, "muted")),
             None,
             margins=(0, 0, 0, 16),
@@ -89,6 +98,8 @@ class Dashboard(QScrollArea):
         self.chart.show_spans(columns, measure)
         self.projects.show_shares(report.projects, measure)
         self.models.show_shares(report.models, measure)
+        self.agents.show_shares(report.agents, measure)
+        self.costliest.show_shares(report.costliest, measure)
 
     def _reveal_row(self, ranking: Ranking, *_: object) -> None:
         """A list scrolls only itself, and may reach past the pane's edge."""
@@ -115,6 +126,8 @@ def _inset(*items: Item, top: int = 10) -> QWidget:
 
 
 class UsagePanel(Panel):
+    share_chosen = Signal(object)
+
     def __init__(self, browser: Browser, tasks: Tasks) -> None:
         self._holder = QWidget()
         super().__init__("Usage", self._holder)
@@ -132,6 +145,7 @@ class UsagePanel(Panel):
         periods.chosen.connect(self._choose_period)
         self._measures.chosen.connect(self._choose_measure)
         self.dashboard, self._nothing, self._pages = Dashboard(), Placeholder(), QStackedWidget()
+        self.dashboard.chosen.connect(self.share_chosen)
         self._nothing.say("Adding up…")
         self._pages.addWidget(self._nothing)
         self._pages.addWidget(self.dashboard)

@@ -1,6 +1,8 @@
 """Turns the revert commands, and what is on show, into requests."""
 
-from session_browser.revert.plan import RevertRequest, UndoRequest
+from session_browser.diff.lines import only_lines
+from session_browser.domain.text import count
+from session_browser.revert.plan import RevertRequest, Selection, UndoRequest
 from session_browser.ui.actions import action
 from session_browser.ui.commands import Commands, Services
 from session_browser.ui.diff.pane import DiffPane
@@ -16,12 +18,13 @@ class RevertCommands(Commands):
     def __init__(self, services: Services, changes: DiffPane, flow: RevertFlow) -> None:
         super().__init__(services)
         self._changes, self._flow = changes, flow
+        changes.diff.undo_requested.connect(lambda operation: flow.start(UndoRequest(operation), ask=False))
 
     def update(self) -> None:
         scope = self._navigation.scope
         name = "Turn"
         if scope is not None:
-            name = "Session" if scope.extent is Extent.SESSION else scope.turns_name.title()
+            name = "These Turns" if scope.extent is Extent.NEW else scope.name.title()
         self._actions.revert_turns.setText(f"&Revert {name}…")
 
     @action("revert", "&Revert Turn…", "Ctrl+R", needs=lambda scope: bool(scope.edits or scope.commands))
@@ -41,6 +44,33 @@ class RevertCommands(Commands):
     def _revert_hunk(self) -> None:
         self._revert_part(hunk=True)
 
+    @action("revert", "Revert Selected &Lines…", "Ctrl+Shift+L")
+    def _revert_lines(self) -> None:
+        scope, (at, chosen) = self._changes.scope_on_show, self._changes.diff.selected_changes()
+        if scope is None or self._tasks.is_running("session"):
+            return
+        if not chosen:
+            self._status.say("Select some changed lines first.")
+            return
+        file = self._changes.diff.files[at]
+        hunks = tuple(only_lines(file.hunks[number], lines) for number, lines in sorted(chosen.items()))
+        self._revert_selection(
+            scope, Selection(file.change, hunks, count(sum(map(len, chosen.values())), "line"))
+        )
+
+    def _revert_selection(self, scope: Scope, selection: Selection) -> None:
+        self._flow.start(
+            RevertRequest(
+                scope.view.session.uid, scope.numbers, (selection.change.path,), selection=selection
+            )
+        )
+
+    @action("undo", "Undo This &Hunk’s Revert")
+    def _undo_hunk(self) -> None:
+        diff = self._changes.diff
+        if diff.current and (operation := diff.reverted_by(diff.current)):
+            diff.undo_requested.emit(operation)
+
     @action("undo", "&Undo Last Revert…", "Ctrl+Z")
     def _undo(self) -> None:
         self._flow.start(UndoRequest())
@@ -56,6 +86,10 @@ class RevertCommands(Commands):
         ):
             return
         file = diff.files[row.file]
+        if scope.extent is Extent.NEW and file.hunks:  # no other diff has the same hunks
+            part = (file.hunks[row.hunk],) if hunk else tuple(file.hunks)
+            self._revert_selection(scope, Selection(file.change, part, count(len(part), "hunk")))
+            return
         hunks = (file.first_hunk + row.hunk,) if hunk else ()
         self._flow.start(
             RevertRequest(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QSize
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -12,26 +13,24 @@ from PySide6.QtWidgets import (
     QDialog,
     QFrame,
     QHBoxLayout,
-    QPlainTextEdit,
     QScrollArea,
     QSizePolicy,
-    QVBoxLayout,
+    QStackedWidget,
     QWidget,
 )
 
-from session_browser.diff.lines import is_binary, split
 from session_browser.domain.text import count, one_line, printable
-from session_browser.revert.plan import Choice, Conflict, Culprit, Decisions, FilePlan, Outcome, Plan
+from session_browser.revert.plan import Culprit, Decisions, FilePlan, Outcome, Plan
 from session_browser.ui.backend.views import FileDiff
-from session_browser.ui.dialogs import text_box
-from session_browser.ui.diff.pane import FileList
-from session_browser.ui.diff.rows import line_text
+from session_browser.ui.diff.files import FileList
 from session_browser.ui.diff.view import DiffWidget
+from session_browser.ui.revert.merge import MergeView
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.widgets import (
     ElidedLabel,
     IconLabel,
     Label,
+    Segments,
     button,
     clear,
     column,
@@ -42,7 +41,6 @@ from session_browser.ui.widgets import (
 )
 from session_browser.workspace.files import OUTSIDE
 
-_SHOWN_LINES, _SHOWN_CONFLICTS = 400, 30
 Planned = tuple[Plan, list[FileDiff]]
 _SHOWN_CARDS = 40
 
@@ -50,18 +48,6 @@ _SHOWN_CARDS = 40
 def needs_card(file: FilePlan) -> bool:
     return (
         file.outcome.blocks or (file.outcome is Outcome.SKIPPED and not file.others) or bool(file.conflicts)
-    )
-
-
-def _shown(data: bytes | None) -> str:
-    if data is None:
-        return "(no file)"
-    if is_binary(data):
-        return f"(binary, {count(len(data), 'byte')})"
-    lines = split(data)
-    rest = [f"… {count(len(lines) - _SHOWN_LINES, 'more line')}"] if len(lines) > _SHOWN_LINES else []
-    return (
-        "\n".join([line_text(line[:2000]) for line in lines[:_SHOWN_LINES]] + rest) if lines else "(no lines)"
     )
 
 
@@ -93,38 +79,12 @@ class FileCard(QFrame):
         if not skipped or decisions.skipped:  # a link is skipped whatever the person chooses
             heading.addWidget(button("Include this file" if skipped else "Skip this file", toggled))
         layout = column(heading, margins=(14, 10, 12, 12), spacing=6)
-        reason = (
-            file.reason
-            if file.outcome.blocks or skipped
-            else "every conflict is resolved; the result is below"
-        )
+        reason = file.reason if file.outcome.blocks or skipped else "every conflict is resolved"
         layout.addWidget(Label(f"{(reason or '')[:1].upper()}{(reason or '')[1:]}.", tone="muted", wrap=True))
-        # Settled conflicts give way to open ones where there are too many to show.
-        shown = sorted(file.conflicts, key=lambda each: each.choice is not None)[:_SHOWN_CONFLICTS]
-        for conflict in (each for each in file.conflicts if each in shown):
-            sides = (self._side(conflict, Choice.NOW), self._side(conflict, Choice.EARLIER))
-            layout.addLayout(row(*sides, margins=(0, 4, 0, 0), spacing=10))
         self.setLayout(layout)
 
     def _chooser(self, decisions: Decisions) -> Callable[[], None]:
         return lambda: self._decide(decisions)
-
-    def _side(self, conflict: Conflict, choice: Choice) -> QVBoxLayout:
-        is_now = choice is Choice.NOW
-        title = ("Now" if is_now else conflict.earlier_label) + (
-            f", at line {conflict.line}" if conflict.line and is_now else ""
-        )
-        chosen = replace(self._decisions, choices={**self._decisions.choices, conflict.id: choice})
-        earlier = "Delete the file" if conflict.earlier is None else "Use the earlier text"
-        pick = button("Keep what is there now" if is_now else earlier, self._chooser(chosen))
-        pick.setObjectName(f"{conflict.id}-{choice}")
-        pick.setCheckable(True)
-        pick.setChecked(conflict.choice is choice)
-        box = text_box(_shown(conflict.now if is_now else conflict.earlier))
-        box.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        tallest = max(_shown(side).count("\n") + 1 for side in (conflict.now, conflict.earlier))
-        box.setFixedHeight(min(tallest, 5) * box.fontMetrics().lineSpacing() + 26)
-        return column(row(Label(title, tone="muted", size=12, bold=True), None, pick), box, spacing=4)
 
 
 class OthersCard(QFrame):
@@ -163,7 +123,7 @@ class _Notes(QScrollArea):
 
     def __init__(self) -> None:
         super().__init__()
-        self.items = column()
+        self.items, self.share = column(), 0.5
         self.setWidget(panel("clear", self.items))
         self.setWidgetResizable(True)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -172,7 +132,7 @@ class _Notes(QScrollArea):
         wanted = (
             max(self.items.heightForWidth(self.window().width() - 56), 0) or self.items.sizeHint().height()
         )
-        return QSize(400, min(wanted, int(self.window().height() * 0.52)))
+        return QSize(400, min(wanted, int(self.window().height() * self.share)))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, 0)
@@ -201,18 +161,29 @@ class Preview(QDialog):
         self._files_panel = self.files.framed()
         self.files.chosen.connect(self.diff.show_file)
         self.diff.file_reached.connect(self.files.follow)
-        frame = panel("frame", column(self._files_panel, self.diff, spacing=0))
+        self.merge, self._pages, self._tabs = (
+            MergeView(self._decide),
+            QStackedWidget(),
+            Segments("Conflicts", "Result"),
+        )
+        self._pages.addWidget(self.merge)
+        self._pages.addWidget(panel("frame", column(self._files_panel, self.diff, spacing=0)))
+        self._tabs.chosen.connect(self._pages.setCurrentIndex)
+        self._prompt = ElidedLabel()
+        QShortcut(QKeySequence("Ctrl+Return"), self, self.confirm.click)
+        self.confirm.setToolTip("Ctrl+Enter")
         layout = column(
-            column(self.heading, self._where, spacing=2),
+            column(self.heading, self._prompt, self._where, spacing=2),
             self._notes,
-            column(self._caption, frame, spacing=6),
+            column(row(self._caption, None, self._tabs), self._pages, spacing=6),
             row(self.summary, None, self._start_over, self.cancel, self.confirm),
             margins=(22, 18, 22, 16),
             spacing=12,
         )
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.resize(min(940, parent.width() - 60), min(760, parent.height() - 40))
+        most = (1500, 1000) if any(file.conflicts for file in planned[0].files) else (940, 760)
+        self.resize(min(most[0], parent.width() - 60), min(most[1], parent.height() - 40))
         self._show(planned)
         self.cancel.setDefault(True)
         self.cancel.setFocus()
@@ -238,12 +209,18 @@ class Preview(QDialog):
         self.plan, diffs = plan, _ = planned
         self.setWindowTitle(printable(plan.title))
         self.heading.setText(plan.title)
-        origin = f"“{one_line(plan.session_title, 60)}”, in" if plan.session_title else "In"
+        origin = f"From “{one_line(plan.session_title, 60)}”, in" if plan.session_title else "In"
         self._where.setText(f"{origin} {plan.workspace}. You can undo this.")
         self._show_notes(plan)
+        self._prompt.setText(f"“{one_line(plan.prompt or '', 200)}”")
+        self._prompt.setVisible(bool(plan.prompt))
+        conflicts = [conflict for file in plan.files for conflict in file.conflicts]
+        self.merge.show_conflicts(plan.files, self.decisions)
+        self._tabs.setVisible(bool(conflicts))
+        self._tabs.buttons[all(conflict.choice for conflict in conflicts)].click()
+        self._notes.share = 0.25 if conflicts else 0.52
         self.files.show_files(diffs)
-        if any(map(needs_card, plan.files)):  # the diff keeps some room under the cards
-            self.files.fit(2.5)
+        self.files.fit(2.5 if any(map(needs_card, plan.files)) else 4.5)  # the diff keeps some room
         self._files_panel.setVisible(len(diffs) > 1)
         self.diff.show_files(diffs)
         self._caption.setText(
@@ -257,9 +234,12 @@ class Preview(QDialog):
         if plan.blocked:
             self.summary.setText(f"Nothing is written until you resolve {count(len(plan.blocked), 'file')}.")
         else:
-            self.summary.setText(f"Deletes {', '.join(deleted)}" if deleted else "")
+            self.summary.setText(
+                f"Changes {count(len(plan.writes), 'file')}"
+                + f", and deletes {', '.join(deleted)}" * bool(deleted)
+            )
         files = count(len(plan.writes) + len(plan.blocked), "file")
-        verb = f"Revert {files}" if plan.undoes is None else f"Undo in {files}"
+        verb = literal(one_line(plan.title, 48)) if plan.undoes is None else f"Undo in {files}"
         if self._then:
             verb = f"{verb} and {self._then}" if plan.writes or plan.blocked else self._then.capitalize()
         self.confirm.setText(verb)

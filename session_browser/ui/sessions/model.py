@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from session_browser.domain.annotations import NO_LABELS, Labels
+from session_browser.domain.annotations import NO_LABELS, Labels, State
 from session_browser.domain.text import one_line
 from session_browser.store.models import Session
 from session_browser.ui.lists import Index, ListModel
@@ -17,6 +17,13 @@ from session_browser.ui.wording import agent_key, agent_name, day_name, start_of
 
 _BADGE_ROOM, _COUNT_ROOM, _NOTE_ROOM = 22, 30, 22
 STARRED, UNREAD, NOTED = "Starred", "Unread", "With a note"
+STATE_NAMES = {
+    State.WAITING: "Needs you",
+    State.FAILED: "Failed",
+    State.WORKING: "Working",
+    State.TO_REVIEW: "To review",
+}
+_RANKS = {state: rank for rank, state in enumerate(State)}
 _OPEN_BY_DEFAULT = 3  # more children than this start folded
 
 
@@ -61,6 +68,8 @@ class ListedSession(NamedTuple):
     words: str
     unread: bool
     labels: Labels
+    state: State
+    id: int
 
     @classmethod
     def of(cls, s: Session) -> "ListedSession":
@@ -76,7 +85,17 @@ class ListedSession(NamedTuple):
         words, labels = f"{s.title} {s.project}", s.labels
         if labels is not NO_LABELS:
             words = " ".join((words, *(f"#{tag}" for tag in labels.tags), labels.note))
-        return cls(*place, agent_key(s), s.folder, s.user, words.casefold(), s.unread, labels)
+        return cls(
+            *place,
+            agent_key(s),
+            s.project_folder,
+            s.user,
+            words.casefold(),
+            s.unread,
+            labels,
+            s.standing.state,
+            s.id,
+        )
 
 
 @dataclass(frozen=True)
@@ -88,6 +107,7 @@ class Filter:
     archived: bool = False  # whether to include those
     only: str | None = None  # STARRED, UNREAD or NOTED
     tag: str | None = None
+    ids: frozenset[int] | None = None
 
     @property
     def is_narrowing(self) -> bool:
@@ -99,6 +119,7 @@ class Filter:
             self.agent in (None, each.agent)
             and self.workspace in (None, each.folder)
             and self.user in (None, each.user)
+            and (self.ids is None or each.id in self.ids)
             and (self.only is None or self._matches_kind(each, being_read))
             and (self.tag is None or each.labels.has_tag(self.tag))
             and (not self.text or all(word in each.words for word in self.text.casefold().split()))
@@ -118,7 +139,7 @@ class SessionRow(NamedTuple):
 
 
 class SessionModel(ListModel[SessionRow | str]):
-    """A row is a session, or the name of a day."""
+    """A row is a session, or the name of a state or a day."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -161,7 +182,13 @@ class SessionModel(ListModel[SessionRow | str]):
         if isinstance(item, str):
             return item
         session = item.session
-        about = (session.title, session.project, agent_name(session), "unread" * session.unread)
+        about = (
+            session.title,
+            session.project,
+            agent_name(session),
+            STATE_NAMES.get(session.standing.state),
+            "unread" * session.unread,
+        )
         return ", ".join(filter(None, (*about, in_words(session.labels))))
 
     def flags(self, index: Index) -> Qt.ItemFlag:
@@ -177,12 +204,26 @@ class SessionModel(ListModel[SessionRow | str]):
             children[parent_id if parent_id in latest else None].append(key)
         rows: list[SessionRow | str] = []
         day_began = None
-        for time, root in sorted(((latest[key], key) for key in children[None]), reverse=True):
+        states = {root: self._state_of(root, children) for root in children[None]}
+        order = sorted(((latest[key], key) for key in children[None]), reverse=True)
+        for state, name in STATE_NAMES.items():
+            if roots := [root for _, root in order if states[root] is state]:
+                rows.append(f"{name}  {len(roots):,}")
+            for root in roots:
+                self._add_branch(rows, root, 0, children)
+        for time, root in (each for each in order if states[each[1]] is State.DONE):
             if day_began is None or time < day_began:
                 rows.append(day_name(time or None))
                 day_began = start_of_day(time) if time else 0
             self._add_branch(rows, root, 0, children)
         self.replace(rows)
+
+    def _state_of(self, key: int, children: dict[int | None, list[int]]) -> State:
+        """That of the member of its family that needs the person most."""
+        own = self.listed[key].state
+        if key not in children:
+            return own
+        return min((own, *(self._state_of(each, children) for each in children[key])), key=_RANKS.__getitem__)
 
     def _is_hidden(self, each: ListedSession) -> bool:
         """An archived session or a linked transcript takes its subagents with it, but not its forks."""

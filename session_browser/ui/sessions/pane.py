@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
@@ -18,13 +19,15 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QCompleter, QFrame, QLineEdit, QPlainTextEdit, QWidget
 
-from session_browser.domain.annotations import tidy_tags
+from session_browser.domain.annotations import Standing, State, tidy_tags
 from session_browser.domain.errors import Invalid
 from session_browser.domain.paths import project_name
 from session_browser.domain.shell import command_line
-from session_browser.domain.text import one_line
+from session_browser.domain.text import count, one_line
 from session_browser.readers.registry import reader_of
 from session_browser.store.models import Session
+from session_browser.ui.backend.browser import Browser
+from session_browser.ui.backend.lazy import Lazy
 from session_browser.ui.backend.views import SessionView
 from session_browser.ui.dialogs import Question, accepted, disposing
 from session_browser.ui.lists import RowList
@@ -37,15 +40,24 @@ from session_browser.ui.sessions.model import (
     SessionRow,
     draw_tags_and_note,
 )
+from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import font, theme
-from session_browser.ui.widgets import Choices, IconButton, Label, Strip, column, row
-from session_browser.ui.wording import agent_key, agent_name
+from session_browser.ui.widgets import Choices, IconButton, Label, Strip, button, column, literal, row
+from session_browser.ui.wording import agent_key, agent_name, ago
 
 # Quotes cannot stop a client from taking a leading dash for an option, nor a Windows batch file from
 # parsing its arguments again. So an id has to look like one.
 _ID = re.compile(r"\w[\w.:-]*", re.ASCII)
 _DAY_HEIGHT, _SESSION_HEIGHT, _CHILD_HEIGHT = 32, 54, 30
-_LABELS_HEIGHT = 22
+_LABELS_HEIGHT, _PROGRESS_HEIGHT = 22, 18
+_MOST_EDITS_COMPARED = 1500
+COUNTS = "line counts"  # the task's name
+_STATE_ICONS = {
+    State.WAITING: ("question", "warning"),
+    State.FAILED: ("warning", "removed"),
+    State.WORKING: ("working", "accent"),
+    State.TO_REVIEW: ("edit", "accent"),
+}
 _FOLD_WIDTH = 56
 
 
@@ -109,17 +121,19 @@ def _height(item: SessionRow | str) -> int:
     if isinstance(item, str):
         return _DAY_HEIGHT
     labels = item.session.labels
-    return (_CHILD_HEIGHT if item.depth else _SESSION_HEIGHT) + (
-        _LABELS_HEIGHT if labels.tags or labels.note else 0
-    )
+    return (
+        _CHILD_HEIGHT if item.depth else _SESSION_HEIGHT + _PROGRESS_HEIGHT * _shows_progress(item.session)
+    ) + (_LABELS_HEIGHT if labels.tags or labels.note else 0)
 
 
 class SessionList(RowList):
     chosen = Signal(str)
     menu_requested = Signal(QPoint)
 
-    def __init__(self, model: SessionModel) -> None:
+    def __init__(self, model: SessionModel, browser: Browser, tasks: Tasks) -> None:
         super().__init__(model, _SESSION_HEIGHT, "Sessions")
+        self._browser, self._counts = browser, Lazy[tuple[int, int]](tasks, COUNTS, self.viewport().update)
+        self.reverts = 0  # how often a diff may have changed without its session's row doing so
         self._model = model
         self._uid: str | None = None
         self._scrolled = 0
@@ -189,6 +203,11 @@ class SessionList(RowList):
             left = 20 if item.depth else 0  # under the title, past a child's icon
             below = QRect(rect.left() + left, rect.bottom() - 3, rect.width() - left, _LABELS_HEIGHT - 2)
             draw_tags_and_note(Strip(painter, below), labels)
+        if _shows_progress(session) and not item.depth:
+            rect = rect.adjusted(0, 0, 0, -_PROGRESS_HEIGHT)
+            _draw_progress(
+                Strip(painter, QRect(rect.left(), rect.top() + 45, rect.width(), 18)), session.standing
+            )
         if item.depth:
             first = facts = Strip(painter, rect)
             first.icon("agent" if session.is_subagent else "fork", c.muted, gap=6)
@@ -198,26 +217,55 @@ class SessionList(RowList):
         if item.children:
             first.icon("down" if item.expanded else "right", c.muted, size=12, gap=2, right=True)
             first.text(str(item.children), c.muted, font(12), right=True)
-        if session.unread and session.uid != self._uid:
+        if not item.depth:
+            first.text(ago(session.updated_at), c.muted, font(12), right=True)
+        if state := _STATE_ICONS.get(session.standing.state):
+            first.icon(state[0], getattr(c, state[1]), gap=6)
+        elif session.unread and session.uid != self._uid:
             first.dot(c.accent)
         if labels.starred:
             first.icon("starred", c.warning, size=13, gap=5)
-        facts.counts(session.added, session.removed)
+        facts.counts(*self.counts(session))
         first.text(one_line(session.title), c.text, font(12 if item.depth else 13, bold=not item.depth))
         if not item.depth:
-            names = filter(
-                None, (one_line(session.project, 40), agent_name(session), "Archived" * session.archived)
-            )
-            facts.text(" · ".join(names), c.muted, font(12))
+            names = (one_line(session.project, 40), one_line(session.branch or "", 40), agent_name(session))
+            facts.text(" · ".join(filter(None, (*names, "Archived" * session.archived))), c.muted, font(12))
+
+    def counts(self, session: Session) -> tuple[int, int]:
+        """Those of its diff. The sum of its edits stands in only where that would take long."""
+        if not 0 < session.edits <= _MOST_EDITS_COMPARED:
+            return session.added, session.removed
+        version = (session.edits, session.added, session.removed, session.turns, self.reverts)
+        return self._counts.get(session.id, version, partial(self._browser.net_counts, session)) or (0, 0)
+
+
+def _draw_progress(strip: Strip, standing: Standing) -> None:
+    c = theme.colours
+    if standing.open_comments:
+        strip.text(str(standing.open_comments), c.accent, font(12), gap=3, right=True)
+        strip.icon("comment", c.accent, size=12, right=True)
+    if standing.files:
+        strip.text(
+            f"{standing.reviewed_files:,} of {count(standing.files, 'file')} reviewed", c.muted, font(12)
+        )
+
+
+def _shows_progress(session: Session) -> bool:
+    standing = session.standing
+    return bool(
+        standing.open_comments
+        or standing.state is State.TO_REVIEW
+        or 0 < standing.reviewed_files < standing.files
+    )
 
 
 class SessionPane(QFrame):
-    def __init__(self, search: QAction) -> None:
+    def __init__(self, search: QAction, browser: Browser, tasks: Tasks) -> None:
         super().__init__()
         self.setObjectName("sidebar")
         self.setMinimumWidth(220)
         self.model = SessionModel()
-        self.list = SessionList(self.model)
+        self.list = SessionList(self.model, browser, tasks)
         self.text = QLineEdit()
         self.text.setPlaceholderText("Filter by title, tag or note")
         self.text.setAccessibleName("Filter sessions by title, tag or note")
@@ -228,6 +276,10 @@ class SessionPane(QFrame):
         self.users = Choices("User")
         self.users.hide()
         self._archived = False
+        self._ids: frozenset[int] | None = None
+        self._subset = button("", lambda: self.show_only("", None), "link")
+        self._subset.setAccessibleName("Show all sessions again")
+        self._subset.hide()
         self._offered: set[tuple[str, str | None, str]] | None = None
         self._nothing = Label(
             "No session matches. Archived ones are listed from the View menu.", tone="muted", wrap=True
@@ -238,6 +290,7 @@ class SessionPane(QFrame):
             row(self.agents, self.projects, spacing=6),
             row(self.only, self.tags, spacing=6),
             self.users,
+            row(self._subset, None),
             margins=(10, 12, 10, 2),
             spacing=6,
         )
@@ -269,7 +322,9 @@ class SessionPane(QFrame):
 
     def _offer(self, tops: list[Session]) -> None:
         agents = sorted({(agent_name(session), agent_key(session)) for session in tops})
-        names = {folder: project_name(folder) for folder in {session.folder for session in tops} if folder}
+        names = {
+            folder: project_name(folder) for folder in {session.project_folder for session in tops} if folder
+        }
         uses = Counter(names.values())
         projects = [
             (one_line(name if uses[name] == 1 else f"{name} ({at})"), at) for at, name in names.items()
@@ -285,11 +340,19 @@ class SessionPane(QFrame):
         self._archived = shown
         self._filter()
 
+    def show_only(self, name: str, ids: frozenset[int] | None) -> None:
+        self._ids = ids
+        self._subset.setText(literal(f"Only {one_line(name, 24)}  ✕"))
+        self._subset.setVisible(ids is not None)
+        self._filter()
+
     def first(self) -> Session | None:
         return next((item.session for item in self.model.items if not isinstance(item, str)), None)
 
     def _filter(self) -> None:
         agent, workspace, user = (each.currentData() for each in (self.agents, self.projects, self.users))
         only, tag = self.only.currentData(), self.tags.currentData()
-        self.model.set_filter(Filter(self.text.text(), agent, workspace, user, self._archived, only, tag))
+        self.model.set_filter(
+            Filter(self.text.text(), agent, workspace, user, self._archived, only, tag, self._ids)
+        )
         self._nothing.setVisible(bool(self.model.sessions) and not self.model.items)

@@ -7,7 +7,8 @@ from a parser that escapes everything, and never holds an image.
 from __future__ import annotations
 
 import html
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -25,9 +26,11 @@ from session_browser.ui.theme import font, theme
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
-if TYPE_CHECKING:
-    pass
 
+FindFile = Callable[[str], str | None]  # from a name in a reply to a path of the project
+FILE_LINK = "file-of-project:"
+_FENCED = re.compile(r"(?ms)(^```[\w+#-]*\n.*?(?:^```[ \t]*$|\Z))")
+_PATH = re.compile(r"((?:[\w.@-]*/)*[\w@-][\w.@-]*\.[A-Za-z]\w{0,5})(?::\d+(?:-\d+)?)?")
 _PROSE_SPACING, _CODE_SPACING = 124, 108  # line height, in per cent
 _MAX_COLOURED_LINES = 400
 PROSE_SIZE, CODE_SIZE = 14, 12
@@ -60,26 +63,37 @@ def plain_document(text: str, *, mono: bool = False) -> QTextDocument:
     return _spaced(document, _CODE_SPACING if mono else _PROSE_SPACING)
 
 
-def markdown_documents(text: str) -> Iterator[tuple[QTextDocument, bool]]:
+def markdown_documents(
+    text: str, find_file: FindFile = lambda _: None
+) -> Iterator[tuple[QTextDocument, bool]]:
     """Runs of prose, and each top-level code block apart (flagged True) so that it can have its own card."""
     prose: list[Token] = []
     for token in _parser().parse(text):
         if token.type in ("fence", "code_block") and token.level == 0:
-            yield from _prose(prose)
+            yield from _prose(prose, find_file)
             prose = []
             document = _document(mono=True)
             document.setHtml(f"<div style='white-space:pre-wrap'>{_code_html(token)}</div>")
             yield _spaced(document, _CODE_SPACING), True
         else:
             prose.append(token)
-    yield from _prose(prose)
+    yield from _prose(prose, find_file)
 
 
-def _prose(tokens: list[Token]) -> Iterator[tuple[QTextDocument, bool]]:
+def prompt_documents(text: str) -> Iterator[tuple[QTextDocument, bool]]:
+    """A prompt stays as it was typed, but for its code fences."""
+    for at, piece in enumerate(_FENCED.split(text)):
+        if at % 2:
+            yield from markdown_documents(piece)
+        elif piece.strip() or text == piece:
+            yield plain_document(piece.strip("\n")), False
+
+
+def _prose(tokens: list[Token], find_file: FindFile) -> Iterator[tuple[QTextDocument, bool]]:
     if tokens:
         parser, document = _parser(), _document(mono=False)
         document.setDefaultStyleSheet(_style_sheet(theme.scheme, theme.zoom))
-        document.setHtml(parser.renderer.render(tokens, parser.options, {}).rstrip())
+        document.setHtml(parser.renderer.render(tokens, parser.options, {"find_file": find_file}).rstrip())
         yield _spaced(document, _PROSE_SPACING), False
 
 
@@ -112,8 +126,14 @@ def _parser() -> MarkdownIt:
     def heading(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
         return f"<p class='{tokens[index].tag}'>" if tokens[index].nesting > 0 else "</p>"
 
+    def code(_: Any, tokens: Sequence[Token], index: int, __: Any, env: Any) -> str:
+        text = f"<code>{html.escape(tokens[index].content)}</code>"
+        named = _PATH.fullmatch(tokens[index].content)
+        path = named and env["find_file"](named[1])
+        return f'<a href="{FILE_LINK}{html.escape(path)}">{text}</a>' if path else text
+
     parser = safe_parser()
-    rules = {"fence": nested_code, "code_block": nested_code, "link_open": link_open}
+    rules = {"code_inline": code, "fence": nested_code, "code_block": nested_code, "link_open": link_open}
     for name, rule in (rules | {"heading_open": heading, "heading_close": heading}).items():
         parser.add_render_rule(name, rule)
     return parser

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import (
@@ -44,12 +44,10 @@ from session_browser.store.models import Message
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import theme, width_of
+from session_browser.ui.timeline import calls
 from session_browser.ui.timeline.documents import plain_document
-from session_browser.ui.timeline.outline import Steps
+from session_browser.ui.timeline.outline import Run, Steps
 from session_browser.ui.widgets import Strip, rounded, units
-
-if TYPE_CHECKING:
-    pass
 
 LINE_HEIGHT = 26
 _LONGEST = 2000
@@ -113,7 +111,15 @@ class Inspect:
     """Opens the inspector on the row's turn."""
 
 
-Target = Fold | FileEdits | Steps | More | FromStart | Open | Inspect | EditInfo
+@dataclass(frozen=True)
+class Show:
+    """Opens something outside the timeline."""
+
+    kind: Literal["link", "commit", "file", "call", "image"]
+    what: Any
+
+
+Target = Fold | FileEdits | Steps | Run | More | FromStart | Open | Inspect | Show | EditInfo
 
 
 @dataclass
@@ -215,10 +221,10 @@ class Block:
     height: int
     source: object  # what it was built from, to tell when it is stale
 
-    def piece_near(self, y: int) -> int:
-        return next(
-            (at for at, piece in enumerate(self.pieces) if y <= piece.rect.bottom()), len(self.pieces) - 1
-        )
+    def piece_near(self, point: QPoint) -> int:
+        under = [at for at, piece in enumerate(self.pieces) if piece.rect.contains(point)]
+        below = (at for at, piece in enumerate(self.pieces) if point.y() <= piece.rect.bottom())
+        return under[0] if under else next(below, len(self.pieces) - 1)
 
 
 def spoken(block: Block) -> str:
@@ -380,7 +386,7 @@ def caption(message: Message, part: Part) -> tuple[str, str, str]:
     if isinstance(part, ToolCall):
         return (
             part.action.value,
-            one_line(part.name, 40),
+            one_line(calls.plain_name(part), 40),
             one_line(part.summary or arguments_text(part.arguments), 200),
         )
     if isinstance(part, Attachment):

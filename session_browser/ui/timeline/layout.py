@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QTextDocument
 
-from session_browser.domain.annotations import Fact
+from session_browser.domain.annotations import Fact, State
 from session_browser.domain.messages import (
     Action,
     Attachment,
@@ -18,14 +19,16 @@ from session_browser.domain.messages import (
     part_text,
 )
 from session_browser.domain.text import count, one_line, printable
+from session_browser.review.findings import Finding, Glance, Tests
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Turn
 from session_browser.store.turn_summaries import Reverted
 from session_browser.ui import wording
-from session_browser.ui.backend.views import SessionView
-from session_browser.ui.theme import font, theme
-from session_browser.ui.timeline.documents import markdown_documents, plain_document
+from session_browser.ui.backend.views import SessionView, TurnFigures
+from session_browser.ui.theme import font, theme, width_of
+from session_browser.ui.timeline import calls
+from session_browser.ui.timeline.documents import markdown_documents, plain_document, prompt_documents
 from session_browser.ui.timeline.items import (
     LINE_HEIGHT,
     Arguments,
@@ -40,6 +43,7 @@ from session_browser.ui.timeline.items import (
     Open,
     Patches,
     Piece,
+    Show,
     Target,
     TextPiece,
     caption,
@@ -51,7 +55,7 @@ from session_browser.ui.timeline.items import (
     usage_summary,
 )
 from session_browser.ui.timeline.model import LARGEST
-from session_browser.ui.timeline.outline import Outline, Steps
+from session_browser.ui.timeline.outline import Outline, Run, Steps
 from session_browser.ui.widgets import Strip
 from session_browser.usage.wording import brief
 
@@ -62,6 +66,8 @@ CHARACTERS, _LINES = 8000, 120
 _LEAD, _LEAD_LINES = 600, 8  # shown above a match that lies further down
 LISTED_EDITS = 50
 TURN_HEIGHT = 50
+_KEEP_END = Qt.TextElideMode.ElideLeft  # of a path, so that the file's name shows
+_PROMPT_LINES, _MOST_FINDINGS = 12, 6
 _SUMMARY = 0  # stands for the summary where a message's id goes
 _PROSE_KINDS = (MessageKind.PROMPT.value, MessageKind.TEXT.value)
 _REVERTED = {Reverted.WHOLLY: "Reverted", Reverted.PARTLY: "Partly reverted"}
@@ -81,7 +87,7 @@ class Stack:
             strip.take(12, 8, right=True)
             strip.counts(edit.added or 0, edit.removed or 0)
             strip.icon("edit", theme.colours.accent)
-            strip.text(one_line(edit.path, 200), theme.colours.muted, font(12, mono=True))
+            strip.text(one_line(edit.path, 400), theme.colours.muted, font(12, mono=True), elide=_KEEP_END)
 
         said = phrase(edit.path, lines_changed(edit.added, edit.removed))
         self._line(edit.path, draw, edit, indent=indent, spoken=said)
@@ -109,9 +115,12 @@ class Stack:
         fits = lines_above < _LINES * self._disclosure.scale.get(message_id, 1)
         return fits or bool(matcher and matcher.spans(text, 1))
 
-    def _cut(self, message_id: int, text: str) -> tuple[str, int]:
+    def _cut(self, message_id: int, text: str, *, early: bool = False) -> tuple[str, int]:
+        """`early` is for a text that may hold a pasted log."""
         scale = self._disclosure.scale.get(message_id, 1)
         shown = _start_of(text, scale)
+        if early and scale == 1 and (text.count("\n") > 2 * _PROMPT_LINES or len(text) > 200 * _PROMPT_LINES):
+            shown = "\n".join(text[: 100 * _PROMPT_LINES].split("\n")[:_PROMPT_LINES])
         matcher = self._disclosure.opened_at.get(message_id)
         start, end = next(iter(matcher.spans(text, 1)), (0, 0)) if matcher and shown != text else (0, 0)
         if end > len(shown):
@@ -176,17 +185,27 @@ class CallStack(Stack):
         edits = edits_of(self._view, message, call) if call else []
         inline = edits[0] if call and call.action is Action.EDIT and len(edits) == 1 else None
 
+        view = self._view
+        is_last = bool(view.turns) and message.turn_id == view.turns[-1].id
+        is_live = is_last and view.session.standing.state in (State.WORKING, State.WAITING)
+        ended = calls.outcome(call, is_live=is_live) if call else None
+        plan, todos, asked = (
+            (calls.plan_of(call), calls.todos_of(call), calls.questions_of(call)) if call else ("", [], "")
+        )
+        summary = "" if plan or todos or asked else summary
+        icon = "question" if asked else icon
+        is_path = icon in ("read", "edit") and " " not in summary
+
         def draw(strip: Strip) -> None:
             strip.icon("down" if is_open else "right", c.faint, size=12, right=True)
             if call is not None:
-                _draw_outcome(strip, call, inline)
-            strip.icon(icon, c.removed if call and call.failed else c.accent if edits else c.muted)
+                _draw_outcome(strip, call, inline, ended)
+            strip.icon(icon, c.removed if ended and ended.tone == "alarm" else c.accent if edits else c.muted)
             strip.text(name, c.text if call else c.muted, font(12, bold=True))
-            strip.text(summary, c.muted, font(12, mono=bool(call) and icon not in ("agent", "plan")))
+            face = font(12, mono=bool(call) and icon not in ("agent", "plan"))
+            strip.text(summary, c.muted, face, elide=_KEEP_END if is_path else Qt.TextElideMode.ElideRight)
 
-        outcome = (
-            None if call is None else "failed" if call.failed else None if call.finished else "no result"
-        )
+        outcome = ended.text.lower() if ended else None
         changed = lines_changed(inline.added, inline.removed) if inline else None
         text = f"{name} {summary}".strip()
         self._line(
@@ -197,12 +216,23 @@ class CallStack(Stack):
             self._patched_call(message, part, fold, patched, named=inline is None)
         elif is_open:
             self._details(message, part)
+        else:
+            self._carried(message.id, plan, todos, asked)
         for edit in () if inline else edits[len(patched) :]:
             self._edit_line(edit)
         if call and (child := self._view.children.get(message.child or "")):
             self._plain_line("right", "Open the subagent’s session", Open(child.uid), INDENT)
             for edit in self._view.edits_by_maker.get((message.turn_id or 0, child.id), ()):
                 self._edit_line(edit)
+
+    def _carried(self, message_id: int, plan: str, todos: list[tuple[str, str]], asked: str) -> None:
+        for icon, text in todos[:LISTED_EDITS]:
+            self._plain_line(icon, text, indent=INDENT)
+        if plan or asked:
+            text, hidden = self._cut(message_id, plan or asked, early=bool(plan))
+            for document, _ in markdown_documents(text) if plan else [(plain_document(text), False)]:
+                self._text(document, theme.colours.raised, above=2, below=4, indent=INDENT)
+            self._more(message_id, hidden)
 
     def _patched_call(
         self, message: Message, part: Part, fold: Fold, edits: list[EditInfo], named: bool
@@ -246,16 +276,23 @@ class CallStack(Stack):
                 self._more(message.id, hidden)
 
 
-def _draw_outcome(strip: Strip, call: ToolCall, edit: EditInfo | None) -> None:
+def _draw_outcome(strip: Strip, call: ToolCall, edit: EditInfo | None, ended: calls.Outcome | None) -> None:
     c = theme.colours
-    if call.failed:
-        strip.badge("Failed", c.removed, c.removed_line, right=True)
-    elif not call.finished:
-        strip.badge("No result", c.muted, c.hover, right=True)
+    if ended:
+        tones = {"alarm": (c.removed, c.removed_line), "attention": (c.accent, c.accent_soft)}
+        strip.badge(ended.text, *tones.get(ended.tone, (c.muted, c.hover)), right=True)
     elif edit is not None:
         strip.counts(edit.added or 0, edit.removed or 0)
     elif (call.duration_ms or 0) >= 500 and call.action is not Action.AGENT:
         strip.text(wording.duration(call.duration_ms or 0), c.muted, font(12), right=True)
+
+
+def _draw_finding(finding: Finding, strip: Strip) -> None:
+    is_plain = finding.kind == "published"
+    strip.icon("open" if is_plain else "warning", theme.colours.accent if is_plain else theme.colours.warning)
+    strip.text(
+        one_line(finding.text, 200), theme.colours.muted if is_plain else theme.colours.warning, font(12)
+    )
 
 
 def estimates(items: Iterable[Turn | Entry]) -> list[int]:
@@ -271,19 +308,29 @@ def estimates(items: Iterable[Turn | Entry]) -> list[int]:
 
 class BlockBuilder(CallStack):
     def build(
-        self, source: Turn | Message, images: Mapping[int, QImage], row: int, outline: Outline
+        self,
+        source: Turn | Message,
+        images: Mapping[int, QImage],
+        row: int,
+        outline: Outline,
+        figures: TurnFigures | None = None,
     ) -> Block:
-        view = self._view
+        view, run = self._view, outline.runs.get(row)
+        if row == outline.new_row:
+            self._divider()
         if row == 0 and view.summary_after is None:
             self._summary()
         if isinstance(source, Turn):
-            self._turn(source)
+            self._turn(source, figures)
             if source.title is None and not outline.brief:  # no call is there to show its edits
                 for edit in view.summaries[source.id].edits[:LISTED_EDITS]:
                     self._edit_line(edit, indent=0)
             self._y += 2
         else:
-            self._message(source, images)
+            if run:
+                self._run(run)
+            if run is None or run.shown:
+                self._message(source, images)
             if source.id == view.summary_after:
                 self._summary()
         if row in outline.steps:
@@ -302,7 +349,57 @@ class BlockBuilder(CallStack):
         self._text(plain_document(text), theme.colours.raised, above=0, below=4)
         self._more(_SUMMARY, hidden)
 
-    def _turn(self, turn: Turn) -> None:
+    def _divider(self) -> None:
+        def draw(strip: Strip) -> None:
+            strip.text("New", theme.colours.accent, font(12, bold=True))
+            strip.rule(theme.colours.accent)
+
+        self._y += 12
+        self._line("New", draw, spoken="New from here")
+
+    def _run(self, run: Run) -> None:
+        searches = len(run.members) - run.reads
+        did = [f"read {count(run.reads, 'file')}"] * bool(run.reads)
+        did += [f"searched {({1: 'once', 2: 'twice'}).get(searches, f'{searches} times')}"] * bool(searches)
+        self._fold_line("read" if run.reads else "search", ", ".join(did).capitalize(), run, run.shown)
+
+    def _glance(self, glance: Glance) -> None:
+        c = theme.colours
+        chips: list[tuple[str, str, QColor, QColor, Show]] = []
+        if glance.tests:
+            look = (
+                ("check", c.added, c.added_line)
+                if glance.tests is Tests.PASSED
+                else ("close", c.removed, c.removed_line)
+            )
+            chips.append((f"Tests {glance.tests}", *look, Show("call", glance.tests_message)))
+        chips += [
+            (name[:7], "commit", c.accent, c.accent_soft, Show("commit", name)) for name in glance.commits
+        ]
+        chips += [
+            (f"Pull request {number}", "open", c.accent, c.accent_soft, Show("link", url))
+            for url, number in glance.pull_requests.items()
+        ]
+        x = 0
+        for text, icon, colour, fill, target in chips:
+            width = width_of(text, font(11, bold=True)) + 32
+            if x and x + width > self._width:
+                x, self._y = 0, self._y + LINE_HEIGHT
+            rect = QRect(self._left + x, self._y, width, LINE_HEIGHT)
+            self._pieces.append(
+                LinePiece(
+                    rect, text, partial(Strip.chip, text=text, icon=icon, colour=colour, fill=fill), target
+                )
+            )
+            x += width + 8
+        self._y += LINE_HEIGHT * bool(chips)
+        for finding in glance.findings[:_MOST_FINDINGS]:
+            target = Show("file", finding.path) if finding.path else Show("call", finding.message_id)
+            self._line(finding.text, partial(_draw_finding, finding), target)
+        if rest := glance.findings[_MOST_FINDINGS:]:
+            self._plain_line("warning", f"and {count(len(rest), 'more finding')}")
+
+    def _turn(self, turn: Turn, figures: TurnFigures | None) -> None:
         summary, c = self._view.summaries[turn.id], theme.colours
         known = self._view.turn_facts.get(turn.id, {})
         flags = {"Abandoned": turn.abandoned, "Gone from source": turn.vanished, "Copied": turn.copied}
@@ -310,13 +407,13 @@ class BlockBuilder(CallStack):
         reverted = _REVERTED.get(summary.reverted) or _ORIGINAL_REVERTED.get(summary.original_reverted)
         score = known.get(Fact.SCORE)
         scored = None if score is None else f"Scored {score} of 5"
-        files = count(summary.files, "file") if summary.edits else ""
-
+        _, number, added, removed = figures or (None, summary.files, 0, 0)
+        files = count(number, "file") if number else ""
         reviewed = "Reviewed" * (turn.id in self._view.review.turns)
 
         def draw(strip: Strip) -> None:
             strip.text(f"Turn {turn.number}", c.accent, font(bold=True))
-            strip.counts(summary.added, summary.removed)
+            strip.counts(added, removed)
             strip.text(files, c.muted, font(12), right=True)
             if reverted:
                 strip.badge(reverted, c.warning, c.warning_soft, right=True)
@@ -334,9 +431,11 @@ class BlockBuilder(CallStack):
         said = phrase(
             f"Turn {turn.number} of {len(self._view.turns)}",
             *(wording.clock(turn.time), *raised, scored, reviewed, reverted),
-            *(files, lines_changed(summary.added, summary.removed)),
+            *(files, lines_changed(added, removed)),
         )
         self._line(f"Turn {turn.number}", draw, spoken=said)
+        if figures:
+            self._glance(figures.glance)
         if comment := known.get(Fact.FEEDBACK_TEXT):
             self._plain_line("comment", str(comment), Inspect())
         if used := usage_summary(known):
@@ -367,7 +466,7 @@ class BlockBuilder(CallStack):
             strip.counts(added, removed)
             strip.text(count(len(edits), "edit"), c.muted, font(12), right=True)
             strip.icon("edit", c.accent)
-            strip.text(one_line(fold.path, 200), c.muted, font(12, mono=True))
+            strip.text(one_line(fold.path, 400), c.muted, font(12, mono=True), elide=_KEEP_END)
 
         said = phrase(
             fold.path, count(len(edits), "edit"), lines_changed(added, removed), fold_state(is_open)
@@ -376,18 +475,23 @@ class BlockBuilder(CallStack):
         for edit in edits[:LISTED_EDITS] if is_open else ():
             self._edit_line(edit)
 
-    def _image(self, image: QImage) -> None:
+    def _image(self, image: QImage, part: Part) -> None:
         room = QSize(min(self._width, LARGEST.width() // 2), LARGEST.height() // 2)
         size = image.size().scaled(room.boundedTo(image.size()), Qt.AspectRatioMode.KeepAspectRatio)
         self._pieces.append(
-            LinePiece(QRect(QPoint(self._left, self._y), size), "", lambda strip: strip.image(image))
+            LinePiece(
+                QRect(QPoint(self._left, self._y), size),
+                "",
+                lambda strip: strip.image(image),
+                Show("image", part),
+            )
         )
         self._y += size.height() + 8
 
     def _message(self, message: Message, images: Mapping[int, QImage]) -> None:
         for index, part in enumerate(message.parts):
             if index in images:
-                self._image(images[index])
+                self._image(images[index], part)
             elif folds(message, part):
                 self._folded(message, part, Fold(message.id, index))
             else:
@@ -395,11 +499,14 @@ class BlockBuilder(CallStack):
 
     def _prose(self, message: Message, text: str) -> None:
         c = theme.colours
-        text, hidden = self._cut(message.id, text.strip("\n"))
-        if message.kind == MessageKind.PROMPT:
-            self._text(plain_document(text), c.prompt, above=2, below=8)
+        is_prompt = message.kind == MessageKind.PROMPT
+        text, hidden = self._cut(message.id, text.strip("\n"), early=is_prompt)
+        if is_prompt:
+            for document, is_code in prompt_documents(text):
+                self._text(document, c.raised if is_code else c.prompt, above=2, below=2)
+            self._y += 6
         else:
-            for document, is_code in markdown_documents(text):
+            for document, is_code in markdown_documents(text, self._view.find_file):
                 self._text(
                     document,
                     c.raised if is_code else None,

@@ -4,15 +4,17 @@ import asyncio
 import base64
 import binascii
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from PySide6.QtCore import QBuffer, QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageReader
 
 from session_browser.domain.messages import Attachment
 from session_browser.store.messages import Entry
-from session_browser.store.models import Message
+from session_browser.store.models import Message, Turn
 from session_browser.ui.backend.browser import Browser
-from session_browser.ui.backend.views import SessionView
+from session_browser.ui.backend.lazy import Lazy
+from session_browser.ui.backend.views import SessionView, TurnFigures
 from session_browser.ui.lists import ListModel
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.items import Patches
@@ -21,6 +23,7 @@ from session_browser.ui.timeline.outline import Outline, Row, outline, row_key
 LARGEST = QSize(960, 560)  # twice the size shown, for dense screens
 _FORMATS = {b"\x89PNG": b"png", b"\xff\xd8\xff": b"jpeg", b"GIF8": b"gif", b"RIFF": b"webp"}
 _MOST_PIXELS = 50_000_000
+GLANCES = "turn figures"  # the task's name
 _PAGE = 40
 _KEPT = 1500
 
@@ -33,12 +36,12 @@ def thumbnails(messages: Iterable[Message]) -> dict[int, dict[int, QImage]]:
     found: dict[int, dict[int, QImage]] = {}
     for message in messages:
         for index, part in enumerate(message.parts):
-            if isinstance(part, Attachment) and (image := _decode(part.data)) is not None:
+            if isinstance(part, Attachment) and (image := decode_image(part.data)) is not None:
                 found.setdefault(message.id, {})[index] = image
     return found
 
 
-def _decode(data: object) -> QImage | None:
+def decode_image(data: object, largest: QSize = LARGEST) -> QImage | None:
     if not isinstance(data, str):
         return None
     try:
@@ -54,15 +57,16 @@ def _decode(data: object) -> QImage | None:
     size = reader.size()
     if not 0 < size.width() * size.height() <= _MOST_PIXELS or (image := reader.read()).isNull():
         return None
-    if image.width() > LARGEST.width() or image.height() > LARGEST.height():
+    if image.width() > largest.width() or image.height() > largest.height():
         image = image.scaled(
-            LARGEST, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+            largest, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
         )
     return image
 
 
 class TimelineModel(ListModel[Row]):
     patches_arrived = Signal()
+    figures_arrived = Signal()
 
     def __init__(self, browser: Browser, tasks: Tasks) -> None:
         super().__init__()
@@ -70,6 +74,8 @@ class TimelineModel(ListModel[Row]):
         self.view: SessionView | None = None
         self.outline = Outline()
         self.patches = Patches(browser, tasks, self.patches_arrived.emit)
+        self._figures = Lazy[TurnFigures](tasks, GLANCES, self.figures_arrived.emit)
+        self._open_runs: set[int] = set()
         self._brief = False
         self._opened: set[int] = set()  # the turns that show their steps all the same
         self._messages: dict[int, Message] = {}
@@ -79,7 +85,7 @@ class TimelineModel(ListModel[Row]):
     async def load(self, view: SessionView) -> None:
         """Show a session, with its first page ready so that it never opens blank."""
         if self.view is None or self.view.session.id != view.session.id:
-            brief, arranged = self._brief, outline(view, self._brief)
+            brief, arranged = self._brief, outline(view, self._brief, (), self._open_runs)
             self._keep(await self._fetch(_ids(arranged.rows[:_PAGE])))
             self.view, self._opened = view, set()
             self._arrange(arranged if brief == self._brief else None)
@@ -99,8 +105,24 @@ class TimelineModel(ListModel[Row]):
         self._opened ^= {turn_id}
         self._arrange()
 
+    def toggle_run(self, first: int) -> None:
+        self._open_runs ^= {first}
+        self._arrange()
+
+    def figures(self, turn: Turn) -> TurnFigures | None:
+        """None until they have been worked out."""
+        assert self.view is not None
+        view, is_last = self.view, turn.number == len(self.view.turns)
+        version = (
+            len(view.summaries[turn.id].edits),
+            view.entries[-1].digest if is_last and view.entries else 0,
+        )
+        return self._figures.get(turn.id, version, partial(self._browser.turn_figures, view, turn.id))
+
     def _arrange(self, ready: Outline | None = None) -> None:
-        self.outline = ready or (outline(self.view, self._brief, self._opened) if self.view else Outline())
+        self.outline = ready or (
+            outline(self.view, self._brief, self._opened, self._open_runs) if self.view else Outline()
+        )
         self.replace(self.outline.rows)
 
     @property
@@ -113,7 +135,7 @@ class TimelineModel(ListModel[Row]):
             return {}
         shown = {row_key(item): at for at, item in enumerate(self.items)}
         places, row = {}, 0
-        for item in outline(self.view).rows if self._brief else self.items:
+        for item in outline(self.view).rows:
             row = shown.get(key := row_key(item), row)
             if key in message_ids:
                 places[key] = row

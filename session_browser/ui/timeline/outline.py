@@ -7,12 +7,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from session_browser.domain.messages import MessageKind
+from session_browser.domain.messages import Mark, MessageKind
 from session_browser.store.messages import Entry
 from session_browser.store.models import Turn
 from session_browser.ui.backend.views import SessionView
 
 Row = Turn | Entry
+_LOOKING = (Mark.READ.value, Mark.SEARCH.value)
 _PROMPT, _TEXT = MessageKind.PROMPT.value, MessageKind.TEXT.value
 
 
@@ -29,6 +30,14 @@ class Steps(NamedTuple):
     shown: bool
 
 
+class Run(NamedTuple):
+    """Reads and searches in a row. Clicking shows or hides them."""
+
+    members: tuple[int, ...]  # the ids of their messages
+    reads: int
+    shown: bool
+
+
 @dataclass
 class Outline:
     rows: list[Row] = field(default_factory=list)
@@ -36,13 +45,23 @@ class Outline:
     turn_rows: dict[int, int] = field(default_factory=dict)
     steps: dict[int, Steps] = field(default_factory=dict)  # by the row that offers them
     files: dict[int, int] = field(default_factory=dict)  # a turn's id, by the row that lists its files
+    runs: dict[int, Run] = field(default_factory=dict)  # by the row of the first
+    new_row: int | None = None  # the first that the person has not seen
 
 
-def outline(view: SessionView, brief: bool = False, opened: Collection[int] = ()) -> Outline:
-    """With `brief`, only the `opened` turns have their steps. What precedes the first turn is whole."""
+def outline(
+    view: SessionView,
+    brief: bool = False,
+    opened: Collection[int] = (),
+    open_runs: Collection[int] | None = None,
+) -> Outline:
+    """With `brief`, only the `opened` turns have their steps. What precedes the first turn is whole.
+
+    Given `open_runs`, by their first messages, every other run of reads is one row.
+    """
     by_turn: dict[int | None, list[Entry]] = defaultdict(list)
-    for owner, run in groupby(view.entries, attrgetter("turn_id")):
-        by_turn[owner] += run
+    for owner, own in groupby(view.entries, attrgetter("turn_id")):
+        by_turn[owner] += own
     result = Outline([*by_turn[None]], brief)
     rows = result.rows
     for turn in view.turns:
@@ -50,11 +69,25 @@ def outline(view: SessionView, brief: bool = False, opened: Collection[int] = ()
         result.turn_rows[turn_id] = heading = len(rows)
         entries = by_turn[turn_id]
         kept = _prompts_and_answer(entries) if brief else entries
-        rows += [turn, *(entries if turn_id in opened else kept)]
+        rows.append(turn)
+        for is_looking, group in groupby(
+            entries if turn_id in opened else kept, lambda e: e.mark in _LOOKING
+        ):
+            run = list(group)
+            if is_looking and open_runs is not None and len(run) > 1:
+                reads, shown = sum(entry.mark == Mark.READ for entry in run), run[0].id in open_runs
+                result.runs[len(rows)] = Run(tuple(entry.id for entry in run), reads, shown)
+                del run[len(run) if shown else 1 :]
+            rows += run
         if hidden := len(entries) - len(kept):
             result.steps[heading + (entries[0].kind == _PROMPT)] = Steps(turn_id, hidden, turn_id in opened)
         if brief and turn_id not in opened:
             result.files[len(rows) - 1] = turn_id
+    if view.first_new is not None:
+        new = next(
+            (at for at, row in enumerate(rows) if isinstance(row, Entry) and row.id >= view.first_new), None
+        )
+        result.new_row = new and new - (not isinstance(rows[new - 1], Entry))  # above its turn's heading
     return result
 
 

@@ -18,15 +18,16 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication
 
-from session_browser.domain.messages import ToolCall, arguments_text, part_text
+from session_browser.domain.messages import MessageKind, ToolCall, arguments_text, part_text
 from session_browser.search.query import Matcher
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
-from session_browser.store.models import Message
+from session_browser.store.models import Message, Turn
 from session_browser.store.text_index import text_of
 from session_browser.ui.lists import VirtualView
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import theme
+from session_browser.ui.timeline.documents import FILE_LINK
 from session_browser.ui.timeline.items import (
     Arguments,
     Block,
@@ -39,6 +40,7 @@ from session_browser.ui.timeline.items import (
     More,
     Open,
     Piece,
+    Show,
     Target,
     TextPiece,
     announce,
@@ -47,12 +49,14 @@ from session_browser.ui.timeline.items import (
 )
 from session_browser.ui.timeline.layout import BlockBuilder, estimates, patched_edits
 from session_browser.ui.timeline.model import TimelineModel
-from session_browser.ui.timeline.outline import Steps, row_key
+from session_browser.ui.timeline.outline import Run, Steps, row_key
 from session_browser.ui.widgets import tip
 
 END = 2**30
 _KEPT_BLOCKS = 300
-_FOLDS = (Fold, FileEdits, Steps)
+_FOLDS = (Fold, FileEdits, Steps, Run)
+_REASONING = (MessageKind.THINKING.value, MessageKind.TEXT.value)
+_NEAR = 6  # rows
 
 
 class TextPosition(NamedTuple):
@@ -111,6 +115,23 @@ class TimelineCanvas(VirtualView):
         model.modelReset.connect(self._restore)
         model.dataChanged.connect(self._messages_arrived)
         model.patches_arrived.connect(self._patches_arrived)
+        model.figures_arrived.connect(self._figures_arrived)
+
+    def _figures_arrived(self) -> None:
+        for row in [row for row, block in self._blocks.items() if isinstance(block.source, Turn)]:
+            del self._blocks[row]
+        self.sync_scroll()
+
+    @property
+    def fits(self) -> bool:
+        return self.verticalScrollBar().maximum() == 0
+
+    def position(self) -> tuple[int, int]:
+        """The top row's key, and how far it is scrolled."""
+        return (row_key(self.model.items[self.top_row]), self.top_offset) if self.model.items else (0, 0)
+
+    def go_to(self, key: int, offset: int) -> None:
+        self.scroll_to(self.model.row_of(key) or 0, offset)
 
     def _messages_arrived(self) -> None:
         self.sync_scroll()
@@ -159,7 +180,10 @@ class TimelineCanvas(VirtualView):
         block = self._blocks.pop(row, None)
         if block is None or block.source is not source:
             builder = BlockBuilder(view, self.disclosure, self.model.patches, self.viewport().width())
-            block = builder.build(source, self.model.images.get(source.id, {}), row, self.model.outline)
+            figures = self.model.figures(source) if isinstance(source, Turn) else None
+            block = builder.build(
+                source, self.model.images.get(source.id, {}), row, self.model.outline, figures
+            )
         self._blocks[row] = block
         if len(self._blocks) > _KEPT_BLOCKS:
             del self._blocks[next(iter(self._blocks))]
@@ -173,14 +197,12 @@ class TimelineCanvas(VirtualView):
     async def show_match(self, message_id: int, matcher: Matcher) -> int | None:
         """Unfold a message where it matches, and scroll there. Gives its turn's id."""
         message = await self.model.fetch(message_id)
-        if message is None or (view := self.model.view) is None:
+        if message is None:
             return None
         matching = [at for at, part in enumerate(message.parts) if matcher.spans(text_of(part), 1)]
         for at in matching or range(len(message.parts)):
             await self._unfold_at(message, at, matcher)
-        if self.model.row_of(message_id) is None and any(entry.id == message_id for entry in view.entries):
-            self.toggle_steps(message.turn_id or 0)
-        if (row := self.model.row_of(message_id)) is None:
+        if (row := self._uncover(message)) is None:
             return None
         self.disclosure.opened_at[message_id] = self.matcher = matcher
         self.rebuild(row)
@@ -192,6 +214,46 @@ class TimelineCanvas(VirtualView):
         )
         self.cursor_row = row
         self.scroll_to(row, next(tops, 0) - self.viewport().height() // 3)
+        self.speak()
+        return message.turn_id
+
+    def _uncover(self, message: Message) -> int | None:
+        """Its row, once the steps or the run that hide it are open."""
+        model = self.model
+        if model.view is None or not any(entry.id == message.id for entry in model.view.entries):
+            return None
+        hidden = model.row_of(message.id) is None
+        if (
+            hidden
+            and model.outline.brief
+            and not any(message.id in run.members for run in model.outline.runs.values())
+        ):
+            self.toggle_steps(message.turn_id or 0)
+        if run := next(
+            (r for r in model.outline.runs.values() if message.id in r.members and not r.shown), None
+        ):
+            self.toggle_run(run)
+        return model.row_of(message.id)
+
+    def toggle_run(self, run: Run) -> None:
+        self.at_end = False
+        self._rearrange(lambda: self.model.toggle_run(run.members[0]))
+
+    async def show_call(self, message_id: int) -> int | None:
+        """Unfold a call and the reasoning before it, and scroll there. Gives its turn's id."""
+        message = await self.model.fetch(message_id)
+        if message is None or (row := self._uncover(message)) is None:
+            return None
+        items = self.model.items
+        above = (
+            at for at in range(row - 1, max(row - _NEAR, -1), -1) if self.model.turn_id(at) == message.turn_id
+        )
+        first = next((at for at in above if getattr(items[at], "kind", "") in _REASONING), row)
+        self.disclosure.unfolded |= {Fold(items[first].id, 0), Fold(message_id, 0)}
+        self.forget_layouts()
+        self.pointed_row = self.cursor_row = row
+        self.scroll_to(first, -20)
+        self.setFocus()
         self.speak()
         return message.turn_id
 
@@ -271,6 +333,8 @@ class Timeline(TimelineCanvas):
     edit_clicked = Signal(object)
     session_requested = Signal(str)
     inspection_requested = Signal()
+    file_requested = Signal(str, object)  # with its turn's id
+    other_requested = Signal(object)  # a `Show`
     menu_requested = Signal(QPoint)
 
     def __init__(self, model: TimelineModel, tasks: Tasks) -> None:
@@ -316,7 +380,7 @@ class Timeline(TimelineCanvas):
         if found is None or (block := self.block(found[0])) is None or not block.pieces:
             return None
         local = point - found[1].topLeft()
-        index = block.piece_near(local.y())
+        index = block.piece_near(local)
         piece = block.pieces[index]
         position = piece.position_at(local) if isinstance(piece, TextPiece) else 0
         return TextPosition(found[0], index, position), piece, local
@@ -354,7 +418,7 @@ class Timeline(TimelineCanvas):
         self.hovered = piece if isinstance(piece, LinePiece) and piece.target else None
         shape = Qt.CursorShape.IBeamCursor if isinstance(piece, TextPiece) else Qt.CursorShape.ArrowCursor
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if link or self.hovered else shape)
-        self.viewport().setToolTip(tip(link) if link else "")
+        self.viewport().setToolTip(tip(link.removeprefix(FILE_LINK)) if link else "")
         self.viewport().update()
 
     def pointer_left(self) -> None:
@@ -369,7 +433,11 @@ class Timeline(TimelineCanvas):
         spot, piece, local = hit
         inside = piece.rect.top() <= local.y() <= piece.rect.bottom()
         if isinstance(piece, TextPiece) and (link := piece.link_at(local)):
-            QDesktopServices.openUrl(QUrl(link))
+            is_file = link.startswith(FILE_LINK)
+            self._show(
+                spot.row, Show("file", link.removeprefix(FILE_LINK)) if is_file else Show("link", link)
+            )
+            return
         target = piece.target_at(local) if isinstance(piece, LinePiece) and inside else None
         self._activate(spot.row, target, event.modifiers())
 
@@ -399,7 +467,12 @@ class Timeline(TimelineCanvas):
         if isinstance(target, Open):
             self.session_requested.emit(target.session_uid)
             return
-        if isinstance(target, Steps):
+        if isinstance(target, Show):
+            self._show(row, target)
+            return
+        if isinstance(target, Run):
+            self.toggle_run(target)
+        elif isinstance(target, Steps):
             self.toggle_steps(target.turn_id)
         elif isinstance(target, Fold | FileEdits):
             self.disclosure.unfolded ^= {target}
@@ -415,6 +488,16 @@ class Timeline(TimelineCanvas):
         if isinstance(target, Inspect):
             self.inspection_requested.emit()
 
+    def _show(self, row: int, target: Show) -> None:
+        if target.kind == "link":
+            QDesktopServices.openUrl(QUrl(target.what))
+        elif target.kind == "call":
+            self._tasks.latest("jump", self.show_call(target.what))
+        elif target.kind == "file" and self.model.view and target.what in self.model.view.paths:
+            self.file_requested.emit(target.what, self.model.turn_id(row))
+        else:
+            self.other_requested.emit(target)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, row = event.key(), self.cursor_row
         if event.matches(QKeySequence.StandardKey.Copy):
@@ -427,6 +510,10 @@ class Timeline(TimelineCanvas):
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and row is not None:
             self._activate(row, self._key_target(row, folding=key == Qt.Key.Key_Space), event.modifiers())
             self.speak()
+        elif Qt.Key.Key_1 <= key <= Qt.Key.Key_9 and row is not None:
+            shown = [target for target in self._targets(row) if isinstance(target, Show)]
+            for target in shown[key - Qt.Key.Key_1 :][:1]:
+                self._show(row, target)
         elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right) and row is not None:
             self._fold_further(row, opening=key == Qt.Key.Key_Right)
         else:
@@ -446,7 +533,7 @@ class Timeline(TimelineCanvas):
         """Right opens the row's next fold and Left closes its last; Space reaches only the first."""
         folds = [target for target in self._targets(row) if isinstance(target, _FOLDS)]
         for fold in folds if opening else reversed(folds):
-            if (fold.shown if isinstance(fold, Steps) else fold in self.disclosure.unfolded) != opening:
+            if (fold.shown if isinstance(fold, Steps | Run) else fold in self.disclosure.unfolded) != opening:
                 self._activate(row, fold, Qt.KeyboardModifier.NoModifier)
                 self.speak()
                 return
