@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-if sys.version_info < (3, 11):
+if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(
         f"session-browser needs Python 3.11 or newer, and this is {sys.version.split()[0]}.\n"
         f"Start it with a newer one, such as: python3.11 {sys.argv[0]}"

@@ -43,7 +43,7 @@ def read(path: StrPath) -> bytes:
 def create(path: StrPath, mode: int | None) -> BufferedWriter:
     """Open a file that must not exist yet. It has exactly `mode`, or with None what the umask gives."""
     initial = 0o666 if mode is None else PRIVATE
-    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, initial))
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, initial))  # noqa: SIM115
     if mode not in (None, PRIVATE):
         with suppress(PermissionError):  # some file systems have no modes
             os.chmod(path, mode or 0)

@@ -121,7 +121,7 @@ def opens_a_window_that_follows_live(trial: Trial) -> None:
         # The first import could find one of them, but not both.
         for word in ("aardvark", "zebra"):
             trial.write_session(trial.home / f".claude/projects/shop-api/{word}.jsonl", f"Draw one {word}")
-            wait_until(lambda: trial.ask("search", word), "the new session")
+            wait_until(lambda: trial.ask("search", word), "the new session")  # noqa: B023
         trial.photograph("window.png")
 
 

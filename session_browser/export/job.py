@@ -55,7 +55,7 @@ class DuplicateResults:
         return isinstance(part, Attachment)
 
 
-class Stopped(SessionBrowserError):
+class Stopped(SessionBrowserError):  # noqa: N818
     """The person stopped the export."""
 
 

@@ -63,7 +63,7 @@ def drops_text(tokens: list[Token], text: str) -> bool:
 class _PermissiveParser(MarkdownIt):
     """Stands in for a renderer that trusts everything."""
 
-    def validateLink(self, url: str) -> bool:
+    def validateLink(self, url: str) -> bool:  # noqa: N802
         return True
 
 

@@ -32,7 +32,7 @@ _TOO_LARGE = f"A body may hold at most {BODY_LIMIT // 2**20} MiB."
 _TOO_DEEP = f"JSON may be nested at most {DEPTH_LIMIT} levels deep."
 
 
-class Failure(Exception):
+class Failure(Exception):  # noqa: N818
     def __init__(self, status: int, message: str, code: str | None = None, **details: object) -> None:
         super().__init__(message)
         self._status, self._details = status, details

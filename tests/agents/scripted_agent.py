@@ -23,7 +23,7 @@ SLEEPER = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
 numbers = itertools.count(1)
 
 
-class Cancelled(Exception):
+class Cancelled(Exception):  # noqa: N818
     pass
 
 

@@ -67,7 +67,7 @@ def test_bad_settings_are_reported_and_the_usual_places_still_read(archive, home
 def test_a_store_that_cannot_be_read_is_remembered_until_it_can(archive, home, monkeypatch):
     path = write(home / ".claude/projects/shop/one.jsonl", turns(1))
     with monkeypatch.context() as patch:
-        patch.setattr(ClaudeCodeReader, "read", lambda *_: iter([open(home / "gone")]))
+        patch.setattr(ClaudeCodeReader, "read", lambda *_: iter([open(home / "gone")]))  # noqa: SIM115
         run_import(archive, discover_own(archive.path))
     assert [(each.path, each.message[:14]) for each in survey(archive).problems] == [
         (str(path), "cannot be read")
