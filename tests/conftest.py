@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.cli.running import CommandLine
+
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("SESSION_BROWSER_TEST_PLATFORM", "offscreen")
 
 _POINT_ELSEWHERE = (
@@ -25,3 +27,8 @@ def home(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(folder))
     return folder
+
+
+@pytest.fixture
+def cli(tmp_path, capsys):
+    return CommandLine(tmp_path / "archive.db", capsys)

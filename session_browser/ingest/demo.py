@@ -1,6 +1,8 @@
 """The demo: a small project and its history, unpacked where a revert can really change files."""
 
 import json
+import re
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ _PROJECT = "shop-api"
 _RECORDED_IN = b"/home/dev/shop-api"
 _MAIN_SESSION = "1a358ca0-0d75-485d-99c9-4309570dc195"
 _BAD_TURN = 3
+_RECORDED_AT = datetime(2026, 12, 16, 10, 40, tzinfo=UTC)
+_TIME = re.compile(rb"2026-12-1\dT[\d:.]+Z")
 
 
 class Sample(NamedTuple):
@@ -38,10 +42,20 @@ def unpack_sample(folder: Path) -> Sample:
 
 
 def _copy(shipped: Path, folder: Path, project: bytes) -> None:
+    shift = datetime.now(UTC) - _RECORDED_AT
     for file in filter(Path.is_file, shipped.rglob("*")):
         # The shipped names keep packaging tools from skipping folders, and test runners from finding tests.
         parts = [part.replace("dot-", ".") for part in file.relative_to(shipped).parts]
         target = folder.joinpath(*parts[:-1], parts[-1].removesuffix(".txt"))
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("xb") as copy:
-            copy.write(file.read_bytes().replace(_RECORDED_IN, project))
+            copy.write(_made_recent(file.read_bytes().replace(_RECORDED_IN, project), shift))
+
+
+def _made_recent(data: bytes, shift: timedelta) -> bytes:
+    """Only recent sessions have a state."""
+
+    def moved(time: re.Match[bytes]) -> bytes:
+        return f"{datetime.fromisoformat(time[0].decode()) + shift:%Y-%m-%dT%H:%M:%S.%fZ}".encode()
+
+    return _TIME.sub(moved, data)

@@ -41,8 +41,9 @@ _HARMLESS = re.compile(r" (?:--dry-run|--help|-h|-n)\b")
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|__tests__|spec|e2e|testdata|fixtures)/|(?:^|/)test_|[._-](?:test|spec)s?\.\w+$|Tests?\.\w+$"
 )
+# In Go, passing on an error of the set-up checks nothing.
 _ASSERTION = re.compile(
-    rb"\bassert|\bexpect\(|\brequire\.\w+\(|\bt\.(?:Error|Fatal)|\.should\b|\braises\(|XCTAssert"
+    rb"\bassert|\bexpect\(|\brequire\.\w+\(|\bt\.(?:Error|Fatal)(?!.*\berr\)\s*$)|\.should\b|\braises\(|XCTAssert"
 )
 _SKIP = re.compile(
     rb"mark\.(?:skip\b|xfail)|@unittest\.skip\b|\b(?:it|test|describe)\.(?:skip|only)\(|\bx(?:it|describe)\(|#\[ignore|@(?:Disabled|Ignore)\b|^\tt\.Skip"

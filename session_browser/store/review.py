@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from session_browser.domain.annotations import Comment, Fact, Marks
+from session_browser.domain.changes import Kind
 from session_browser.domain.errors import NotFound
 from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
@@ -63,6 +64,8 @@ def of(session_id: int, summaries: Mapping[int, TurnSummary]) -> Review:
         (review.marked if holds else review.outdated).add(key)
     review.turns = {turn_id for turn_id, own in edits.items() if own and all(map(review.covers, own))}
     standing = [e for each in summaries.values() if each.reverted is not Reverted.WHOLLY for e in each.edits]
+    first, last = ({edit.path: edit.kind for edit in each} for each in (standing[::-1], standing))
+    standing = [e for e in standing if (first[e.path], last[e.path]) != (Kind.CREATE, Kind.DELETE)]
     review.files = len({edit.path for edit in standing})
     review.reviewed_files = review.files - len({edit.path for edit in standing if not review.covers(edit)})
     for turn_id, known in stored.items():

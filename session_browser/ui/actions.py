@@ -30,7 +30,7 @@ class Menu(NamedTuple):
 
 
 _EXPORT = Menu("&Export", ["export"])
-_STORES = Menu("Session &Stores", ["new", "stores", LINE, "session more", LINE, "agents"])
+_STORES = Menu("Sessio&n Stores", ["new", "stores", LINE, "session more", LINE, "agents"])
 _CONVERSATION = Menu("Edit the &Conversation (Not Files)", ["conversation", LINE, "restore points"])
 _RECORDER = Menu("Record &Shell Edits", ["recorder"])
 _LOOKS = (Menu("Te&xt Size", ["text size"]), Menu("&Appearance", ["appearance"]))

@@ -67,7 +67,7 @@ class GoingCommands(Commands):
     def _forward(self) -> None:
         self._navigation.travel(1)
 
-    @action("history", "&Outline of Turns…", "Ctrl+L")
+    @action("history", "&Outline of Turns…", "Ctrl+Shift+J")
     def _outline(self) -> None:
         palette = Palette(self._window, [], None, self._navigation.open, turn_choices(self._navigation))
         self._tasks.once("palette", run_palette(palette))

@@ -33,9 +33,9 @@ _KEYBOARD_IN_USE = Qt.WidgetAttribute.WA_KeyboardFocusChange
 
 
 def _draw_focus(painter: QPainter, rect: QRect) -> None:
-    painter.setPen(QPen(theme.colours.accent, 2))
+    painter.setPen(QPen(theme.colours.accent, 1))
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.drawRect(rect.adjusted(1, 1, -1, -1))
+    painter.drawRect(rect.adjusted(0, 0, -1, -1))
 
 
 class VirtualView(QAbstractScrollArea):

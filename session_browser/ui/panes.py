@@ -40,7 +40,7 @@ class Panes(QSplitter):
         self._yield_room(False)
         return self.saveState()
 
-    @action("mode", "&Review Mode", "F4", checkable=True)
+    @action("mode", "Review &Mode", "F4", checkable=True)
     def _review_mode(self, on: bool) -> None:
         self._yield_room(False)
         self._side.changes.set_reviewing(on)

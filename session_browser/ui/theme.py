@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from string import Template
 
-from PySide6.QtCore import QObject, QRectF, Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetrics, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
@@ -127,6 +127,7 @@ def font(size: int = 13, *, bold: bool = False, mono: bool = False) -> QFont:
     return result
 
 
+@lru_cache(4096)
 def width_of(text: str, face: QFont) -> int:
     return QFontMetrics(face).horizontalAdvance(text)
 
@@ -144,8 +145,19 @@ def _renderer(name: str, colour: str) -> QSvgRenderer:
     return QSvgRenderer(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">{path}</svg>'.encode())
 
 
+@cache
+def _pixmap(name: str, colour: str, size: int, ratio: float) -> QPixmap:
+    pixmap = QPixmap(round(size * ratio), round(size * ratio))
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        _renderer(name, colour).render(painter)
+    pixmap.setDevicePixelRatio(ratio)
+    return pixmap
+
+
 def draw_icon(painter: QPainter, name: str, colour: QColor, x: float, middle: float, size: int = 14) -> None:
-    _renderer(name, colour.name()).render(painter, QRectF(x, middle - size / 2, size, size))
+    pixmap = _pixmap(name, colour.name(), size, painter.device().devicePixelRatioF())
+    painter.drawPixmap(round(x), round(middle - size / 2), pixmap)
 
 
 def icon(name: str, colour: QColor | None = None) -> QIcon:

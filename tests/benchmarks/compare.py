@@ -36,6 +36,8 @@ ROWS = {
     "open": "Giant session: open, ms",
     "frame": "Giant session: scroll frame p99, ms",
     "append": "Giant session: an appended line shown, ms",
+    "usual review frame": "Median frame while scrolling a review of 150 files, ms",
+    "review frame": "Longest frame while scrolling a review of 150 files, ms",
     "diff": "Diff of a 20,000-line file shown, ms",
     "import stall": "Longest event-loop stall: import, ms",
     "search stall": "Longest stall: search, ms",
@@ -93,6 +95,7 @@ def our_window(corpus, giant, scratch):
     home, name = giant.home(scratch, copy=True), giant.truth["giant"]["session"]
     figures["giant memory"] = ours(home, "import").megabytes
     figures |= window("giant", home, name, next(home.rglob(f"{name}.jsonl")))
+    figures |= window("review", Path(tempfile.mkdtemp(dir=scratch)))
     return figures | window("large_diff", Path(tempfile.mkdtemp(dir=scratch)))
 
 

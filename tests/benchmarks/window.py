@@ -200,6 +200,33 @@ async def large_diff(archive):
         return {"diff": max(times), "revert stall": max(gaps)}
 
 
+async def review(archive):
+    """A turn that changes 150 files is scrolled through in review mode."""
+    from session_browser.api import Store
+    from tests.benchmarks.corpus import Writer
+
+    async with Store(archive) as store:
+        chat = await store.sessions.create()
+        for number in range(150):
+            lines = [f"{line}\n".encode() for line in Writer(number).code(300)]
+            after = b"".join(line if at % 40 else b"changed()\n" for at, line in enumerate(lines))
+            name = f"package{number // 10}/module{number}.py"
+            await store.edits.put(chat.id, "1", name, name, before=b"".join(lines), after=after)
+    async with opened(archive) as window:
+        window.resize(1440, 900)
+        await until(lambda: window.changes.diff.files and window.is_idle)
+        window.commands.review_mode.trigger()
+        await asyncio.sleep(2)
+        frames = []
+        for _ in range(1500):
+            begun = time.perf_counter()
+            window.changes.diff.scroll_by(150)
+            window.changes.diff.viewport().repaint()
+            frames.append(milliseconds(begun))
+            await asyncio.sleep(0.008)
+        return {"review frame": max(frames), "usual review frame": statistics.median(frames)}
+
+
 def in_scratch_home(work):
     """Runs the coroutine `work(folder)` on the window's loop, out of reach of the real home."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):

@@ -6,7 +6,7 @@ from session_browser.locations import resource
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
 from session_browser.revert.request import plan_revert
-from session_browser.store import edits, sessions, sources
+from session_browser.store import edits, labels, sessions, sources
 from session_browser.store.archive import Archive
 
 
@@ -25,9 +25,9 @@ def revert(sample, *turns):
 
 def test_the_sample_imports_without_a_problem_and_with_exact_edits(sample):
     with Archive(sample.archive) as archive, archive.reading():
-        main, *earlier = sessions.listing()
+        main, asking, earlier = labels.attach(sessions.listing())
         assert (main.source_id, main.turns, main.workspace) == (sample.session, 5, str(sample.project))
-        assert [session.agent for session in earlier] == ["claude-code", "codex"]
+        assert (asking.standing.state, earlier.agent) == ("waiting", "codex")
         assert {edit.fidelity for edit in edits.of_turns(main)} == {"exact"}
         assert [s.parent_id for s in sessions.listing(everything=True) if s.is_subagent] == [main.id]
         assert sources.problems() == []

@@ -11,16 +11,10 @@ import pytest
 from session_browser import settings
 from session_browser.readers.apply_patch import patch_in_command
 from session_browser.store.archive import Archive
-from tests.cli.running import CommandLine
 from tests.ingest.support import FIXTURES, contents, take_in, write
 from tests.logs import ClaudeLog, CodexLog
 
 PATCH = "*** Begin Patch\n*** Delete File: a\n*** End Patch"
-
-
-@pytest.fixture
-def cli(tmp_path, capsys):
-    return CommandLine(tmp_path / "archive.db", capsys)
 
 
 def shown(cli, name):

@@ -46,6 +46,12 @@ async def press(widget, text):
     QTest.mouseClick(button, LEFT)
 
 
+async def apply(preview):
+    """Press a preview's main button."""
+    await until(preview.confirm.isEnabled)
+    QTest.mouseClick(preview.confirm, LEFT)
+
+
 class Driver:
     def __init__(self, window):
         self.window = window

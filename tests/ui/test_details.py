@@ -14,7 +14,7 @@ from tests.ui.driver import FIXTURES, install, press, texts, until
 async def test_redis_is_imported_inspected_and_exported_back(launch, tmp_path):
     with running(tmp_path) as source, running(tmp_path) as target:
         app = await launch()
-        app.choose("File", "Open from Redis…")
+        app.choose("File", "Session Stores", "Open from Redis…")
         await app.answer(source.load_sample().url)
         await app.status("4 sessions added")
         await app.open_session("Who maintains")
@@ -29,7 +29,7 @@ async def test_redis_is_imported_inspected_and_exported_back(launch, tmp_path):
         ):
             assert fact in shown
 
-        app.choose("File", "Export", "To Redis, for cognee…")
+        app.choose("File", "Session Stores", "Export to Redis, for cognee…")
         await app.answer(target.url)
         await until(lambda: app.window.is_idle)
         assert [item["feedback_score"] for item in target.items(f"agent_sessions:{BILLING}")] == [5, None]
@@ -37,7 +37,7 @@ async def test_redis_is_imported_inspected_and_exported_back(launch, tmp_path):
 
 async def test_an_unreachable_server_is_named_without_its_password(launch):
     app = await launch()
-    app.choose("File", "Open from Redis…")
+    app.choose("File", "Session Stores", "Open from Redis…")
     await app.answer(f"redis://:hunter2@127.0.0.1:{(port := closed_port())}")
     said = await app.status("0 sessions added")
     assert str(port) in said
@@ -77,10 +77,10 @@ async def test_summarize_and_the_models_view_of_the_history(launch, store):
     await store.sessions.create("chat")
     said = [await store.messages.append("chat", "assistant" if n else "user", f"m{n}") for n in range(6)]
     app = await launch()
-    await app.do("Session", "More", "Summarize")
+    await app.do("File", "Session Stores", "Summarize")
     assert app.timeline_text().startswith("Summary\n6 messages. Latest: m2 m3 m4 m5")
 
-    await app.do("View", "What the Model Would See")
+    await app.do("File", "Session Stores", "What the Model Would See")
     view = app.window.side.panels["model_view"]
     view.limit.setValue(3)
     await app.settle()
@@ -104,9 +104,9 @@ async def test_the_memory_archive_is_searched_and_outlives_its_session(launch, s
     await store.memory.add("chat")
     await store.qa.add("chat", "Which host?", "alpha")
     app = await launch()
-    await app.do("Session", "More", "Save Latest Exchange to Memory")
+    await app.do("File", "Session Stores", "Save Latest Exchange to Memory")
     await store.sessions.delete("chat")
-    await app.do("View", "Memory Archive")
+    await app.do("File", "Session Stores", "Memory Archive")
     memory = app.window.side.panels["memory"]
     assert {"8080", "alpha"} <= set(texts(memory).splitlines())
     QTest.keyClicks(memory.search, "HOST")

@@ -92,7 +92,9 @@ async def test_tab_goes_from_left_to_right_through_things_that_have_names(sample
 
     order = [at for each in visited for at, pane in enumerate(panes) if pane.isAncestorOf(each)]
     assert order == sorted(order)
-    assert {app.window.sessions.list, app.timeline, app.diff, app.window.changes.revert} <= set(visited)
+    assert {app.window.sessions.list, app.timeline, app.diff, app.window.changes.footer.revert} <= set(
+        visited
+    )
     within = [each for each in visited if app.window.side.isAncestorOf(each)]
     rows = [each.mapTo(app.window, each.rect().center()).y() // 20 for each in within]
     assert rows == sorted(rows)

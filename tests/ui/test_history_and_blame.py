@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication
 from session_browser.ui.diff.rows import RowKind
 from session_browser.ui.revert.preview import Preview
 from tests.revert.builders import numbered
-from tests.ui.driver import LEFT, press, texts
+from tests.ui.driver import LEFT, apply, press, texts
 
 
 def click_row(view, row):
@@ -54,7 +54,7 @@ async def test_one_click_after_a_revert_copies_a_note_for_the_agent(launch, proj
     project.session().turn("Speed it up").write("a.txt", b"new\n").write("b.txt", b"extra\n")
     app = await launch()
     await app.keys("Ctrl+R")
-    await press(await app.dialog(Preview), "Revert 2 files")
+    await apply(await app.dialog(Preview))
     await press(app.window.status, "Copy note for the agent")
     await app.status("Copied a note")
     assert QApplication.clipboard().text().splitlines()[:3] == [

@@ -72,13 +72,13 @@ async def test_find_a_files_session_read_the_turn_revert_a_hunk_undo_and_share(l
     await app.settle()
     assert (await keyboard.focused(), app.timeline.cursor_row is not None) == (app.timeline, True)
     assert "Make the report line up in columns" in app.timeline_text()
-    assert [path for path, *_ in app.diff_files()] == ["tally/ledger.py", "tally/cli.py"]
+    assert [path for path, *_ in app.diff_files()] == ["tally/cli.py", "tally/ledger.py"]
 
-    await keyboard.press("F6", "Alt+Left", "Ctrl+M")
+    await keyboard.press("F6", "Alt+Right", "Ctrl+M")
     await app.settle()
     assert app.diff.files[app.diff.current.file].change.path == "tally/cli.py"
     await keyboard.press("Ctrl+K")
-    await app.dialog()
+    await until(app.diff.field.isVisible)
     await keyboard.type("Check the code against a list")
     await keyboard.press("Return")
     await app.settle()

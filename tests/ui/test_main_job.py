@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 
 from session_browser.ui.revert.preview import Preview
 from tests.revert.builders import tree
-from tests.ui.driver import FIXTURES, install, press, texts, until
+from tests.ui.driver import FIXTURES, apply, install, press, texts, until
 
 
 async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tmp_path):
@@ -22,7 +22,7 @@ async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tm
     assert len(app.listed()) == 2
     await app.open_session("Use exact decimals")
     await app.click("Turn 3")
-    assert app.diff_files() == [("tally/ledger.py", 5, 6), ("tally/cli.py", 2, 1)]
+    assert app.diff_files() == [("tally/cli.py", 2, 1), ("tally/ledger.py", 5, 6)]
     assert "+def report(expenses, currency=DEFAULT_CURRENCY):" in app.diff_lines()
 
     await press(app.window.changes, "Revert turn 3…")
@@ -32,7 +32,7 @@ async def test_read_a_turn_revert_it_alone_undo_and_export(launch_live, home, tm
     preview = await app.dialog(Preview)
     assert "-def report(expenses, currency=DEFAULT_CURRENCY):" in app.diff_lines(preview.diff)
     assert tree(moved) == worked_on
-    await press(preview, "Revert 2 files")
+    await apply(preview)
     await app.status("Reverted turn 3 (2 files)")
     earlier = tree(states / "2")
     assert tree(moved) == earlier | {"tally/ledger.py": b"# mine\n" + earlier["tally/ledger.py"]}

@@ -40,7 +40,7 @@ async def test_what_another_process_writes_appears_in_the_open_window(launch, st
 
 async def test_a_session_is_created_renamed_shared_and_archived(launch, store):
     app = await launch()
-    app.choose("File", "New Session…")
+    app.choose("File", "Session Stores", "New Session…")
     await app.answer("Draft")
     await until(lambda: app.window.conversation.title.text() == "Draft")
     app.choose("Session", "Rename…")
@@ -48,9 +48,9 @@ async def test_a_session_is_created_renamed_shared_and_archived(launch, store):
     await until(lambda: app.listed() == ["Final"])
     (session,) = await store.sessions.find()
 
-    await app.do("Session", "More", "Copy Share Id")
+    await app.do("File", "Session Stores", "Copy Share Id")
     assert QApplication.clipboard().text() == (await store.sessions.status(session.id)).share_id
-    await app.do("Session", "More", "Forget Share Id")
+    await app.do("File", "Session Stores", "Forget Share Id")
     assert not (await store.sessions.status(session.id)).shared
 
     await app.do("Session", "Archive")

@@ -6,7 +6,7 @@ from session_browser.domain.changes import Doubt
 from session_browser.ui.diff.rows import RowKind
 from session_browser.ui.revert.preview import Preview
 from tests.revert.builders import exact, numbered
-from tests.ui.driver import LEFT, find_button, press, texts, until
+from tests.ui.driver import LEFT, apply, find_button, press, texts, until
 
 
 async def conflicted(launch, project):
@@ -33,8 +33,8 @@ async def test_a_conflict_says_why_and_changes_nothing(launch, project):
 async def test_a_conflict_is_finished_by_reverting_the_later_turn_too(launch, project):
     app, preview = await conflicted(launch, project)
     await press(preview, "Revert turn 2 too")
-    await until(lambda: "Deletes b.txt" in texts(preview))
-    await press(preview, "Revert 2 files")
+    await until(lambda: "deletes b.txt" in texts(preview))
+    await apply(preview)
     await app.status("Reverted turn 1 and 1 later turn")
     assert project.tree() == {"a.txt": numbered()}
     assert "Reverted" in app.drawn("Turn 2")
@@ -43,7 +43,7 @@ async def test_a_conflict_is_finished_by_reverting_the_later_turn_too(launch, pr
 async def test_a_conflict_is_finished_by_skipping_the_file(launch, project):
     app, preview = await conflicted(launch, project)
     await press(preview, "Skip this file")
-    await press(preview, "Revert 1 file")
+    await apply(preview)
     await app.status("Partly reverted turn 1")
     assert project.tree() == {"a.txt": numbered(l2="TWO", l9="nine")}
     assert "Partly reverted" in app.drawn("Turn 1")
@@ -53,9 +53,10 @@ async def test_each_choice_in_a_conflict_shows_its_result_before_it_is_written(l
     app, preview = await conflicted(launch, project)
     await press(preview, "Use the earlier text")
     await until(lambda: app.diff_lines(preview.diff) == ["-TWO", "+line 2", "-nine", "+line 9", "-new"])
+    await press(preview, "Conflicts")
     await press(preview, "Keep what is there now")
     await until(lambda: app.diff_lines(preview.diff) == ["-nine", "+line 9", "-new"])
-    await press(preview, "Revert 2 files")
+    await apply(preview)
     await app.status("Partly reverted turn 1")
     assert project.tree() == {"a.txt": numbered(l2="TWO")}
 
@@ -66,7 +67,7 @@ async def test_one_hunk_and_one_file_are_reverted_from_the_diff(launch, project)
     app = await launch()
     bar = [rect for row, rect in app.diff.visible_rows() if app.diff.rows[row].kind is RowKind.HUNK][1]
     QTest.mouseClick(app.diff.viewport(), LEFT, pos=QPoint(bar.right() - 40, bar.center().y()))
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted 1 hunk of a.txt in turn 1")
     assert project.tree() == {"a.txt": numbered(30, l2="two"), "b.txt": b"new\n"}
     assert "Partly reverted" in app.drawn("Turn 1")
@@ -74,7 +75,7 @@ async def test_one_hunk_and_one_file_are_reverted_from_the_diff(launch, project)
     files = app.window.changes.files
     QTest.mouseClick(files.viewport(), LEFT, pos=files.visualRect(files.model().index(1)).center())
     app.choose("Session", "Revert This File…")
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted b.txt in turn 1")
     assert project.tree() == {"a.txt": numbered(30, l2="two")}
 
@@ -85,7 +86,7 @@ async def test_several_selected_turns_are_reverted_together(launch, project):
     await app.click("Turn 3", Qt.KeyboardModifier.ControlModifier)
     assert [name for name, *_ in app.diff_files()] == ["a", "c"]
     await press(app.window.changes, "Revert 2 turns…")
-    await press(await app.dialog(Preview), "Revert 2 files")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted turns 1, 3")
     assert project.tree() == {"b": b"2\n"}
 
@@ -98,10 +99,10 @@ async def test_a_doubt_is_a_warning_and_a_file_changed_meanwhile_is_planned_agai
     preview = await app.dialog(Preview)
     assert "“./script.sh” may have changed files" in texts(preview)
     project.write("a.txt", numbered(l2="two", l9="mine"))
-    await press(preview, "Revert 1 file")
+    await apply(preview)
     await until(lambda: "changed while you were looking" in texts(app.window))
     assert project.read("a.txt") == numbered(l2="two", l9="mine")
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted turn 1")
     assert project.read("a.txt") == numbered(l9="mine")
 
@@ -157,7 +158,7 @@ async def test_a_change_that_is_not_the_agents_stays_unless_it_is_ticked(launch,
     preview = await app.dialog(Preview)
     assert "may be your own work" in texts(preview)
     find_button(preview, "notes.txt").click()
-    await press(preview, "Revert 2 files")
+    await apply(preview)
     await app.status("Reverted")
     assert project.tree() == {}
 
@@ -169,7 +170,7 @@ async def test_a_turn_that_still_uses_what_goes_can_be_reverted_too(launch, proj
     preview = await app.dialog(Preview)
     assert "a.py, line 1, still uses util.py" in texts(preview)
     await press(preview, "Revert turn 2 too")
-    await press(preview, "Revert 2 files")
+    await apply(preview)
     await app.status("Reverted")
     assert project.tree() == {}
 
@@ -182,6 +183,6 @@ async def test_a_turn_of_shell_edits_has_a_diff_and_leaves_the_sessions_once_rev
     assert app.diff_lines() == ["-line 2", "+two"]
     await app.keys("Ctrl+2")
     await app.keys("Ctrl+R")
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted")
     assert (project.read("a.txt"), app.diff_files()) == (numbered(), [])

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication
 
 from session_browser.store.archive import Archive
 from session_browser.ui.backend import views
+from session_browser.ui.diff.review_commands import WRITING
 from session_browser.ui.diff.rows import RowKind, line_text
 from tests.revert.builders import Project, as_hunks, numbered
 from tests.ui.driver import LEFT, press, until
@@ -41,9 +42,10 @@ def comments(app):
 
 
 async def write(app, text):
-    field = (await app.dialog()).focusWidget()
+    await until((field := app.diff.field).isVisible)
     QTest.keyClicks(field, text)
     QTest.keyClick(field, Qt.Key.Key_Return)
+    await until(lambda: not app.window.tasks.is_running(WRITING))
     await app.settle()
 
 
@@ -51,18 +53,18 @@ async def test_marking_moves_on_through_files_and_turns_until_all_is_reviewed(la
     session = project.session().turn().write("a.txt", b"a\n").write("b.txt", b"b\n")
     session.write("scratch", b"x\n").delete("scratch").turn().reply().turn().write("c.txt", b"c\n")
     app = await launch()
-    progress = app.window.changes.bar.progress
+    progress = app.window.changes.footer.progress
     await keys(app, "Ctrl+M")
-    assert (place(app), progress.text()) == (((1,), "b.txt"), "0 of 2 turns reviewed")
+    assert (place(app), progress.text()) == (((1,), "b.txt"), "1 of 3 reviewed")
     await keys(app, "Ctrl+M")
-    assert (place(app), progress.text()) == (((3,), "c.txt"), "1 of 2 turns reviewed")
+    assert (place(app), progress.text()) == (((3,), "c.txt"), "2 of 3 reviewed")
     assert "Reviewed" in app.drawn("Turn 1")
     await keys(app, "Ctrl+Shift+K")
     await app.status("Every change in this session is reviewed")
     heading = rect_of(app, RowKind.FILE)
     QTest.mouseClick(app.diff.viewport(), LEFT, pos=QPoint(heading.right() - 30, heading.center().y()))
     await app.settle()
-    assert progress.text() == "1 of 2 turns reviewed"
+    assert progress.text() == "2 of 3 reviewed"
 
 
 async def test_a_mark_lapses_when_its_file_changes_again_in_that_turn(launch, project):
@@ -82,11 +84,11 @@ async def test_comments_are_written_edited_copied_and_deleted_by_keyboard(launch
     await keys(app, "Alt+Down")
     await app.keys("Ctrl+K")
     await write(app, "Why <b>remove</b> it?")
-    type_keys(app, "Down", "Down", "Down")
+    type_keys(app, "Down", "Down")
     type_keys(app, "Down", modifier=Qt.KeyboardModifier.ShiftModifier)
     await app.keys("Ctrl+K")
     await write(app, "Use digits")
-    type_keys(app, "Down", "Return")
+    type_keys(app, "Return")
     await write(app, ", please")
     assert comments(app) == [("-line 2", "Why <b>remove</b> it?"), ("+three", "Use digits, please")]
     await keys(app, "Ctrl+Alt+C")

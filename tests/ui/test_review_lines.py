@@ -13,7 +13,7 @@ from session_browser.ui.revert.preview import Preview
 from session_browser.ui.settings import EditorPage, SettingsDialog
 from session_browser.workspace import editor
 from tests.revert.builders import as_hunks, numbered
-from tests.ui.driver import LEFT, press, until
+from tests.ui.driver import LEFT, apply, press, until
 from tests.ui.test_review import keys, place, rect_of, type_keys
 
 
@@ -23,7 +23,7 @@ def gaps(app):
 
 async def revert_hunk(app):
     await app.keys("Ctrl+Shift+H")
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted 1 hunk")
 
 
@@ -91,7 +91,6 @@ async def test_a_hunk_of_a_file_that_took_over_a_renamed_files_name_is_its_own(l
     project.write("a.txt", numbered())
     project.session().turn().rename("a.txt", "b.txt", numbered(l2="two")).write("a.txt", b"new\n")
     app = await launch()
-    await keys(app, "Alt+Right")
     assert place(app) == ((1,), "a.txt")
     await revert_hunk(app)
     assert project.tree() == {"b.txt": numbered(l2="two")}

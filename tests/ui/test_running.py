@@ -16,7 +16,7 @@ from session_browser.runs import Runs
 from session_browser.ui import runs
 from session_browser.ui.revert.preview import Preview
 from tests.revert.builders import tree
-from tests.ui.driver import FIXTURES, find_button, install, press, texts, until
+from tests.ui.driver import FIXTURES, apply, find_button, install, press, texts, until
 
 AGENT = [sys.executable, str(Path(__file__).parents[1] / "agents/scripted_agent.py")]
 
@@ -89,7 +89,7 @@ async def test_permission_is_asked_in_line_and_a_plain_no_adds_no_rule(launch, s
     await answered(app, "Written.")
     await until(lambda: [name for name, *_ in app.diff_files()] == ["a.txt"])
     await press(app.window.changes, "Revert turn 2…")
-    await press(await app.dialog(Preview), "Revert 1 file")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted turn 2")
     assert project.tree() == {}
 
@@ -109,7 +109,7 @@ async def test_revert_and_retry_goes_back_forks_and_offers_the_old_prompt(
     await store.sessions.attach(uid, str(folder))
 
     app.choose("Session", "Revert and Retry from This Turn…")
-    await press(await app.dialog(Preview), f"Revert {files} files and retry")
+    await apply(await app.dialog(Preview))
     await until(lambda: app.window.conversation.box.field.toPlainText() == asked[turn - 1])
     assert tree(folder) == tree(states / str(turn - 1))
     fork = app.window.navigation.scope.view.session
@@ -131,7 +131,7 @@ async def test_the_server_is_off_until_switched_on(launch, monkeypatch):
     monkeypatch.setattr(runs, "PORT", 0)
     app = await launch()
     assert not app.window.commands.serve.isChecked()
-    app.choose("File", "Serve the HTTP API")
+    app.choose("File", "Session Stores", "Serve the HTTP API")
     await press(app.window.status, "Copy token")
     url = texts(app.window.status).split("Serving ")[1].split()[0]
     headers = {
@@ -143,7 +143,7 @@ async def test_the_server_is_off_until_switched_on(launch, monkeypatch):
     (await asyncio.to_thread(direct.open, request)).close()
     await until(lambda: app.listed() == ["Over HTTP"])
 
-    app.choose("File", "Serve the HTTP API")
+    app.choose("File", "Session Stores", "Serve the HTTP API")
     await until(lambda: "Serving" not in texts(app.window.status))
     with pytest.raises(OSError, match="refused"):
         await asyncio.to_thread(direct.open, request)

@@ -13,7 +13,7 @@ from tests.ui.driver import install, texts
 async def test_sessions_are_grouped_by_day_newest_first(launch, project):
     project.session(title="Long ago").turn()
     project.clock = int(time.time() * 1000) - 10_000
-    project.session(title="Just now").turn()
+    project.session(title="Just now").turn().reply()
     app = await launch()
     rows = [item if isinstance(item, str) else item.session.title for item in app.window.sessions.model.items]
     assert rows[:2] == ["Today", "Just now"]
@@ -59,7 +59,7 @@ async def test_a_session_written_by_another_connection_appears_without_taking_th
 
 
 def test_rows_keep_their_own_heights_as_the_list_grows_and_shrinks(qtbot):
-    view = SessionList(model := SessionModel())
+    view = SessionList(model := SessionModel(), None, None)
     qtbot.addWidget(view)
     chance, day = random.Random(1), 86_400_000
     for size in (8, 3, 0, 12, 5, 9):

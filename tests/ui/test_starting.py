@@ -15,7 +15,7 @@ from session_browser.ui.revert.preview import Preview
 from session_browser.ui.theme import Colours, theme
 from session_browser.ui.window import MainWindow
 from tests.revert.builders import tree
-from tests.ui.driver import FIXTURES, Driver, install, press, texts, until
+from tests.ui.driver import FIXTURES, Driver, apply, install, press, texts, until
 
 
 def run(*arguments, **environment):
@@ -62,7 +62,7 @@ async def test_revert_really_works_in_the_sample(show, home):
     folder = Path(app.window.navigation.scope.view.session.folder)
     before = tree(folder)
     await press(app.window.changes, "Revert turn 3…")
-    await press(await app.dialog(Preview), "Revert 2 files")
+    await apply(await app.dialog(Preview))
     await app.status("Reverted turn 3")
     assert sum(before[name] != data for name, data in tree(folder).items()) == 2
     assert not list(home.rglob("*.db"))
@@ -74,7 +74,9 @@ async def test_an_unreadable_line_is_reported_and_the_rest_is_shown(launch_live,
     lines = transcript.read_bytes().splitlines(keepends=True)
     transcript.write_bytes(b"".join([*lines[:9], b'{"cut\n', *lines[9:]]))
     app = await launch_live()
-    assert f"{transcript}:10: not valid JSON" in app.window.status.message.text()
+    assert "not valid JSON" not in app.window.status.message.text()
+    await app.do("File", "Sources")
+    await until(lambda: "not valid JSON" in texts(app.window))
     assert app.window.navigation.scope.view.session.turns == 5
 
 

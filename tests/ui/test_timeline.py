@@ -18,9 +18,9 @@ async def test_a_tool_call_is_one_line_that_says_it_failed_and_unfolds(launch, p
     call = ToolCall("Bash", arguments={"command": "make"}, error="No rule", action=Action.RUN, summary="make")
     project.session().turn().call(call)
     app = await launch()
-    assert {"Bash", "make", "Failed"} <= set(app.drawn("Bash make"))
+    assert {"Run", "make", "Failed"} <= set(app.drawn("Run make"))
     assert "No rule" not in app.timeline_text()
-    await app.click("Bash make")
+    await app.click("Run make")
     assert "command: make\nNo rule" in app.timeline_text()
 
 
@@ -63,7 +63,7 @@ async def test_a_long_message_says_how_much_is_left_and_shows_it(launch, project
     assert "row 199" not in app.timeline_text()
     QTest.keyClick(app.timeline, Qt.Key.Key_Down)
     QTest.keyClick(app.timeline, Qt.Key.Key_Down)
-    assert "Show more (640 characters left)" in app.drawn("Show more")
+    assert "Show more (1,416 characters left)" in app.drawn("Show more")
     QTest.keyClick(app.timeline, Qt.Key.Key_Return)
     assert "row 199" in app.timeline_text()
 
@@ -89,6 +89,6 @@ async def test_only_rows_in_sight_are_loaded_and_the_place_holds_as_the_session_
 async def test_a_subagents_edits_are_in_the_turn_that_started_it(launch, home):
     install("claude-code-subagent", home)
     app = await launch("8d55611f", 2)
-    assert [name for name, *_ in app.diff_files()] == ["tests/test_core.py", "slugs/core.py", "README.md"]
+    assert [name for name, *_ in app.diff_files()] == ["README.md", "slugs/core.py", "tests/test_core.py"]
     await app.click("README.md")
     assert app.diff_files() == [("README.md", 1, 1)]

@@ -229,7 +229,7 @@ def net_diff(
     if turn_ids is not None:
         _note_reverted(files, [edit_id for entry in entries for edit_id in entry.edit_ids])
     # The same order as a tree's: a folder's own files, then its folders.
-    files.sort(key=lambda file: file.change.path.split("/")[:-1])
+    files.sort(key=lambda file: (file.change.path.split("/")[:-1], file.change.path))
     return DiffView(files, shown.notes + warnings.about_commands(shown.history.unrecorded), len(changes))
 
 

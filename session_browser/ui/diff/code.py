@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QPoint, QPointF, QRect, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, QPoint, QPointF, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
 from session_browser.diff.lines import split
 from session_browser.markup.code import Run, changed_words, coloured_lines, lexer_for_path
 from session_browser.ui.backend.views import FileDiff
-from session_browser.ui.diff.rows import MAX_COLUMNS, NO_HUNK, Line, line_text
+from session_browser.ui.diff.rows import MAX_COLUMNS, NO_HUNK, Line, line_text, line_texts
 from session_browser.ui.theme import font, theme, width_of
 from session_browser.ui.widgets import units
 
 LINE_HEIGHT = 19
 SIGN_WIDTH = 16
 _WRAP_INDENT = 14  # of a wrapped line's continuation
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _NO_NEWLINE = "no newline"
 
-_SLICE_SECONDS = 0.006
+_SLICE_SECONDS = 0.004
 # Lexing from the top gets strings and comments that span lines right. Further down, it would take too long.
 _LINES_FROM_TOP = 1500
 _CHUNK_LINES = 200
@@ -73,16 +72,15 @@ class CodeCell:
         elif marker == "-":
             ink = c.removed
             painter.fillRect(self.left, top, self.width, height, c.removed_line)
-        painter.setFont(font(11, mono=True))
+        painter.setFont(face := font(11, mono=True))
         painter.setPen(ink)
-        for index, number in enumerate(self._numbers):
+        baseline = top + self._line_height // 2 + 4  # drawing at a point is much quicker than in a box
+        for index, number in enumerate(self._numbers, start=1):
             if number is not None:
-                box = QRect(
-                    self.left + index * self._number_width, top, self._number_width - 2, self._line_height
-                )
-                painter.drawText(box, _RIGHT, str(number + 1))
-        sign = QRect(self._text_left - SIGN_WIDTH, top, SIGN_WIDTH, self._line_height)
-        painter.drawText(sign, Qt.AlignmentFlag.AlignCenter, marker.replace("-", "−"))
+                right = self.left + index * self._number_width - 2
+                painter.drawText(right - width_of("0" * len(text := str(number + 1)), face), baseline, text)
+        if marker != " ":
+            painter.drawText(self._text_left - SIGN_WIDTH + 5, baseline, marker.replace("-", "−"))
         painter.setPen(c.text)
         marks = [_format(self.text, *span, ink=c.text, fill=c.match) for span in matches]
         if selected:
@@ -195,7 +193,7 @@ class Highlighter(QObject):
         else:
             hunk = diff.hunks[key.hunk]
             lines = hunk.new if key.is_new else hunk.old
-        return [line_text(raw) for raw in lines[key.start : key.start + key.size]]
+        return line_texts(lines[key.start : key.start + key.size])
 
     def _advance(self) -> None:
         deadline = time.perf_counter() + _SLICE_SECONDS

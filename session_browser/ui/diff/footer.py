@@ -22,7 +22,7 @@ class Footer(QFrame):
         self.setObjectName("footer")
         self._actions = actions
         self._next: QAction | None = None
-        self.totals, self.progress = ElidedLabel(tone="muted", size=12), ElidedLabel(tone="muted", size=12)
+        self.totals, self.progress = ElidedLabel(tone="muted", size=12), Label(tone="muted", size=12)
         self.mark, self._meter = Label(tone="warning", size=12, bold=True), QProgressBar()
         self._meter.setTextVisible(False)
         self._meter.setFixedWidth(44)
@@ -32,7 +32,7 @@ class Footer(QFrame):
         more = IconButton("down", "More things to do with this diff")
         more.clicked.connect(lambda: self.menu_requested.emit(more.mapToGlobal(more.rect().bottomLeft())))
         facts = row(self._meter, self.progress, self.totals, self.mark, spacing=10)
-        self.setLayout(row(facts, None, self.revert, self.step, more, margins=(16, 9, 10, 9), spacing=6))
+        self.setLayout(row(facts, None, self.revert, self.step, more, margins=(16, 7, 10, 7), spacing=6))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.totals.setVisible(self.width() >= _ROOM_FOR_TOTALS)
@@ -48,7 +48,7 @@ class Footer(QFrame):
         self._meter.setRange(0, review.files if review else 1)
         self._meter.setValue(review.reviewed_files if review else 0)
         self.progress.setText(
-            f"{review.reviewed_files:,} of {count(review.files, 'file')}" if review and review.files else ""
+            f"{review.reviewed_files:,} of {review.files:,} reviewed" if review and review.files else ""
         )
         text, self._next = self._next_step(scope, is_reviewed) if scope else ("", None)
         self.step.setText(text)

@@ -30,7 +30,8 @@ from session_browser.ui.widgets import (
     row,
 )
 
-_LISTED_ROWS, _FILTERED_FROM, _TREE_WIDTH = 5.5, 9, 260
+_REVIEW_HEADER = 42
+_LISTED_ROWS, _FILTERED_FROM, _TREE_WIDTH = 5.5, 9, 230
 
 
 class DiffPane(QFrame):
@@ -92,7 +93,7 @@ class DiffPane(QFrame):
             IconButton("expand", "Review mode", actions.review_mode),
         )
         self._tools = panel("", row(*tools, spacing=2))
-        header = panel(
+        self._top = header = panel(
             "header", row(self.segments, self.title, None, self._tools, margins=(16, 0, 12, 0), spacing=12)
         )
         header.setFixedHeight(HEADER_HEIGHT)
@@ -103,6 +104,7 @@ class DiffPane(QFrame):
         self._reviewing, self._resized = reviewing, False
         self._content.setOrientation(Qt.Orientation.Horizontal if reviewing else Qt.Orientation.Vertical)
         self.title.setVisible(reviewing)
+        self._top.setFixedHeight(_REVIEW_HEADER if reviewing else HEADER_HEIGHT)
         self.files.set_tree(reviewing)
         self._fit_files()
         self.diff.sync_scroll()

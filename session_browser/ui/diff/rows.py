@@ -235,12 +235,20 @@ class Layout:
 
 def line_text(raw: bytes) -> str:
     """A line without its line end, and with its control characters made visible."""
-    raw = raw.removesuffix(b"\r\n" if raw.endswith(b"\r\n") else b"\n")
+    return visible(_decoded(raw.removesuffix(b"\r\n" if raw.endswith(b"\r\n") else b"\n")))
+
+
+def line_texts(lines: Sequence[bytes]) -> list[str]:
+    """Much quicker than one at a time."""
+    return [visible(line) for line in _decoded(b"".join(lines)).replace("\r\n", "\n").split("\n")]
+
+
+def _decoded(raw: bytes) -> str:
     # With no sample to score, the first encoding that fits wins. Scoring one short line misreads UTF-8.
     matches = charset_normalizer.from_bytes(
         raw, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
-    return visible(str(matches.best()))
+    return str(matches.best())
 
 
 def without_whitespace(files: Sequence[FileDiff]) -> list[FileDiff]:

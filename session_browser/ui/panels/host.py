@@ -42,7 +42,7 @@ def _item(name: str, text: str, keys: str, section: str = "panels") -> Declarati
 # Each panel, with the menu item that shows and hides it.
 PANELS: dict[Declaration, Callable[[_Needs], Panel]] = {
     _item("inspector", "Insp&ector", "Ctrl+I"): lambda n: Inspector(n.browser, n.tasks, n.actions),
-    _item("comments", "List &of Comments", "Ctrl+Alt+L", "comments"): lambda _: CommentsPanel(),
+    _item("comments", "List &of Comments", "Ctrl+Alt+M", "comments"): lambda _: CommentsPanel(),
     _item("model_view", "What the &Model Would See", "Ctrl+Shift+I", "stores"): lambda n: ModelView(
         n.browser, n.tasks
     ),

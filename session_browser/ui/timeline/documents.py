@@ -145,6 +145,7 @@ def _style_sheet(scheme: str, zoom: int) -> str:
     mono = f"font-family: 'JetBrains Mono'; font-size: {theme.zoomed(CODE_SIZE)}px;"
     return f"""
         p, ul, ol, table {{ margin-top: 0; margin-bottom: 8px; }}
+        hr {{ background-color: {c.border.name()}; }}
         li {{ margin-bottom: 1px; }}
         strong {{ font-weight: 600; }}
         .h1, .h2, .h3, .h4, .h5, .h6 {{ font-weight: 600; margin-top: 10px; margin-bottom: 4px; }}
