@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import functools
+import os
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,7 +48,7 @@ class Command(NamedTuple):
     arguments: tuple[Argument | OneOf, ...]
     handler: Handler
     check: Callable[[Namespace], str | None] | None  # returns what is wrong with a combination of options
-    takes_query: bool  # unknown options are words of `query`, not mistakes
+    takes_rest: str  # the list that gets what the parser has left over, which is then no mistake
 
 
 def command(
@@ -55,10 +56,10 @@ def command(
     summary: str,
     *arguments: Argument | OneOf,
     check: Callable[[Namespace], str | None] | None = None,
-    takes_query: bool = False,
+    takes_rest: str = "",
 ) -> Callable[[Handler], Command]:
     """Turn a handler into a command. It must also be listed in `main.COMMANDS`."""
-    return lambda handler: Command(name, summary, arguments, handler, check, takes_query)
+    return lambda handler: Command(name, summary, arguments, handler, check, takes_rest)
 
 
 def with_archive(handler: Callable[[Archive, Namespace], int]) -> Handler:
@@ -86,6 +87,11 @@ def recover_reverts(archive: Archive) -> None:
 
     for report in recover(archive):
         output.note(report)
+
+
+def folder_of(options: Namespace) -> str | None:
+    """`--workspace`, as an absolute path."""
+    return os.path.abspath(os.path.expanduser(options.workspace)) if options.workspace else None
 
 
 def positive_number(text: str) -> int:

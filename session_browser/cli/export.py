@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from session_browser.cli import output
 from session_browser.cli.command import (
@@ -18,6 +18,7 @@ from session_browser.cli.command import (
     SESSION_HELP,
     Argument,
     command,
+    folder_of,
     positive_number,
     with_archive,
 )
@@ -100,7 +101,8 @@ def _check_destination(options: Namespace) -> str | None:
     Argument("--listed", action="store_true", help="every session that `list` has"),
     Argument("--all", action="store_true", help="with --listed: subagent and archived ones too"),
     Argument("--agent", metavar="A", help="with --listed: only this agent's"),
-    Argument("--workspace", metavar="DIR", help="with --listed: only those of this project"),
+    Argument("--base", metavar="REF", help="one document of the turns behind the changes since this branch"),
+    Argument("--workspace", metavar="DIR", help="with --listed or --base: the project"),
     check=_check_destination,
 )
 @with_archive
@@ -130,9 +132,11 @@ def _choices(options: Namespace, many: bool) -> Choices:
     from session_browser.export.formats import FORMATS
     from session_browser.export.job import Choices, Detail, parse_turns
 
-    if options.listed == bool(options.sessions):
-        raise Invalid("Name one or more sessions, or give --listed.")
-    if not options.listed and (options.all or options.agent or options.workspace):
+    if options.listed + bool(options.sessions) + bool(options.base) != 1:
+        raise Invalid("Name one or more sessions, or give --listed or --base.")
+    if options.base and (options.format not in ("md", "pr", "html") or options.turns):
+        raise Invalid("--base goes with --format md or html, and takes no --turns.")
+    if not options.listed and (options.all or options.agent or (options.workspace and not options.base)):
         raise Invalid("--all, --agent and --workspace go with --listed.")
     if options.format == "cognee" and (many or options.turns is not None or options.without):
         raise Invalid("--format cognee takes one whole session.")
@@ -147,17 +151,30 @@ def _choices(options: Namespace, many: bool) -> Choices:
 
 def _export_one(archive: Archive, options: Namespace, choices: Choices) -> Report:
     from session_browser.export import formats
+    from session_browser.export.destination import open_destination
     from session_browser.export.job import Progress
 
-    (session,) = options.sessions
+    def write(out: BinaryIO) -> Report:
+        if options.sessions:
+            return formats.export(archive, options.sessions[0], options.format, out, choices)
+        from session_browser.review.branch_export import export_branch
+
+        return export_branch(
+            archive, folder_of(options) or os.getcwd(), options.base, options.format, out, choices
+        )
+
     if options.output not in (None, "-"):
         path = Path(os.path.expanduser(options.output))
+        if options.base:
+            with open_destination(path, archive.path, private=not choices.masked) as out:
+                return write(out)
         with _show_progress(Progress()) as progress:
-            return formats.export_to_file(archive, session, options.format, path, choices, progress)
+            return formats.export_to_file(
+                archive, options.sessions[0], options.format, path, choices, progress
+            )
     if not sys.stdout.isatty():
-        return formats.export(archive, session, options.format, sys.stdout.buffer, choices)
-    buffer = io.BytesIO()  # a terminal must not get the raw bytes
-    report = formats.export(archive, session, options.format, buffer, choices)
+        return write(sys.stdout.buffer)
+    report = write(buffer := io.BytesIO())  # a terminal must not get the raw bytes
     output.emit_bytes(buffer.getvalue())
     return report
 

@@ -17,6 +17,7 @@ from session_browser.cli import (
     maintenance,
     output,
     revert,
+    review,
     search,
     serve,
     sessions,
@@ -37,6 +38,13 @@ COMMANDS = (
     revert.revert,
     revert.undo,
     revert.history,
+    revert.reapply,
+    revert.stage,
+    revert.commit,
+    review.changes,
+    review.trace,
+    review.comment,
+    review.mcp,
     blame.blame,
     hooks.hook,
     erasing.delete,
@@ -61,8 +69,8 @@ def parse(arguments: list[str]) -> Namespace:
     """The result's `command` is the `Command` to run, or None for the window. Wrong usage exits with 2."""
     parser = _build_parser()
     options, unknown = parser.parse_known_args(arguments)
-    if options.command is not None and options.command.takes_query:
-        options.query += unknown
+    if options.command is not None and options.command.takes_rest:
+        setattr(options, options.command.takes_rest, getattr(options, options.command.takes_rest) + unknown)
     elif unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if mistake := _usage_mistake(options):

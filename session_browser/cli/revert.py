@@ -1,4 +1,4 @@
-"""The `revert`, `undo` and `history` commands."""
+"""The commands that plan a change and then make it, and `history`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from session_browser.cli.command import (
     Argument,
     OneOf,
     command,
+    folder_of,
     positive_number,
     with_archive,
 )
@@ -24,6 +25,7 @@ from session_browser.domain.text import count, iso_time, visible
 
 if TYPE_CHECKING:
     from session_browser.revert.plan import Decisions, Plan
+    from session_browser.review.plans import Done
     from session_browser.store.archive import Archive
     from session_browser.store.models import Operation
 
@@ -39,9 +41,10 @@ _PLAN_ARGUMENTS = (
 )
 
 
-@command(
-    "revert",
-    "Take back a turn's file changes, keeping later work.",
+_GIT_ARGUMENTS = tuple(
+    each for each in _PLAN_ARGUMENTS if each.names[0] not in ("--prefer", "--allow-outside")
+)
+_SCOPE = (
     SESSION,
     OneOf(
         Argument(
@@ -66,6 +69,13 @@ _PLAN_ARGUMENTS = (
         default=[],
         help="only the Kth hunk that `diff` prints for the same turn and paths",
     ),
+)
+
+
+@command(
+    "revert",
+    "Take back a turn's file changes, keeping later work.",
+    *_SCOPE,
     Argument(
         "--include",
         metavar="P",
@@ -77,8 +87,38 @@ _PLAN_ARGUMENTS = (
 )
 @with_archive
 def revert(archive: Archive, options: Namespace) -> int:
-    from session_browser.revert.plan import RevertRequest
-    from session_browser.revert.request import plan_revert
+    return _of_turns(archive, options)
+
+
+@command(
+    "reapply", "Merge a turn's lost or reverted changes back in, under later work.", *_SCOPE, *_PLAN_ARGUMENTS
+)
+@with_archive
+def reapply(archive: Archive, options: Namespace) -> int:
+    return _of_turns(archive, options)
+
+
+@command("stage", "Stage a turn's changes alone, by merging them onto git's index.", *_SCOPE, *_GIT_ARGUMENTS)
+@with_archive
+def stage(archive: Archive, options: Namespace) -> int:
+    return _of_turns(archive, options)
+
+
+@command(
+    "commit",
+    "Commit a turn's changes alone. Other work stays as it is, staged or not.",
+    *_SCOPE,
+    Argument("-m", "--message", metavar="TEXT", help="default: a draft from the prompts, masked"),
+    *_GIT_ARGUMENTS,
+)
+@with_archive
+def commit(archive: Archive, options: Namespace) -> int:
+    return _of_turns(archive, options)
+
+
+def _of_turns(archive: Archive, options: Namespace) -> int:
+    from session_browser.revert.plan import RevertRequest, Verb
+    from session_browser.review import plans
     from session_browser.store import messages, sessions
 
     turns = options.turns
@@ -93,11 +133,12 @@ def revert(archive: Archive, options: Namespace) -> int:
             tuple(turns),
             tuple(options.path),
             tuple(options.hunk),
-            _workspace(options),
+            folder_of(options),
             decisions,
             of_session=options.first == 1,
+            verb=Verb(options.command.name),
         )
-        return plan_revert(archive, request)
+        return plans.plan(archive, request)
 
     return _plan_and_apply(archive, options, make_plan)
 
@@ -120,7 +161,7 @@ def undo(archive: Archive, options: Namespace) -> int:
     from session_browser.revert.undo import plan_undo
 
     def make_plan(decisions: Decisions) -> Plan:
-        return plan_undo(archive, UndoRequest(options.operation, _workspace(options), decisions))
+        return plan_undo(archive, UndoRequest(options.operation, folder_of(options), decisions))
 
     return _plan_and_apply(archive, options, make_plan)
 
@@ -142,20 +183,18 @@ def history(archive: Archive, options: Namespace) -> int:
     return output.DONE
 
 
-def _workspace(options: Namespace) -> str | None:
-    return os.path.abspath(os.path.expanduser(options.workspace)) if options.workspace else None
-
-
 def _plan_and_apply(archive: Archive, options: Namespace, make_plan: Callable[[Decisions], Plan]) -> int:
     from dataclasses import replace
 
     from session_browser.revert.plan import Choice, Decisions
+    from session_browser.review.plans import Done, draft_message
 
     if not (options.yes or options.dry_run or (sys.stdin is not None and sys.stdin.isatty())):
         output.note("error: there is no terminal to ask on. Pass --yes to go ahead, or --dry-run to look.")
         return output.USAGE
+    prefer = getattr(options, "prefer", None)
     decisions = Decisions(
-        prefer=options.prefer and Choice(options.prefer), allow_outside=options.allow_outside
+        prefer=Choice(prefer) if prefer else None, allow_outside=getattr(options, "allow_outside", False)
     )
     plan = make_plan(decisions)
     skipped = frozenset(name for given in options.skip for name in _recorded_names(plan, given, "--skip"))
@@ -166,37 +205,38 @@ def _plan_and_apply(archive: Archive, options: Namespace, make_plan: Callable[[D
     for warning in plan.warnings:
         output.warn(warning)
 
-    operation = None
-    declined = False
+    done, declined, message = Done(), False, getattr(options, "message", None) or ""
+    if plan.verb == "commit" and plan.writes and not plan.blocked and not message:
+        output.note(f"Message: {(message := draft_message(archive, plan))}")
     if not plan.blocked and not options.dry_run:
         if options.yes or not plan.writes or _confirm(plan):
-            operation = _apply(archive, plan)
+            done = _apply(archive, plan, message)
         else:
             declined = True
 
     if options.json:
-        output.emit_json(_result_as_json(plan, operation))
+        output.emit_json(_result_as_json(plan, done))
     elif not declined:
-        _print_result(plan, operation, options.dry_run)
+        _print_result(plan, done, options.dry_run)
     if plan.blocked:
         output.note(_refusal(plan))
         return output.REFUSED
     return output.FAILED if declined else output.DONE
 
 
-def _apply(archive: Archive, plan: Plan) -> Operation | None:
+def _apply(archive: Archive, plan: Plan, message: str) -> Done:
     """A file that changed since the plan was made becomes a conflict in it, and nothing is written."""
-    from session_browser.revert.apply import apply_plan
     from session_browser.revert.plan import Outcome
+    from session_browser.review.plans import Done, carry_out
     from session_browser.workspace.swap import Stale
 
     try:
-        return apply_plan(archive, plan)
+        return carry_out(archive, plan, message)
     except Stale as error:
         stale = next(file for file in plan.files if file.path == error.path)
         stale.outcome = Outcome.CONFLICT
         stale.reason = "changed after the plan was made"
-        return None
+        return Done()
 
 
 def _recorded_names(plan: Plan, given: str, option: str) -> set[str]:
@@ -220,7 +260,9 @@ def _confirm(plan: Plan) -> bool:
     output.note(f"{plan.title} in {plan.workspace}:")
     for line in _file_lines(plan, done=False):
         output.note(line)
-    return output.confirm(f"Change {count(len(plan.writes), 'file')}?")
+    return output.confirm(
+        f"{plan.verb.capitalize() if plan.verb.is_for_git else 'Change'} {count(len(plan.writes), 'file')}?"
+    )
 
 
 def _patch(plan: Plan) -> bytes:
@@ -233,20 +275,24 @@ def _file_lines(plan: Plan, done: bool) -> list[str]:
     lines = []
     for file in plan.files:
         verb = file.outcome if done else _PLANNED_VERBS.get(file.outcome, file.outcome)
+        if plan.verb.is_for_git and file.outcome.writes:
+            verb = plan.verb.past if done else plan.verb
         reason = f": {file.reason}" if file.reason else ""
         lines.append(f"  {verb:<10} {file.path}{reason}")
     return lines
 
 
-def _print_result(plan: Plan, operation: Operation | None, dry_run: bool) -> None:
+def _print_result(plan: Plan, done: Done, dry_run: bool) -> None:
     if dry_run and not plan.blocked:
         output.emit_bytes(_patch(plan))
         sys.stdout.flush()
-    for line in _file_lines(plan, done=operation is not None):
+    for line in _file_lines(plan, done=done.applied):
         output.say(line)
     if any(file.others and file.outcome == "skipped" for file in plan.files):
         output.say("To take back a skipped change as well, add --include PATH.")
-    if operation is not None:
+    if done.applied and plan.verb.is_for_git:
+        output.say(f"{plan.outcome}{f' as {done.commit[:7]}' if done.commit else ''} in {plan.workspace}.")
+    elif (operation := done.operation) is not None:
         output.say(
             f"{plan.outcome} in {plan.workspace}. To take this back: session-browser undo {operation.id}"
         )
@@ -259,16 +305,19 @@ def _refusal(plan: Plan) -> str:
     if any(file.conflicts for file in plan.blocked):
         advice += ", or resolve conflicts with --prefer now or --prefer earlier"
     files = f"{count(len(plan.blocked), 'file')} in {plan.workspace}"
-    return f"Refused: {files} cannot be taken back, so nothing was changed. {advice}."
+    return (
+        f"Refused: {files} cannot be {'taken back' if plan.verb in ('revert', 'undo') else plan.verb.past}"
+        f", so nothing was changed. {advice}."
+    )
 
 
-def _result_as_json(plan: Plan, operation: Operation | None) -> dict[str, object]:
+def _result_as_json(plan: Plan, done: Done) -> dict[str, object]:
     return {
-        "operation": operation and operation.id,
-        "applied": operation is not None,
+        "operation": done.operation and done.operation.id,
+        "applied": done.applied,
         "files": [{"path": f.path, "outcome": f.outcome, "reason": f.reason} for f in plan.files],
         "warnings": plan.warnings,
-    }
+    } | ({"commit": done.commit} if plan.verb == "commit" else {})
 
 
 def _operation_row(operation: Operation, files: list[str]) -> tuple[str, ...]:

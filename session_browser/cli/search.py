@@ -60,7 +60,7 @@ def _check(options: Namespace) -> str | None:
     ),
     JSON,
     check=_check,
-    takes_query=True,
+    takes_rest="query",
 )
 @with_archive
 def search(archive: Archive, options: Namespace) -> int:

@@ -9,6 +9,7 @@ from session_browser.domain.annotations import Fact, State
 from session_browser.domain.messages import MessageKind, Reasoning, Text, ToolCall, part_text
 from session_browser.domain.text import count, iso_time, one_line
 from session_browser.export.job import DuplicateResults
+from session_browser.history.status import Fate, fates_of
 from session_browser.ingest.checks import notices
 from session_browser.readers.registry import label
 from session_browser.review.findings import glance
@@ -45,6 +46,7 @@ def summary_as_json(session: Session) -> dict[str, object]:
 
 
 def session_as_json(session: Session) -> dict[str, object]:
+    fates = fates_of(session, list(messages.turn_starts(session)))
     tokens, spent = sessions.usage(session), session_usage(session.id)
     turns = [
         {
@@ -57,6 +59,8 @@ def session_as_json(session: Session) -> dict[str, object]:
             "score": facts.get(session.id, Fact.SCORE, turn.id),
             "comment": facts.get(session.id, Fact.FEEDBACK_TEXT, turn.id),
             "cost": spend_as_json(spent.turns.get(turn.id)),
+            "status": fates.get(turn.id, Fate()).status,
+            "commits": fates.get(turn.id, Fate()).commits,
             "tests": (seen := glance(session, turn.id, summary.edits)).tests,
             "findings": [{"kind": each.kind, "text": each.text} for each in seen.findings],
             "messages": [
@@ -89,8 +93,12 @@ def print_session(session: Session) -> None:
         output.say(f"Note: {session.labels.note}")
     for message in DuplicateResults().dropped_from(messages.of_turn(session, None)):
         _print_message(message)
+    fates = fates_of(session, list(messages.turn_starts(session)))
     for turn, turn_messages, summary in _turns(session):
+        fate = fates.get(turn.id, Fate())
         marks = {
+            " ".join((fate.status or "", *(name[:7] for name in fate.commits))): fate.status
+            not in (None, "reverted"),
             "reverted": summary.reverted is Reverted.WHOLLY,
             "partly reverted": summary.reverted is Reverted.PARTLY,
             "original reverted": summary.original_reverted is Reverted.WHOLLY,

@@ -58,6 +58,15 @@ def diff(old: bytes, new: bytes, context: int = CONTEXT) -> list[Hunk]:
     return group(split(old), split(new), spans(old, new), context)
 
 
+def as_git_shows(old: bytes, new: bytes) -> list[Hunk]:
+    """`git diff` slides an ambiguous hunk to where indentation makes it read best. Merges do not."""
+    from pygit2 import Patch
+    from pygit2.enums import DiffOption
+
+    flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    return list(parse_hunks(Patch.create_from(old, new, flag=flags).data)) if old != new else []
+
+
 def group(old: Sequence[bytes], new: Sequence[bytes], changed: Iterable[Span], context: int) -> list[Hunk]:
     """Join spans whose contexts touch into hunks."""
     runs: list[list[Span]] = []

@@ -37,3 +37,14 @@ def derive_title(text: str) -> str | None:
         end = _BLANK_LINE.search(text, mode.end()) or _LINE_END.search(text, mode.end())
         at = end.end() if end else len(text)
     return text[at:].strip().split("\n", 1)[0][:_LENGTH].strip() or None
+
+
+_ASSENT = re.compile(
+    r"(?i)(yes|yep|yeah|ok(ay)?|sure|go ahead|do it|proceed|continue|sounds|let'?s|option|both|please "
+    r"do|\w$)\b"
+)
+
+
+def is_assent(prompt: str) -> bool:
+    """Whether it only answers a question, and says nothing by itself."""
+    return len(prompt) < 40 and _ASSENT.match(prompt) is not None

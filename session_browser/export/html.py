@@ -166,6 +166,29 @@ def write(job: Job, out: BinaryIO) -> list[str]:
     return []
 
 
+def write_branch(title: str, about: str, jobs: Sequence[Job], out: BinaryIO) -> list[str]:
+    stories = [Document(job) for job in jobs]
+    out.write(
+        (
+            f'{_head(title)}<body>\n<header>\n<h1>{escape(title)}</h1>\n<p class="aside">{escape(about)}'
+            f"</p>\n</header>\n"
+        ).encode()
+    )
+    for piece in _index([(f"s{at}-", each) for at, story in enumerate(stories) for each in story.headings()]):
+        out.write(piece.encode())
+    out.write(b"<main>\n")
+    for at, story in enumerate(stories):
+        out.write(f"<h2>{escape(story.title)} ({escape(dict(story.facts())['Agent'])})</h2>\n".encode())
+        for chapter in story.sections():
+            out.write("".join(_section(chapter, f"s{at}-")).encode())
+    out.write(_foot(jobs[-1]).encode())
+    return []
+
+
+def _foot(job: Job) -> str:
+    return f"</main>\n<footer>Exported from session-browser. {job.masking()}</footer>\n</body>\n</html>\n"
+
+
 def _page(job: Job) -> Iterator[str]:
     story = Document(job)
     yield _head(story.title)
@@ -177,7 +200,7 @@ def _page(job: Job) -> Iterator[str]:
     if extent := job.extent():
         yield f'<p class="aside">{extent}</p>\n'
     yield "</header>\n"
-    yield from _index(story.headings())
+    yield from _index([("", each) for each in story.headings()])
     yield "<main>\n"
     if preamble := story.preamble():
         yield '<section class="turn"><div class="about"><h2>Before the first turn</h2></div>\n'
@@ -185,7 +208,7 @@ def _page(job: Job) -> Iterator[str]:
         yield "</section>\n"
     for chapter in story.sections():
         yield from _section(chapter)
-    yield f"</main>\n<footer>Exported from session-browser. {job.masking()}</footer>\n</body>\n</html>\n"
+    yield _foot(job)
 
 
 def _head(title: str) -> str:
@@ -218,21 +241,22 @@ def _variables(colours: dict[str, Any], prefix: str = "-") -> str:
     )
 
 
-def _index(headings: list[Heading]) -> Iterator[str]:
+def _index(headings: list[tuple[str, Heading]]) -> Iterator[str]:
+    """Each with what sets its session's anchors apart."""
     yield f'<nav aria-label="Turns"><h2>{count(len(headings), "turn")}</h2><ol>\n'
-    for heading in headings:
+    for prefix, heading in headings:
         about = [count(heading.files, "file")] * bool(heading.files) + heading.marks
         yield (
-            f'<li><a href="#turn-{heading.number}"><b>{heading.number}</b>'
+            f'<li><a href="#{prefix}turn-{heading.number}"><b>{heading.number}</b>'
             f"<span>{escape(heading.title or 'No prompt')}</span>"
             f"<small>{escape(' · '.join(about))}</small></a></li>\n"
         )
     yield "</ol></nav>\n"
 
 
-def _section(chapter: TurnSection) -> Iterator[str]:
+def _section(chapter: TurnSection, prefix: str = "") -> Iterator[str]:
     heading = chapter.heading
-    yield f'<section class="turn" id="turn-{heading.number}">'
+    yield f'<section class="turn" id="{prefix}turn-{heading.number}">'
     yield f'<div class="about"><h2>Turn {heading.number}</h2>'
     yield from (f'<span class="badge">{escape(mark)}</span>' for mark in heading.marks)
     yield f'<span class="time">{heading.time or ""}</span></div>\n'

@@ -126,7 +126,10 @@ def format_turns(numbers: Iterable[int]) -> str:
 class Job:
     """Use it within one read transaction."""
 
-    def __init__(self, session: Session, choices: Choices, progress: Progress | None = None) -> None:
+    def __init__(
+        self, session: Session, choices: Choices, progress: Progress | None = None, mask: Mask | None = None
+    ) -> None:
+        """`mask` is for a document of several sessions, of which one may show up another's secret."""
         self.session, self.choices, self.bodies = session, choices, BodyReader()
         self.progress = progress or Progress()
         self._members = [Session.get_by_id(each) for each in sessions.with_subagents(session.id)]
@@ -139,7 +142,7 @@ class Job:
         self._repeats = DuplicateResults()
         to_study = sum(map(len, self._turns.values())) if choices.masked else 0
         self.progress.begin(to_study + _WRITING * len(self.turn_ids))
-        self.mask = self._with_secrets_collected() if choices.masked else Mask()
+        self.mask = mask or mask_for(self._members, choices, self.progress, self.bodies)
 
     @property
     def whole(self) -> bool:
@@ -246,28 +249,31 @@ class Job:
             return part
         return None
 
-    def _with_secrets_collected(self) -> Mask:
-        """All turns are read, chosen or not: one may show that a word in another is a password."""
-        from session_browser.export.masking.redactor import Redactor  # its rules take 200 ms to load
 
-        mask = Redactor(configured(), self.choices.unmasked, self.choices.also_masked)
-        for member in self._members:
-            mask.collect_folder(member.workspace)
-            layers = [
-                (each.name, text)
-                for each in facts.layers(member.id)
-                for text in (each.source, each.own)
-                if text
-            ]
-            mask.collect([member.title, *({name: msgspec.json.decode(text)} for name, text in layers)])
-            mask.collect(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
-            for parts in messages.all_parts(member, self.bodies):
-                mask.collect_parts(parts)
-                self.progress.advance(0)
-            self.progress.advance(len(self._turns[member.id]))
-            rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
-            for row in rows.order_by(Edit.position):
-                mask.collect_change(self.bodies.change(row.chunk_id, row.start, row.size))
-                self.progress.advance(0)
-        mask.ready()
-        return mask
+def mask_for(
+    members: Iterable[Session], choices: Choices, progress: Progress, bodies: BodyReader | None = None
+) -> Mask:
+    """All turns are read, chosen or not: one may show that a word in another is a password."""
+    if not choices.masked:
+        return Mask()
+    from session_browser.export.masking.redactor import Redactor  # its rules take 200 ms to load
+
+    bodies = bodies or BodyReader()
+    mask = Redactor(configured(), choices.unmasked, choices.also_masked)
+    for member in members:
+        mask.collect_folder(member.workspace)
+        layers = [
+            (each.name, text) for each in facts.layers(member.id) for text in (each.source, each.own) if text
+        ]
+        mask.collect([member.title, *({name: msgspec.json.decode(text)} for name, text in layers)])
+        mask.collect(msgspec.to_builtins(list(facts.trace_steps(member.id).values())))
+        for parts in messages.all_parts(member, bodies):
+            mask.collect_parts(parts)
+            progress.advance(0)
+        progress.advance(member.turns)
+        rows = Edit.select(Edit.chunk_id, Edit.start, Edit.size).where(Edit.session_id == member.id)
+        for row in rows.order_by(Edit.position):
+            mask.collect_change(bodies.change(row.chunk_id, row.start, row.size))
+            progress.advance(0)
+    mask.ready()
+    return mask

@@ -1,7 +1,7 @@
 """Markdown that fits a pull request: each turn's prompt, last answer and changes, cut down until it does."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from session_browser.domain.text import count
@@ -24,6 +24,7 @@ class _Turn(NamedTuple):
     prompt: str
     answer: str
     files: list[_File]
+    session: str = ""  # of the first turn of each, where there are several
 
 
 def write(job: Job, out: BinaryIO) -> list[str]:
@@ -32,6 +33,22 @@ def write(job: Job, out: BinaryIO) -> list[str]:
     facts = dict(document.facts())
     about = " · ".join(markdown.inline(facts[name]) for name in ("Agent", "Model", "Started"))
     head = [f"# {markdown.inline(document.title[:_SHORTEST])}", about, *_remarks(job.extent())]
+    return _fit(head, turns, job, out)
+
+
+def write_branch(title: str, about: str, jobs: Sequence[Job], out: BinaryIO) -> list[str]:
+    turns: list[_Turn] = []
+    for job in jobs:
+        document = Document(job)
+        first, *rest = map(_brief, document.sections())
+        turns += [
+            first._replace(session=f"{document.title[:_SHORTEST]} ({dict(document.facts())['Agent']})"),
+            *rest,
+        ]
+    return _fit([f"# {markdown.inline(title)}", markdown.inline(about)], turns, jobs[-1], out)
+
+
+def _fit(head: list[str], turns: list[_Turn], job: Job, out: BinaryIO) -> list[str]:
 
     def page(shown: int, length: int, largest_diff: int) -> str:
         paragraphs = [each for turn in turns[:shown] for each in _paragraphs(turn, length, largest_diff)]
@@ -76,6 +93,8 @@ def _paragraphs(turn: _Turn, length: int, largest_diff: int) -> Iterator[str]:
         return text if len(text) <= length else text[:length].rstrip() + "…"
 
     marks = "".join(f" ({mark})" for mark in turn.heading.marks)
+    if turn.session:
+        yield f"---\n\n**{markdown.inline(turn.session)}**"
     yield f"## Turn {turn.heading.number}{marks}"
     if turn.prompt:
         yield markdown.fenced(cut(turn.prompt))

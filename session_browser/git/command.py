@@ -9,6 +9,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from session_browser.domain.errors import WriteFailed
+from session_browser.domain.text import printable
+
 TIMEOUT_SECONDS = 20.0
 
 _OPTIONS = (
@@ -117,3 +120,24 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     with suppress(OSError), process:  # closes its pipes, and waits for it
         pass
+
+
+def change(folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+    """For what the person asked for.
+
+    Hooks and signing get their own environment, and all the time they need.
+    """
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    try:
+        ran = subprocess.run(
+            [_command_line(folder)[0], "-C", os.fspath(folder), *arguments],
+            input=stdin,
+            capture_output=True,
+            env=environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
+        )
+    except OSError as error:
+        raise WriteFailed(f"Git could not be started: {error}.") from error
+    if ran.returncode:
+        said = printable((ran.stdout + ran.stderr).decode(errors="replace")).strip()[-8000:]
+        raise WriteFailed(f"git {arguments[0]} failed. Nothing was changed.\n\n{said}".strip())
+    return ran.stdout

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from session_browser.domain.changes import UNKNOWN, Change, Side, change_between
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Side, change_between
 from session_browser.git import command
 from session_browser.git.objects import LFS_POINTER, MAX_OBJECT_BYTES, Commit, Conversion, Objects
 
@@ -74,22 +74,33 @@ class Repository(Objects):
         self.load_attributes([path])
         return max(self._conversions[path], super().conversion(tree, path))
 
-    def changed_files(self) -> list[str]:
-        """Those that may differ from HEAD, untracked ones included. No filter runs to find that out."""
+    def blob_side(self, object_id: str) -> Side:
+        """As stored, whatever a checkout would make of its line ends."""
+        if not object_id.strip("0"):
+            return ABSENT
+        data = self.blob(object_id)
+        return UNKNOWN if data is None else Side(Content.TEXT, data)
+
+    def run_unfiltered(self, *arguments: str) -> bytes | None:
+        """For a command that looks at the work tree, and would otherwise run the repository's filters."""
         keys = os.fsdecode(
             self.run("config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
         ).split("\0")
         filters = {key.rpartition(".")[0] for key in keys if key}
         if any("=" in name for name in filters):  # -c could not name it
-            return []
+            return None
         off = [
             word
             for name in filters
             for key in ("clean", "process", "required")
             for word in ("-c", f"{name}.{key}=")
         ]
-        status = self.run(
-            *off, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"
+        return self.run(*off, *arguments)
+
+    def changed_files(self) -> list[str]:
+        """Those that may differ from HEAD, untracked ones included."""
+        status = self.run_unfiltered(
+            "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"
         )
         return [
             os.fsdecode(row[3:]) for row in (status or b"").split(b"\0") if row and not row.endswith(b"/")

@@ -1,4 +1,6 @@
-"""Records one event. An agent acts on a hook's output and exit code, so it prints nothing and exits 0."""
+"""Records one event. An agent acts on a hook's output and exit code, so it exits 0, and prints
+only what has been reverted since the last prompt.
+"""
 
 import gc
 import json
@@ -42,7 +44,7 @@ def _record(words: list[str], archive: str | None) -> None:
     from session_browser.domain.text import decode
     from session_browser.locations import archive_path
     from session_browser.recorder.agents import AGENTS
-    from session_browser.recorder.spool import Spool
+    from session_browser.recorder.spool import PROMPT, Spool
 
     if sys.stdin.isatty():
         return
@@ -51,4 +53,22 @@ def _record(words: list[str], archive: str | None) -> None:
     if event := agent.event(payload):
         # Neither is a project, and copying one would take in keys and other programs' data.
         never = (os.path.expanduser("~"), os.path.abspath(os.sep))
-        Spool(archive_path(archive)).record(agent.name, event, never)
+        (spool := Spool(archive_path(archive))).record(agent.name, event, never)
+        if (
+            event.kind == PROMPT
+            and (since := spool.may_have_revert(agent.name, event))
+            and (note := _reverted(archive, event.cwd, since))
+        ):
+            print(agent.context(note), flush=True)
+
+
+def _reverted(archive: str | None, folder: str, since: int) -> str:
+    from session_browser.locations import archive_path
+    from session_browser.revert.note import note_for_agent, standing_operations
+    from session_browser.store.archive import Archive
+
+    with Archive(archive_path(archive)) as opened, opened.reading():
+        # The prompts may be another session's, and have not been masked.
+        return "\n\n".join(
+            note_for_agent(each, quotes_prompts=False) for each in standing_operations(folder, since)[-5:]
+        )

@@ -45,6 +45,7 @@ class Agent(ABC):
     name: str  # as the command line and the archive spell it
     label: str
     switch: str  # the setting that turns all of its hooks off
+    prompt_event = "UserPromptSubmit"
     advice = ""  # what the person still has to do after installing
     options: tuple[str, ...] = ()  # entries under `hooks` in the settings that are not events
     uses_powershell = False  # to run hooks on Windows
@@ -57,6 +58,12 @@ class Agent(ABC):
     def signature(self, tool: str, arguments: object) -> str | None:
         """Where hooks give no call id: something that a call's payloads and its transcript agree on."""
         return None
+
+    def context(self, text: str) -> str:
+        """What a prompt's hook prints for the model to be told this."""
+        return json.dumps(
+            {"hookSpecificOutput": {"hookEventName": self.prompt_event, "additionalContext": text}}
+        )
 
     @abstractmethod
     def outlasts(self, arguments: object) -> bool:
@@ -194,6 +201,7 @@ class GeminiCli(Agent):
     name = "gemini-cli"
     label = "Gemini CLI"
     switch = "hooksConfig.enabled"
+    prompt_event = "BeforeAgent"
     options = ("enabled", "notifications")
     uses_powershell = True
 

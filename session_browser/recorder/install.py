@@ -1,87 +1,22 @@
 """Adds our hook to an agent's settings, and takes it out again."""
 
-import json
 import os
 import re
 import shlex
-import stat
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from session_browser import files
-from session_browser.domain.errors import Invalid, NotFound, WriteFailed
+from session_browser.domain.errors import NotFound
 from session_browser.domain.shell import quote_for_powershell
-from session_browser.domain.text import decode, encoding_of
 from session_browser.locations import is_bundled, own_program
 from session_browser.recorder.agents import AGENTS, Agent
+from session_browser.recorder.settings_file import SettingsFile
 from session_browser.recorder.spool import Spool
 
-_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
-# Whatever becomes of this installation, the agent sees silence and success.
-_SILENCE = ">/dev/null 2>&1 || true"
-
-
-class SettingsFile:
-    """An agent's JSON settings. Saving keeps their indentation, line ends, encoding and mode."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self._original = self._read()
-        try:
-            self._text = decode(self._original or b"", errors="strict")
-            values = (
-                json.loads(self._text, object_pairs_hook=_reject_duplicate_keys) if self._text.strip() else {}
-            )
-            json.dumps(values, allow_nan=False)
-        except (ValueError, RecursionError) as error:
-            raise self.refusal(f"is not valid JSON ({error})") from error
-        if not isinstance(values, dict):
-            raise self.refusal("does not hold a JSON object")
-        self.values: dict[str, Any] = values
-
-    def refusal(self, reason: str) -> Invalid:
-        return Invalid(f"{self.path} {reason}. It was not changed; fix it and try again.")
-
-    def save(self) -> None:
-        target = os.path.realpath(self.path)  # a link stays a link
-        try:
-            if self._read() != self._original:
-                raise WriteFailed(f"{self.path} was changed by another program just now. Try again.")
-            mode = 0o600 if self._original is None else stat.S_IMODE(os.stat(target).st_mode)
-            if not mode & stat.S_IWUSR:
-                raise WriteFailed(f"{self.path} is read-only. It was not changed.")
-            files.make_private_folder(os.path.dirname(target))
-            with files.atomic_write(target, mode=mode) as file:
-                file.write(self._encoded())
-        except OSError as error:
-            raise WriteFailed(
-                f"{self.path} cannot be written: {error.strerror}. It was not changed."
-            ) from error
-
-    def _read(self) -> bytes | None:
-        try:
-            return files.read(self.path)
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise self.refusal(f"cannot be read: {error.strerror}") from error
-
-    def _encoded(self) -> bytes:
-        indent = _INDENT.search(self._text)
-        text = json.dumps(self.values, indent=indent[0] if indent else 2, ensure_ascii=False)
-        text = _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-        text += "" if self._text.endswith("}") else "\n"
-        text = text.replace("\n", "\r\n") if "\r\n" in self._text else text
-        return text.encode(encoding_of(self._original or b""))
-
-
-def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(values := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice")  # writing it back would lose one
-    return values
+# Whatever becomes of this installation, the agent sees no error.
+_SILENCE = "2>/dev/null || true"
 
 
 class Status(NamedTuple):
@@ -129,11 +64,15 @@ def uninstall(agent: str, home: Path, environment: Mapping[str, str]) -> bool:
     return _replace(settings, _without_ours(_hooks(settings, known), agent))
 
 
+def own_words() -> list[str]:
+    """What starts us in the user's project: neither that folder nor its PYTHONPATH may supply our imports."""
+    module = [] if is_bundled() else ["-E", "-P", "-m", "session_browser"]
+    return [Path(os.path.abspath(own_program())).as_posix(), *module]
+
+
 def command(agent: str, archive: Path, platform: str = sys.platform) -> str:
     """For a POSIX shell, which some agents use on Windows too."""
-    # The hook runs in the user's project: neither that folder nor its PYTHONPATH may supply our imports.
-    module = [] if is_bundled() else ["-E", "-P", "-m", "session_browser"]
-    program, database = (Path(os.path.abspath(path)).as_posix() for path in (own_program(), archive))
+    (program, *module), database = own_words(), Path(os.path.abspath(archive)).as_posix()
     if platform == "win32" and AGENTS[agent].uses_powershell:
         words = [
             quote_for_powershell(program),
@@ -144,7 +83,7 @@ def command(agent: str, archive: Path, platform: str = sys.platform) -> str:
             "--db",
             quote_for_powershell(database),
         ]
-        return f"try {{ & {' '.join(words)} *> $null }} catch {{}}; exit 0"
+        return f"try {{ & {' '.join(words)} 2> $null }} catch {{}}; exit 0"
     return f"{shlex.join([program, *module, 'hook', 'event', agent, '--db', database])} {_SILENCE}"
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
 
 from session_browser import files
@@ -88,6 +88,21 @@ class Spool:
     def locked(self, deadline: float, *, shared: bool) -> AbstractContextManager[None]:
         """Shared by hooks. Pruning holds it alone, so that no copy goes while a snapshot counts on it."""
         return _lock(self.folder, deadline, shared=shared)
+
+    def note_revert(self) -> None:
+        """So that a hook need not open the archive to learn that there was none."""
+        with suppress(OSError):
+            os.utime(self.sessions)
+
+    def may_have_revert(self, agent: str, event: Event) -> int | None:
+        """The time of the prompt before this one, if there may have been a revert since."""
+        events = self._log(agent, event.session).events() if _PLAIN_NAME.fullmatch(event.session) else []
+        earlier = [each.time for each in events if each.kind == PROMPT][-2:-1]
+        return (
+            earlier[0]
+            if earlier and os.stat(self.sessions).st_mtime_ns // 10**6 + 2000 >= earlier[0]
+            else None
+        )
 
     def record(self, agent: str, event: Event, never: tuple[str, ...] = ()) -> None:
         """Snapshot the session's project, unless it is one of the folders in `never`."""

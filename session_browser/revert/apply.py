@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from session_browser.domain import clock
 from session_browser.domain.errors import Refused, SessionBrowserError, WriteFailed
+from session_browser.recorder.spool import Spool
 from session_browser.revert import marker
 from session_browser.revert.plan import Plan
 from session_browser.revert.recovery import close, recover_locked
@@ -41,6 +42,7 @@ def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
             remove_empty(workspace, plan.spare_folders)
     except OSError as error:
         raise WriteFailed(f"Could not start: {cause(error)}. Nothing was changed.") from error
+    Spool(archive.path).note_revert()
     return operation
 
 
@@ -55,7 +57,7 @@ def _record_intent(archive: Archive, plan: Plan, folders: list[str]) -> Operatio
     with archive.writing(durable=True):
         marker.create(archive, token)
         operation = Operation(
-            kind="revert" if plan.undoes is None else "undo",
+            kind=plan.verb.value,
             label=plan.subject,
             session_uid=plan.session_uid,
             workspace=plan.workspace,

@@ -73,15 +73,17 @@ class LaterWork:
     def _names(self, step: Step) -> list[str]:
         return list(dict.fromkeys((step.change.path, step.change.old_path, self.present_name(step))))
 
+    def _side(self, touches: list[FileEdit], own: list[int], time: int) -> list[FileEdit]:
+        """`own` are the indexes of the step's edits."""
+        return touches[own[-1] + 1 :] if own else [t for t in touches if (t.info.time or 0) >= time]
+
     def _after(self, step: Step, name: str) -> list[FileEdit]:
         if name not in self._touches:
             recorded = paths.absolute(name, self._session.workspace) if self._session else None
             self._touches[name] = file_edits.of_file(self._workspace.root / name, recorded)
         touches = self._touches[name]
         own = [index for index, touch in enumerate(touches) if touch.info.id in step.edit_ids]
-        later = (
-            touches[own[-1] + 1 :] if own else [t for t in touches if (t.info.time or 0) >= (step.time or 0)]
-        )
+        later = self._side(touches, own, step.time or 0)
         gone = {
             mark.edit_id for mark in journal.marks([touch.info.id for touch in later]) if not mark.partial
         }

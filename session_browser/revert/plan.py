@@ -1,4 +1,4 @@
-"""What a person asks to have taken back, and what that would do."""
+"""What a person asks to have taken back, put back or committed, and what that would do."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -57,6 +57,25 @@ def with_other_names(names: Iterable[str], changes: Iterable[Change]) -> set[str
     return found
 
 
+class Verb(StrEnum):
+    REVERT = "revert"
+    UNDO = "undo"
+    REAPPLY = "reapply"
+    STAGE = "stage"
+    COMMIT = "commit"
+
+    @property
+    def past(self) -> str:
+        return {"undo": "undid", "reapply": "reapplied", "stage": "staged", "commit": "committed"}.get(
+            self, "reverted"
+        )
+
+    @property
+    def is_for_git(self) -> bool:
+        """Such a plan changes the index or makes a commit, and no file."""
+        return self in (Verb.STAGE, Verb.COMMIT)
+
+
 class Choice(StrEnum):
     NOW = "now"
     EARLIER = "earlier"
@@ -95,6 +114,20 @@ class RevertRequest:
     decisions: Decisions = Decisions()
     of_session: bool = False  # the hunks are those of the session's diff, which leaves out reverted work
     selection: Selection | None = None  # in place of `hunks`
+    verb: Verb = Verb.REVERT
+
+
+@dataclass(frozen=True)
+class ProjectRequest:
+    """For changes that were seen in the project itself, whoever made them."""
+
+    workspace: str
+    changes: tuple[Change, ...]
+    name: str  # such as "1 hunk of app.py"
+    verb: Verb = Verb.REVERT
+    edit_ids: tuple[int, ...] = ()  # that are behind them
+    turn_ids: tuple[int, ...] = ()
+    decisions: Decisions = Decisions()
 
 
 @dataclass(frozen=True)
@@ -183,6 +216,9 @@ class Plan:
     spare_folders: list[str] = field(default_factory=list)  # to remove afterwards, if empty
     whole_turns: list[int] = field(default_factory=list)  # that have none of their own work left afterwards
     breakages: list[Breakage] = field(default_factory=list)  # also among the warnings
+    verb: Verb = Verb.REVERT
+    turn_ids: list[int] = field(default_factory=list)  # whose prompts describe it
+    head: str | None = None  # the commit that it was planned on, if it is for git
     session_title: str | None = None
     prompt: str | None = None  # of its first turn
     foreign: bool = False  # the folder may be the wrong one, so it is not remembered
@@ -206,7 +242,10 @@ class Plan:
         if all(file.others and file.outcome is Outcome.SKIPPED for file in self.files):
             return f"No change in {self.subject} is known to be the agent's, so there is nothing to write."
         if all(file.outcome is Outcome.UNCHANGED and not file.conflicts for file in self.files):
-            return f"Already {'reverted' if self.undoes is None else 'undone'}: there is nothing to write."
+            return (
+                f"Already {'undone' if self.verb is Verb.UNDO else self.verb.past}: there is nothing "
+                f"to write."
+            )
         return "With these choices there is nothing to write."
 
     @property
@@ -217,9 +256,12 @@ class Plan:
             or any(c.choice is Choice.NOW for c in f.conflicts)
             for f in self.files
         )
-        verb = "reverted" if self.undoes is None else "undid"
+        verb = self.verb.past
         return f"{f'Partly {verb}' if partly else verb.capitalize()} {self.subject}"
 
     @property
     def title(self) -> str:
-        return f"{'Revert' if self.undoes is None else 'Undo'} {self.subject}"
+        return f"{self.verb.capitalize()} {self.subject}"
+
+
+Request = RevertRequest | UndoRequest | ProjectRequest

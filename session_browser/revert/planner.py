@@ -43,7 +43,11 @@ class Later(Protocol):
 
 
 class Planner:
-    def __init__(self, workspace: Workspace, decisions: Decisions, later: Later) -> None:
+    def __init__(
+        self, workspace: Workspace, decisions: Decisions, later: Later, *, forward: bool = False
+    ) -> None:
+        """`forward` says that the steps are inverted, so that reversing them makes their changes."""
+        self._forward = forward
         self._workspace, self._decisions, self._later = workspace, decisions, later
         self._files: dict[str, FilePlan] = {}
         self._doubts: dict[str, dict[Doubt, None]] = defaultdict(dict)
@@ -251,7 +255,9 @@ class Planner:
         twins = sum((other.now, other.earlier) == sides for other in file.conflicts)
         name = hashlib.sha256(repr((file.path, step.edit_ids, sides, twins)).encode()).hexdigest()[:12]
         choice = self._decisions.choices.get(name, self._decisions.prefer)
-        file.conflicts.append(Conflict(name, line, *sides, label, choice))
+        file.conflicts.append(
+            Conflict(name, line, *sides, "As the turn wrote it" if self._forward else label, choice)
+        )
         if choice is None:
             self._block(file, Outcome.CONFLICT, reason)
         self._kept_some |= choice is Choice.NOW
@@ -270,13 +276,20 @@ class Planner:
         if file.outcome is Outcome.CONFLICT and file.culprits:
             file.reason = f"{file.reason}; see {', '.join(culprit.name for culprit in file.culprits[:3])}"
         if file.outcome is Outcome.SKIPPED:
-            self.warnings.append(f"{file.path} is left out and keeps its changes.")
+            self.warnings.append(f"{file.path} is left out{' and keeps its changes' * (not self._forward)}.")
         elif file.outcome is Outcome.UNCHANGED and file.now == file.then:
-            file.reason = "kept as it is now" if file.conflicts else "already as it was before"
+            file.reason = (
+                "kept as it is now"
+                if file.conflicts
+                else "already there"
+                if self._forward
+                else "already as it was before"
+            )
         elif file.outcome is Outcome.UNCHANGED:
             file.outcome = Outcome.RESTORED if file.now else Outcome.RECREATED
             file.outcome = file.outcome if file.then else Outcome.DELETED
-            self.warnings += warnings.about_file(file, self._doubts[file.path], self._workspace)
+            doubts = [each for each in self._doubts[file.path] if each is Doubt.POSITION or not self._forward]
+            self.warnings += warnings.about_file(file, doubts, self._workspace)
 
 
 def _has_lines(change: Change, current: FileState) -> bool:

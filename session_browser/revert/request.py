@@ -26,6 +26,7 @@ from session_browser.revert.plan import (
     Plan,
     RevertRequest,
     Step,
+    Verb,
     with_other_names,
 )
 from session_browser.revert.planner import Planner
@@ -58,9 +59,8 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
         chosen = [
             e for e in chosen if not e.not_its_own or (e in others and e.change.path in decisions.included)
         ]
-        extra = _entries_of_turns(also, session, workspace)
-        steps = _steps(chosen, request) + list(map(_step, extra))
-        steps.sort(key=lambda step: step.time or 0 if extra else 0)
+        extra = entries_of_turns(also, session, workspace)
+        steps = steps_of(chosen, request, extra)
         done = already_reverted(chosen + extra, workspace)
         due = [step for step in steps if not (step.edit_ids and done.issuperset(step.edit_ids))]
         later = LaterWork(
@@ -72,7 +72,7 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
         files += [
             FilePlan(path, reason="already as it was before", recorded_as={path}) for path in sorted(rest)
         ]
-        plan = Plan(_subject(request), str(workspace.root), session.uid, files, [], planner.marks)
+        plan = Plan(subject_of(request), str(workspace.root), session.uid, files, [], planner.marks)
         plan.prompt = messages.turn(session, request.turns[0]).title if len(request.turns) == 1 else None
         plan.session_title, plan.foreign = session.title, _is_foreign(session, workspace)
         if plan.foreign:
@@ -97,7 +97,7 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
     return plan
 
 
-def _entries_of_turns(turn_ids: list[int], session: Session, workspace: Workspace) -> list[Entry]:
+def entries_of_turns(turn_ids: list[int], session: Session, workspace: Workspace) -> list[Entry]:
     """Of any sessions, with paths as `session` spells them."""
     found = []
     for other, members in messages.by_session(turn_ids):
@@ -180,12 +180,22 @@ def _step(entry: Entry) -> Step:
     return Step(entry.change, entry.edit_ids, entry.time, committed=entry.committed)
 
 
+def steps_of(entries: list[Entry], request: RevertRequest, extra: list[Entry]) -> list[Step]:
+    """`extra` are the entries of further turns."""
+    steps = _steps(entries, request) + list(map(_step, extra))
+    return sorted(steps, key=lambda step: step.time or 0) if extra else steps
+
+
 def _steps(entries: list[Entry], request: RevertRequest) -> list[Step]:
     if (selection := request.selection) and entries:
         edit_ids = [edit_id for entry in entries for edit_id in entry.edit_ids]
         return [
             Step(
-                _only(selection.change, [*selection.hunks]), edit_ids, entries[0].time, True, selection.change
+                only_hunks(selection.change, [*selection.hunks]),
+                edit_ids,
+                entries[0].time,
+                True,
+                selection.change,
             )
         ]
     return _hunk_steps(entries, request.hunks) if request.hunks else list(map(_step, entries))
@@ -202,7 +212,7 @@ def _hunk_steps(entries: list[Entry], numbers: Sequence[int]) -> list[Step]:
         partial = len(chosen) < len(hunks) or net.change.kind is Kind.RENAME
         if chosen and (partial or any(entry.turn_id is None for entry in members)):
             edit_ids = [edit_id for entry in members for edit_id in entry.edit_ids]
-            change = _only(net.change, chosen) if partial else net.change
+            change = only_hunks(net.change, chosen) if partial else net.change
             steps.append(Step(change, edit_ids, members[0].time, partial, net.change))
         elif chosen:
             steps += map(_step, members)
@@ -211,7 +221,7 @@ def _hunk_steps(entries: list[Entry], numbers: Sequence[int]) -> list[Step]:
     return steps
 
 
-def _only(change: Change, hunks: list[Hunk]) -> Change:
+def only_hunks(change: Change, hunks: list[Hunk]) -> Change:
     """The change as if it had consisted of these hunks alone."""
     change = structs.replace(change, kind=Kind.EDIT, original_path=None)
     if not change.whole:
@@ -233,7 +243,7 @@ def _is_foreign(session: Session, workspace: Workspace) -> bool:
     )
 
 
-def _subject(request: RevertRequest) -> str:
+def subject_of(request: RevertRequest) -> str:
     numbers = sorted(set(request.turns))
     if len(numbers) == 1:
         subject = f"turn {numbers[0]}"
@@ -249,5 +259,5 @@ def _subject(request: RevertRequest) -> str:
     if request.selection:
         subject = f"{request.selection.name} of {subject}"
     if also := request.decisions.also:
-        subject += f" and {count(len(also), 'later turn')}"
+        subject += f" and {count(len(also), 'later turn' if request.verb is Verb.REVERT else 'earlier turn')}"
     return subject

@@ -11,6 +11,7 @@ from session_browser.revert.plan import (
     Plan,
     Step,
     UndoRequest,
+    Verb,
 )
 from session_browser.revert.planner import Planner
 from session_browser.store import journal, sessions
@@ -44,6 +45,7 @@ def plan_undo(archive: Archive, request: UndoRequest) -> Plan:
         files,
         planner.warnings,
         undoes=operation.id,
+        verb=Verb.UNDO,
         spare_folders=json.loads(operation.folders),
         session_title=session.title if session else None,
         already_undone=not operation.undone

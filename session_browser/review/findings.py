@@ -43,7 +43,7 @@ _TEST_FILE = re.compile(
 )
 # In Go, passing on an error of the set-up checks nothing.
 _ASSERTION = re.compile(
-    rb"\bassert|\bexpect\(|\brequire\.\w+\(|\bt\.(?:Error|Fatal)(?!.*\berr\)\s*$)|\.should\b|\braises\(|XCTAssert"
+    rb"\bassert|\bexpect\(|\brequire\.(?!NoError)\w+\(|\bt\.(?:Error|Fatal)(?!.*\berr\)\s*$)|\.should\b|\braises\(|XCTAssert"
 )
 _SKIP = re.compile(
     rb"mark\.(?:skip\b|xfail)|@unittest\.skip\b|\b(?:it|test|describe)\.(?:skip|only)\(|\bx(?:it|describe)\(|#\[ignore|@(?:Disabled|Ignore)\b|^\tt\.Skip"

@@ -15,6 +15,8 @@ class Filterable(Protocol):
     """What a filter reads: a `Session`, or a lighter copy of one."""
 
     @property
+    def id(self) -> int: ...
+    @property
     def agent(self) -> str: ...
     @property
     def agent_type(self) -> str | None: ...
@@ -40,6 +42,7 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
     workspace: str | None = None  # where the project was or is now, in any spelling
     user: str | None = None
     archived: bool | None = None
+    ids: frozenset[int] | None = None
 
     def predicate(self, *, follow_links: bool = True) -> Callable[[Filterable], bool]:
         """A test for one pass over the sessions. It reads the disk only to follow links."""
@@ -54,6 +57,8 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
 
         def matches(session: Filterable) -> bool:
             if agents and session.agent not in agents and session.agent_type not in agents:
+                return False
+            if self.ids is not None and session.id not in self.ids:
                 return False
             if self.user is not None and session.user != self.user:
                 return False

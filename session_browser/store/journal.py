@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from peewee import fn
+from peewee import Expression, fn
 
 from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.records import Relation
@@ -85,8 +85,8 @@ def pending() -> list[Operation]:
 
 
 def latest_revert() -> Operation | None:
-    """The newest revert that is still in force."""
-    reverts = Operation.select().where(Operation.kind == "revert", _IN_FORCE, ~Operation.purged)
+    """The newest revert or reapplication that is still in force."""
+    reverts = Operation.select().where(Operation.undoes_id.is_null(), _IN_FORCE, ~Operation.purged)
     found: Operation | None = reverts.order_by(Operation.id.desc()).first()
     return found
 
@@ -122,9 +122,22 @@ def marks(edit_ids: Collection[int]) -> list[Mark]:
     rows = (
         RevertMark.select(RevertMark.edit_id, RevertMark.operation_id, Operation.workspace, partial)
         .join(Operation, on=Operation.id == RevertMark.operation_id)
-        .where(_IN_FORCE, sql.is_in(RevertMark.edit_id, edit_ids))
+        .where(_IN_FORCE, sql.is_in(RevertMark.edit_id, edit_ids), _stands(RevertMark, "edit_id"))
     )
     return [Mark(*row) for row in sql.tuples(rows)]
+
+
+def _stands(table: type[RevertMark] | type[RevertedTurn], column: str) -> Expression:
+    """Whether a row is a revert's, and no later operation has reapplied all of that work."""
+    again, later = table.alias(), Operation.alias()
+    reapplied = (
+        again.select()
+        .join(later, on=later.id == again.operation_id)
+        .where(getattr(again, column) == getattr(table, column), later.id > Operation.id)
+        .where(later.kind == "reapply", later.state == OperationState.DONE, ~later.undone)
+    )
+    condition: Expression = (Operation.kind == "revert") & ~fn.EXISTS(reapplied)
+    return condition
 
 
 def prompts(operation_id: int) -> list[str]:
@@ -160,13 +173,19 @@ def reverted_turns(turn_ids: Collection[int]) -> set[int]:
     rows = RevertedTurn.select(RevertedTurn.turn_id).join(
         Operation, on=Operation.id == RevertedTurn.operation_id
     )
-    return set(rows.where(_IN_FORCE, sql.is_in(RevertedTurn.turn_id, turn_ids)).scalars())
+    return set(
+        rows.where(
+            _IN_FORCE, sql.is_in(RevertedTurn.turn_id, turn_ids), _stands(RevertedTurn, "turn_id")
+        ).scalars()
+    )
 
 
 def reverts_in_force(session_uid: str, also: Collection[int]) -> list[int]:
     """The ids of a session's reverts and of those in `also`, oldest first."""
     wanted = (Operation.session_uid == session_uid) | sql.is_in(Operation.id, also)
-    rows = Operation.select(Operation.id).where(_IN_FORCE, Operation.undoes_id.is_null(), wanted)
+    marked = RevertMark.select().where(RevertMark.operation_id == Operation.id)
+    stands = ~fn.EXISTS(marked) | fn.EXISTS(marked.where(_stands(RevertMark, "edit_id")))
+    rows = Operation.select(Operation.id).where(_IN_FORCE, Operation.kind == "revert", wanted, stands)
     return list(rows.order_by(Operation.id).scalars())
 
 

@@ -352,7 +352,7 @@ class Operation(BaseModel):
     """One entry of the revert journal. It outlives its session."""
 
     id = AutoIncrementField()
-    kind = TextField()  # revert or undo
+    kind = TextField()  # revert, reapply or undo
     state = TextField()  # an OperationState
     label = TextField()
     session_uid = TextField(null=True)
@@ -395,6 +395,18 @@ class RevertedTurn(BaseModel):
     id = AutoField()
     operation_id = IntegerField(constraints=_references("operation"))
     turn_id = IntegerField(constraints=_references("turn"))
+
+
+class ProjectMark(BaseModel):
+    """A file of a working tree's or a branch's diff that has been reviewed."""
+
+    folder = TextField()
+    path = TextField()
+    digest = TextField()  # of both sides, as they were seen
+
+    class Meta:
+        primary_key = CompositeKey("folder", "path", "digest")
+        without_rowid = True
 
 
 class ErasedText(BaseModel):

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 import msgspec
 
 from session_browser.domain.annotations import Comment, Fact, Marks
-from session_browser.domain.changes import Kind
+from session_browser.domain.changes import Change, Kind
 from session_browser.domain.errors import NotFound
+from session_browser.domain.text import valid
 from session_browser.store import facts, sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.edits import EditInfo, changes
-from session_browser.store.models import Edit, Turn
+from session_browser.store.models import Edit, FactValue, ProjectMark, Turn
 from session_browser.store.turn_summaries import Reverted, TurnSummary
 
 TurnFile = tuple[int, str]  # a turn's id and a path
@@ -83,6 +84,39 @@ def mark(session_id: int, edits: Collection[EditInfo], reviewed: bool) -> None:
         known: Marks = facts.get(session_id, Fact.REVIEWED, turn_id) or {}
         kept = {path: fingerprint for path, fingerprint in known.items() if path not in given}
         _put(session_id, turn_id, Fact.REVIEWED, kept | given if reviewed else kept)
+
+
+def project_marks(folder: str, changes: Collection[Change]) -> tuple[set[str], set[str]]:
+    """The paths that are marked as they are now, and those that have changed since."""
+    rows = set(
+        sql.tuples(
+            ProjectMark.select(ProjectMark.path, ProjectMark.digest).where(ProjectMark.folder == folder)
+        )
+    )
+    known = {path for path, _ in rows}
+    marked = {c.path for c in changes if c.path in known and (c.path, _project_digest(c)) in rows}
+    bases = {(path, digest[:16]) for path, digest in rows}
+    outdated = {c.path for c in changes if c.path in known and (c.path, _hash(c.before.data)) in bases}
+    return marked, outdated - marked
+
+
+def mark_in_project(folder: str, change: Change, reviewed: bool) -> None:
+    same = (ProjectMark.folder == folder) & (ProjectMark.path == valid(change.path))
+    ProjectMark.delete().where(same, ProjectMark.digest.startswith(_hash(change.before.data))).execute()
+    if reviewed:
+        ProjectMark.create(folder=folder, path=valid(change.path), digest=_project_digest(change))
+
+
+def _project_digest(change: Change) -> str:
+    return _hash(change.before.data) + _hash(change.after)
+
+
+def commented(session_ids: Collection[int] | None = None) -> list[tuple[int, int]]:
+    """The sessions and turns that have comments."""
+    rows = FactValue.select(FactValue.session_id, FactValue.turn_id).where(FactValue.name == Fact.COMMENTS)
+    return sql.tuples(
+        rows if session_ids is None else rows.where(sql.is_in(FactValue.session_id, session_ids))
+    )
 
 
 def put_comments(session_id: int, comments: Iterable[tuple[int, Comment]]) -> None:

@@ -12,7 +12,7 @@ from session_browser.domain import clock, paths
 from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
-from session_browser.store.models import TABLES, ArchiveCreation, ErasedText, RevertedTurn
+from session_browser.store.models import TABLES, ArchiveCreation, ErasedText, ProjectMark, RevertedTurn
 from session_browser.store.sessions import IS_BLANK
 
 if TYPE_CHECKING:
@@ -58,8 +58,19 @@ def _add_inbox(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _add_project_marks(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    migrator.database.create_tables([ProjectMark], safe=False)
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
-MIGRATIONS: tuple[Migration, ...] = (_add_reverted_turns, _add_erasing, _add_reading_details, _add_inbox)
+MIGRATIONS: tuple[Migration, ...] = (
+    _add_reverted_turns,
+    _add_erasing,
+    _add_reading_details,
+    _add_inbox,
+    _add_project_marks,
+)
 
 
 def latest_version(migrations: Sequence[Migration] = MIGRATIONS) -> int:

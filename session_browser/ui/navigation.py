@@ -1,6 +1,5 @@
 """Keeps the three panes on the same session and turn, and in step with the archive."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from session_browser.domain.annotations import State
 from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count
+from session_browser.domain.titles import is_assent
 from session_browser.search.hits import Hit
 from session_browser.search.query import Matcher
 from session_browser.store.edits import EditInfo
@@ -22,9 +22,6 @@ from session_browser.ui.timeline.pane import TimelinePane
 
 _MOST_PLACES, _LEAD = 100, 60
 _LIVE = (State.WORKING, State.WAITING, State.FAILED)  # what matters in these is at their end
-_ASSENT = re.compile(
-    r"(?i)(yes|yep|yeah|ok(ay)?|sure|no|go|do it|proceed|continue|sounds|let'?s|option|both|please do|\w)\b"
-)
 
 
 class Place(NamedTuple):
@@ -33,10 +30,6 @@ class Place(NamedTuple):
     extent: Extent
     row_key: int
     offset: int
-
-
-def _is_answer(prompt: str) -> bool:
-    return len(prompt) < 40 and _ASSENT.match(prompt) is not None
 
 
 class Navigation(QObject):
@@ -126,7 +119,7 @@ class Navigation(QObject):
             self._set(scope)
             turn = scope.turns[0] if scope.turns else None
             # A bare "yes" makes sense only after what it answers.
-            while number is None and turn and turn.number > 1 and _is_answer(turn.title or ""):
+            while number is None and turn and turn.number > 1 and is_assent(turn.title or ""):
                 turn = view.turns[turn.number - 2]
             if turn and (number is not None or turn.number > 1):
                 self._scroll_to(turn.id)
