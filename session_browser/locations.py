@@ -48,3 +48,11 @@ def resource(*parts: str) -> Path:
     package = Path(__file__).parent
     inside = package / "resources"
     return (inside if inside.is_dir() else package.parent / "resources").joinpath(*parts)
+
+
+def find_program(name: str) -> str | None:
+    """Never one from the current folder, where Windows also looks, and where an agent may have written."""
+    import shutil
+
+    found = shutil.which(os.path.expanduser(name))
+    return found if found and os.path.isabs(found) else None

@@ -53,9 +53,13 @@ class ConfiguredAgent:
     def __init__(self, *, startup: float = 60, silence: float = 900) -> None:
         self._startup = startup
         self._silence = silence
+        self.chosen: dict[str, list[str]] = {}  # by session, where the person has picked another agent
+
+    def command(self, session: str) -> list[str] | None:
+        return self.chosen.get(session) or agent_command()
 
     async def run(self, context: RunContext) -> None:
-        if (command := await asyncio.to_thread(agent_command)) is None:
+        if (command := await asyncio.to_thread(self.command, context.session.id)) is None:
             raise RunError(supervisor.NO_RUNNER)
         if not (folder := context.session.workspace):
             raise RunError("This session has no project folder for an agent to work in.")

@@ -1,7 +1,6 @@
 """Runs the user's own `git`, so that reading a repository takes no lock, fetches nothing and always ends."""
 
 import os
-import shutil
 import subprocess
 import threading
 import weakref
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from session_browser.domain.errors import WriteFailed
 from session_browser.domain.text import printable
+from session_browser.locations import find_program
 
 TIMEOUT_SECONDS = 20.0
 
@@ -49,9 +49,7 @@ def run(
 
 
 def _command_line(folder: str | Path, *arguments: str) -> list[str]:
-    program = shutil.which("git")
-    # Windows also looks in the current folder, which an agent may have written to.
-    if program is None or not os.path.isabs(program):
+    if (program := find_program("git")) is None:
         raise FileNotFoundError("git")
     return [program, "-C", os.fspath(folder), *_OPTIONS, *arguments]
 

@@ -56,14 +56,17 @@ class Fate:
 class Fates:
     """For one session, within one read transaction."""
 
-    def __init__(self, session: Session, workspace: Workspace | None = None) -> None:
+    def __init__(
+        self, session: Session, workspace: Workspace | None = None, names: Iterable[str] = ()
+    ) -> None:
+        """Git is asked about all of `names` at once."""
         if workspace is None:
             with suppress(WorkspaceMissing):
                 workspace = Workspace(session.folder)
         self._session, self._workspace, self._reader = session, workspace, BodyReader()
         self._versions = Versions(workspace, 0, (0, None), trusted=False)
         self._commits: dict[tuple[str, bool], list[FileCommit]] = {}
-        self._names: set[str] = set()
+        self._names = set(names)
         self._disk = cache(lambda name: Text(self._versions.on_disk(name).side))
         self._touches = cache(self._find_touches)
         self._hunks = cache(lambda info: hunks_of(edits.changes([info], self._reader)[0]))
@@ -94,6 +97,8 @@ class Fates:
 
     def of_change(self, change: Change, entries: Sequence[Entry]) -> list[Fate]:
         hunks = hunks_of(change)
+        if self._workspace is None:
+            return [Fate()] * max(1, len(hunks))
         later, name = self._later(change.path, entries)
         if paths.is_absolute(name) or not (disk := self._disk(name)).side.known:
             return [Fate()] * max(1, len(hunks))

@@ -1,4 +1,4 @@
-"""One way in for every request that changes a project or its repository: plan it, describe it, carry it out."""
+"""Plans, describes and carries out any request that changes a project or its repository."""
 
 from typing import NamedTuple
 

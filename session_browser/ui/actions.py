@@ -57,6 +57,19 @@ _MENUS = (
     ),
     Menu("&Session", [*_SESSION, LINE, "session delete"]),
     Menu("&Review", ["marks", LINE, "comments", LINE, "review move", LINE, "review view"]),
+    Menu(
+        "&Project",
+        [
+            "commit",
+            LINE,
+            "stage",
+            LINE,
+            "reapply",
+            LINE,
+            "branch",
+            Menu("Let an &Agent Read Reviews", ["mcp"]),
+        ],
+    ),
     Menu("&Help", ["help", LINE, "about"]),
 )
 _CONTEXT_MENUS: dict[str, Sequence[str | Menu]] = {
@@ -80,7 +93,8 @@ _CONTEXT_MENUS: dict[str, Sequence[str | Menu]] = {
     "diff": (
         *("mark_file", "mark_turn", "comments", "copy_comments", LINE),
         *("revert_turns", "rewind", "retry", "revert_file", "revert_hunk", "revert_lines", LINE),
-        *("copy_diff", "blame_file", "history"),
+        *("commit_turns", "stage_turns", "stage_file", "stage_hunk", "reapply", LINE),
+        *("copy_diff", "blame_file", "file_versions", "history"),
     ),
 }
 

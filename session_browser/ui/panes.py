@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QSplitter, QWidget
 
 from session_browser.ui.actions import Actions, action
 from session_browser.ui.panels.host import SidePane
+from session_browser.ui.scope import Extent
 
 _SIDE_BY_SIDE_WIDTH, _NARROW_TIMELINE, _RAIL = 1100, 340, 230
 
@@ -73,7 +74,12 @@ class Panes(QSplitter):
     def _share_room(self) -> None:
         changes = self._side.changes
         is_beside = self._panes[1].isVisible() and self._side.isVisible()
-        self._yield_room(is_beside and self._side.currentWidget() is changes and not changes.diff.files)
+        self._yield_room(
+            is_beside
+            and self._side.currentWidget() is changes
+            and not changes.diff.files
+            and not changes.segments.buttons[Extent.PROJECT].isChecked()
+        )
 
     def _yield_room(self, yields: bool) -> None:
         """With no diff to show, the pane keeps only the room for choosing another."""

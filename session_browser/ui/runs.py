@@ -6,20 +6,25 @@ import os
 import shlex
 from functools import partial
 
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
-from session_browser.agents import ConfiguredAgent, agent_command, set_agent_command
+from session_browser.agents import ConfiguredAgent, agent_command, programs, set_agent_command
+from session_browser.agents.programs import Way
 from session_browser.domain.errors import Invalid
-from session_browser.domain.text import one_line
+from session_browser.domain.text import listing, one_line, printable
 from session_browser.revert.plan import RevertRequest
 from session_browser.runs import RunHandle, Runs, Timing
 from session_browser.runs.permissions import Reply
-from session_browser.ui import dialogs
+from session_browser.store.models import Session
+from session_browser.ui import dialogs, widgets
 from session_browser.ui.actions import action
 from session_browser.ui.commands import Commands, Services, has_one_turn
+from session_browser.ui.diff.comments import as_prompt
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.scope import Scope
+from session_browser.ui.sessions.pane import resumed
 from session_browser.ui.timeline.prompt_box import PromptBox
+from session_browser.ui.wording import agent_name
 
 PORT = 39731
 
@@ -66,7 +71,8 @@ class RunCommands(Commands):
         super().__init__(services)
         self._box, self._flow = box, flow
         unlimited = Timing(run=None, permission=None)  # a person is not timed out
-        self.runs = Runs(self._store, ConfiguredAgent(), timing=unlimited, on_write=self._browser.feed.wake)
+        self._agent = ConfiguredAgent()
+        self.runs = Runs(self._store, self._agent, timing=unlimited, on_write=self._browser.feed.wake)
         self._session: str | None = None
         self._drafts: dict[str | None, str] = {}
         self._stopping: set[str] = set()
@@ -93,7 +99,7 @@ class RunCommands(Commands):
             asked = [
                 each for each in await self.runs.permissions.requests(session) if each.status == "pending"
             ]
-            command = await asyncio.to_thread(agent_command)
+            command = await asyncio.to_thread(self._agent.command, session)
             if session == self._session:
                 self._box.show_state(
                     one_line(" ".join(map(os.path.basename, command))) if command else None,
@@ -174,15 +180,93 @@ class RunCommands(Commands):
         if await self.runs.active(session.uid):
             raise Invalid("Stop this session’s run first: it could write over the revert.")
         entry = await self._store.qa.get(session.uid, turn.key)
+        text = (
+            "Next you see the revert of this turn and all after it. No file changes before you confirm that."
+        )
+        if (
+            asked := await self._ask_way(
+                session, f"Retry turn {turn.number}", text, entry.question or "" if entry else ""
+            )
+        ) is None:
+            return
         request = RevertRequest(session.uid, tuple(range(turn.number, session.turns + 1)))
         if (plan := await self._flow.run(request, then="retry")) is None:
             return
-        fork = await self._store.sessions.fork(session.uid, before_turn=turn.key)
-        if os.path.realpath(fork.workspace or "") != plan.workspace:
-            await self._store.sessions.attach(fork.id, plan.workspace, "retry")
-        self._drafts[fork.id] = entry.question or "" if entry else ""
-        self._navigation.open(fork.id)
+        way, prompt = asked
+        if way.in_terminal:
+            files = listing([file.path for file in plan.writes], 20)
+            prompt = (
+                f"I reverted your work from turn {turn.number} on, in {files}. Read those again, "
+                f"then: {prompt}"
+                if files
+                else prompt
+            )
+        await self._go_on(session, way, prompt, plan.workspace, turn.key)
+
+    @action(
+        "comments", "Send Comments to t&he Agent…", needs=lambda scope: bool(scope.view.review.open_comments)
+    )
+    async def _send_comments(self, scope: Scope) -> None:
+        session = resumed(scope.view) or scope.view.session
+        folder = await self._browser.project_folder(session)
+        if asked := await self._ask_way(
+            session, "Send comments", "The session goes on with this prompt.", as_prompt(scope.view)
+        ):
+            await self._go_on(session, *asked, folder, None)
+
+    async def _ask_way(self, session: Session, title: str, text: str, prompt: str) -> tuple[Way, str] | None:
+        """The session's own agent comes first."""
+        ways = await asyncio.to_thread(programs.own_ways, session)
+        if command := await asyncio.to_thread(self._agent.command, session.uid):
+            ways += [Way(command, False)] * (Way(command, False) not in ways)
+        if not ways:
+            missing = (
+                f"{agent_name(session)} was not found on your PATH, and no other agent is set up. Nothing "
+                f"was changed."
+            )
+            if await dialogs.ask(self._window, "No agent to go on with", missing, "Set an agent command…"):
+                await self._set_agent_command()
+                return (
+                    await self._ask_way(session, title, text, prompt)
+                    if await asyncio.to_thread(agent_command)
+                    else None
+                )
+            return None
+        choices, field = widgets.Choices("Agent"), QPlainTextEdit(printable(prompt))
+        for way in ways:
+            name = os.path.basename(way.words[0])
+            choices.addItem(
+                f"Resume in {agent_name(session)}, in a terminal"
+                if way.in_terminal
+                else f"In this window, with {one_line(name)}"
+            )
+        field.setAccessibleName("Prompt")
+        field.setTabChangesFocus(True)
+        if not await dialogs.ask_form(self._window, title, text, "Continue", choices, field):
+            return None
+        return ways[choices.currentIndex()], field.toPlainText()
+
+    async def _go_on(
+        self, session: Session, way: Way, prompt: str, folder: str, before_turn: str | None
+    ) -> None:
+        if way.in_terminal:
+            if await asyncio.to_thread(programs.open_terminal, session, folder, prompt):
+                self._status.say(f"Opened {agent_name(session)} in a terminal, with your prompt.")
+            else:
+                QApplication.clipboard().setText(prompt)
+                self._status.say(
+                    f"Opened {agent_name(session)} in a terminal. Your prompt is copied: paste it there."
+                )
+            return
+        uid = session.uid
+        if before_turn or not session.native:
+            fork = await self._store.sessions.fork(session.uid, before_turn=before_turn)
+            if os.path.realpath(fork.workspace or "") != folder:
+                await self._store.sessions.attach(fork.id, folder, "retry")
+            uid = fork.id
+        self._agent.chosen[uid] = way.words
+        self._navigation.open(uid)
         await self._navigation.arrived()
         await self._tasks.wait("run state")
-        self._navigation.follow_end()
-        self._box.field.setFocus()
+        self._box.put(prompt)
+        await self._send()

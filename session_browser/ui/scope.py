@@ -15,6 +15,7 @@ class Extent(IntEnum):
     TURNS = 1
     SESSION = 2
     NEW = 3  # what has not been reviewed
+    PROJECT = 4  # the working tree or the branch, as git sees it
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Scope:
 
     @property
     def shown_ids(self) -> frozenset[int]:
-        if self.extent is Extent.NEW:
+        if self.extent >= Extent.NEW:
             return frozenset(edit.turn_id for edit in self.edits)
         return (
             frozenset(turn.id for turn in self.view.turns) if self.extent is Extent.SESSION else self.turn_ids
@@ -53,12 +54,19 @@ class Scope:
 
     @property
     def name(self) -> str:
-        return {Extent.SESSION: "session", Extent.NEW: "what is new"}.get(self.extent, self.turns_name)
+        return {Extent.SESSION: "session", Extent.NEW: "what is new", Extent.PROJECT: "all"}.get(
+            self.extent, self.turns_name
+        )
 
     def with_extent(self, extent: Extent) -> "Scope":
         return replace(
             self, extent=extent, reviewed=frozenset(self.view.review.marked if extent is Extent.NEW else ())
         )
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether its diff may show any."""
+        return bool(self.extent is Extent.PROJECT or self.edits or self.commands)
 
     @property
     def is_last_turn(self) -> bool:
@@ -71,6 +79,8 @@ class Scope:
 
     @property
     def edits(self) -> list[EditInfo]:
+        if self.extent is Extent.PROJECT:
+            return []
         if self.extent is Extent.NEW:
             standing = (each for each in self.view.summaries.values() if each.reverted is not Reverted.WHOLLY)
             return [e for each in standing for e in each.edits if (e.turn_id, e.path) not in self.reviewed]

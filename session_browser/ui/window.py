@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -29,6 +29,7 @@ from session_browser.ui.imports import LIVE, Imports
 from session_browser.ui.navigation import Navigation
 from session_browser.ui.panels.host import PANELS, SidePane
 from session_browser.ui.panes import Panes
+from session_browser.ui.project_commands import ProjectCommands
 from session_browser.ui.revert.commands import RevertCommands
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.runs import RunCommands, ServerCommands
@@ -47,7 +48,15 @@ from session_browser.ui.welcome import Welcome
 _ACTION_OWNERS: tuple[type | Declaration, ...] = (
     *(DiffPane, TimelinePane, SidePane, Panes, GoingCommands),
     *PANELS,
-    *(SessionCommands, TurnCommands, ArchiveCommands, ExportCommands, RevertCommands, ReviewCommands),
+    *(
+        SessionCommands,
+        TurnCommands,
+        ArchiveCommands,
+        ExportCommands,
+        RevertCommands,
+        ReviewCommands,
+        ProjectCommands,
+    ),
     *(RunCommands, ServerCommands, SearchCommands, AppCommands),
 )
 
@@ -82,6 +91,7 @@ class MainWindow(QMainWindow):
             ExportCommands(services, self.sessions.model),
             RevertCommands(services, self.changes, self._flow),
             ReviewCommands(services, self.changes),
+            ProjectCommands(services, self.sessions),
             GoingCommands(services, self.sessions, self.conversation.timeline, self.side),
             AppCommands(services, self.sessions.model, self._panes, preferences),
             self._running,
@@ -112,6 +122,7 @@ class MainWindow(QMainWindow):
             commands.sample,
             commands.repair,
             *commands.choices["recorder"].values(),
+            *commands.choices["mcp"].values(),
         ):
             item.setEnabled(self._own_home)
         QShortcut(QKeySequence.StandardKey.Cancel, self, self._escape)
@@ -119,6 +130,8 @@ class MainWindow(QMainWindow):
         navigation.timeline_wanted.connect(self.splitter.leave_review)
         commands.search.triggered.connect(self.splitter.leave_review)
         navigation.scope_changed.connect(self._scope_changed)
+        self.changes.diff.turn_requested.connect(navigation.open)
+        self._flow.applied.connect(self._project_changed)
         self.changes.extent_chosen.connect(navigation.set_extent)
         self.conversation.timeline.menu_requested.connect(partial(self._popup, "turn"))
         self.conversation.timeline.inspection_requested.connect(self.side.inspect)
@@ -171,6 +184,17 @@ class MainWindow(QMainWindow):
             session=scope.view.session.uid if scope else "",
         )
         self.closed.set()
+
+    def changeEvent(self, event: QEvent) -> None:
+        # The person may have been to a terminal, and committed or checked out there.
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.navigation.scope:
+            self.browser.generation += 1
+            self._project_changed()
+        super().changeEvent(event)
+
+    def _project_changed(self) -> None:
+        self.changes.look_again()
+        self.conversation.model.figures_arrived.emit()  # laying the rows out anew asks for their figures
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_paths(event):
@@ -278,6 +302,10 @@ class MainWindow(QMainWindow):
     @action("extent", "Diff Si&nce My Last Review", "Ctrl+3")
     def _new_diff(self) -> None:
         self.navigation.set_extent(Extent.NEW)
+
+    @action("extent", "Working Tree or Bran&ch", "Ctrl+4")
+    def _project_diff(self) -> None:
+        self.navigation.set_extent(Extent.PROJECT)
 
     @action("list", "Mar&k All as Read")
     def _read_all(self) -> None:

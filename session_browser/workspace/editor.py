@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import threading
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from session_browser.diff.anchor import find
 from session_browser.diff.lines import split
 from session_browser.domain.annotations import Anchor
 from session_browser.domain.errors import Invalid, NotFound
+from session_browser.locations import find_program
 from session_browser.workspace.files import UnsafePath, Workspace, cause
 
 EDITOR = "editor_command"
@@ -69,7 +69,7 @@ def command() -> list[str]:
     if configured := settings.texts(EDITOR):
         return validate(configured)
     for words in map(shlex.split, PRESETS.values()):
-        if _program(words[0]):
+        if find_program(words[0]):
             return words
     raise NoEditor("No editor was found. Choose one in the settings.")
 
@@ -94,15 +94,9 @@ def open_at(folder: str | None, path: str, anchor: Anchor | None) -> tuple[int, 
     return line, exact
 
 
-def _program(name: str) -> str | None:
-    """Never one from the current folder, which may be a project that an agent wrote to."""
-    found = shutil.which(os.path.expanduser(name))
-    return found if found and os.path.isabs(found) else None
-
-
 def _start(words: list[str], file: Path, line: int) -> None:
     """`file` is absolute, so no editor can take it for an option."""
-    if (program := _program(words[0])) is None:
+    if (program := find_program(words[0])) is None:
         raise NoEditor(f"The editor {words[0]} was not found. Choose one in the settings.")
     if program.lower().endswith((".cmd", ".bat")) and _CMD_METACHARACTERS.search(str(file)):
         raise NoEditor(

@@ -17,9 +17,10 @@ from tests.revert.builders import Project
 def build(folder):
     """Each session edits four of 400 files. The last 45 are uncommitted, and 20 files are changed by hand."""
     project, chance = Project(folder / "project", Archive(folder / "archive.db")), random.Random(1)
+    writer = Writer(1)
     names = [f"package{number % 500}/module{number}.py" for number in range(50_000)]
     for number, name in enumerate(names):
-        project.write(name, "\n".join([*Writer(number).code(300 if number < 400 else 1), ""]).encode())
+        project.write(name, "\n".join([*writer.code(300 if number < 400 else 1), ""]).encode())
     project.commit()
 
     def edited(name):

@@ -41,9 +41,13 @@ async def test_the_shortcut_sheet_has_every_key_and_no_key_does_two_things(sampl
     every = list(commands(app.window.menuBar()))
     keys = Counter(key.toString() for each in every for key in each.action.shortcuts())
     assert [key for key, uses in keys.items() if key and uses > 1] == []
-    for menu in app.window.menuBar().findChildren(QMenu):
-        letters = [found[1].lower() for each in menu.actions() if (found := re.search(r"&(\w)", each.text()))]
-        assert len(letters) == len(set(letters)), menu.title()
+    letters = Counter(
+        (menu.title(), found[1].lower())
+        for menu in app.window.menuBar().findChildren(QMenu)
+        for each in menu.actions()
+        if (found := re.search(r"&(\w)", each.text()))
+    )
+    assert [letter for letter, uses in letters.items() if uses > 1] == []
 
     await app.keys("F1")
     shown = texts(dialog := await app.dialog())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from session_browser.agents import agent_command, set_agent_command
 from session_browser.runs import Runs
@@ -94,9 +94,9 @@ async def test_permission_is_asked_in_line_and_a_plain_no_adds_no_rule(launch, s
     assert project.tree() == {}
 
 
-@pytest.mark.parametrize(("turn", "files"), [(3, 2), (1, 3)])
+@pytest.mark.parametrize("turn", [3, 1])
 async def test_revert_and_retry_goes_back_forks_and_offers_the_old_prompt(
-    launch, home, store, tmp_path, turn, files
+    launch, home, store, tmp_path, turn
 ):
     install("claude-code-basic", home)
     set_agent_command(AGENT)
@@ -109,18 +109,21 @@ async def test_revert_and_retry_goes_back_forks_and_offers_the_old_prompt(
     await store.sessions.attach(uid, str(folder))
 
     app.choose("Session", "Revert and Retry from This Turn…")
+    dialog = await app.dialog()
+    field = dialog.findChild(QPlainTextEdit)
+    assert field.toPlainText() == asked[turn - 1]
+    field.setPlainText("recall")
+    await press(dialog, "Continue")
     await apply(await app.dialog(Preview))
-    await until(lambda: app.window.conversation.box.field.toPlainText() == asked[turn - 1])
+    await until(lambda: app.window.navigation.scope.view.session.native)
     assert tree(folder) == tree(states / str(turn - 1))
     fork = app.window.navigation.scope.view.session
-    assert (fork.turns, fork.workspace) == (turn - 1, str(folder))
-
-    await send(app, "recall")
+    assert fork.workspace == str(folder)
     await until(lambda: app.window.navigation.scope.view.session.turns == turn)
     await until(
         lambda: (
             find_button(app.window.conversation.box, "Send")
-            and app.window.navigation.scope.view.session.messages > fork.messages + 1
+            and app.window.navigation.scope.view.entries[-1].kind == "text"
         )
     )
     given = (await store.qa.latest(fork.uid, 1))[0].answer

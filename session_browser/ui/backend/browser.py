@@ -11,17 +11,20 @@ from session_browser.api.engine import Engine, Feed
 from session_browser.api.erasing import erase_text
 from session_browser.api.store import Store
 from session_browser.domain.annotations import Comment
+from session_browser.domain.errors import NotFound
 from session_browser.export.formats import export_to_file
+from session_browser.history.authors import Author
 from session_browser.history.blame import Blame, blame
+from session_browser.history.file_versions import FileVersion, versions_of
+from session_browser.history.status import Fate
 from session_browser.ingest.discovery import Survey, survey
 from session_browser.markup.code import lexer_for_path
 from session_browser.recorder import install
-from session_browser.revert.apply import apply_plan
 from session_browser.revert.note import note_for_agent
-from session_browser.revert.plan import Plan, RevertRequest, UndoRequest
+from session_browser.revert.plan import Plan, Request
 from session_browser.revert.recovery import recover
-from session_browser.revert.request import plan_revert
-from session_browser.revert.undo import plan_undo
+from session_browser.review import plans
+from session_browser.review.changes import turns_behind
 from session_browser.search.hits import Hit, search_words
 from session_browser.search.query import Query
 from session_browser.search.scan import messages_with
@@ -30,6 +33,7 @@ from session_browser.store.archive import Archive
 from session_browser.store.edits import EditInfo
 from session_browser.store.models import Message, Operation, Session
 from session_browser.ui.backend import views
+from session_browser.ui.backend.project import ProjectDiff, project_diff
 from session_browser.ui.backend.views import SessionView
 from session_browser.ui.backend.workers import ImportProcess, scan_archive
 from session_browser.usage.totals import Report, SessionUsage, report, session_usage
@@ -49,10 +53,16 @@ class ReviewWriter:
         await self._write(view, lambda: review.mark(view.session.id, edits, reviewed))
 
     async def put_comments(self, view: SessionView, comments: Comments) -> None:
-        await self._write(view, lambda: review.put_comments(view.session.id, comments))
+        await self._write(view, lambda: _in_each_session(review.put_comments, comments))
 
     async def delete_comments(self, view: SessionView, comments: Comments) -> None:
-        await self._write(view, lambda: review.delete_comments(view.session.id, comments))
+        await self._write(view, lambda: _in_each_session(review.delete_comments, comments))
+
+    async def mark_in_project(self, project: ProjectDiff, files: Collection[int], reviewed: bool) -> None:
+        await self._engine.write(lambda: project.mark(files, reviewed))
+
+    async def refresh_project(self, project: ProjectDiff) -> None:
+        await self._engine.read(project.read_review)
 
     async def refresh(self, view: SessionView) -> None:
         view.review = await self._engine.read(lambda: review.of(view.session.id, view.summaries))
@@ -66,6 +76,14 @@ class ReviewWriter:
         view.review = await self._engine.write(job)
 
 
+def _in_each_session(write: Callable[[int, Comments], None], comments: Comments) -> None:
+    if not (owners := messages.by_session({turn_id for turn_id, _ in comments})) and comments:
+        raise NotFound("That turn has been deleted.")
+    for session, turn_ids in owners:
+        write(session.id, [each for each in comments if each[0] in turn_ids])
+        feed.announce(session.uid)
+
+
 class Browser:
     def __init__(self, path: Path) -> None:
         self.store = Store(path)
@@ -74,6 +92,7 @@ class Browser:
         self.is_read_only = self._engine.archive.is_read_only
         self.feed = Feed(self._engine)
         self.review = ReviewWriter(self._engine)
+        self.generation = 0  # raised when a project may have changed without the archive doing so
 
     async def close(self) -> None:
         await self._engine.close()
@@ -165,6 +184,21 @@ class Browser:
     async def commit_diff(self, session: Session, name: str) -> list[views.FileDiff]:
         return await self._engine.work(lambda _: views.commit_diff(session, name))
 
+    async def label_fates(self, session: Session, files: Sequence[views.FileDiff]) -> Fate:
+        return await self._engine.read(lambda: views.label_fates(session, files), long=True)
+
+    async def project_diff(self, session: Session, base: str | None) -> ProjectDiff:
+        return await self._engine.work(lambda _: project_diff(session.folder, base))
+
+    async def label_authors(self, project: ProjectDiff) -> None:
+        await self._engine.read(project.label_authors, long=True)
+
+    async def turns_behind(self, name: str, folder: str | None) -> list[Author]:
+        return await self._engine.read(lambda: turns_behind(name, folder), long=True)
+
+    async def file_versions(self, folder: str, name: str) -> list[FileVersion]:
+        return await self._engine.read(lambda: versions_of(Workspace(folder), name), long=True)
+
     async def edit_diff(self, edit: EditInfo) -> views.DiffView:
         return await self._engine.read(lambda: views.edit_diff(edit), long=True)
 
@@ -190,25 +224,25 @@ class Browser:
         """An import of these paths and URLs, or with none of the user's own places."""
         return ImportProcess(self.path, paths, key, restore)
 
-    async def plan(self, request: RevertRequest | UndoRequest) -> tuple[Plan, list[views.FileDiff]]:
+    async def plan(self, request: Request) -> tuple[Plan, list[views.FileDiff]]:
         """The plan, and what it would change on disk."""
 
         def job(archive: Archive) -> tuple[Plan, list[views.FileDiff]]:
-            plan = (
-                plan_undo(archive, request)
-                if isinstance(request, UndoRequest)
-                else plan_revert(archive, request)
-            )
+            plan = plans.plan(archive, request)
             changing = (file.replacement.as_change() for file in plan.files if file.now != file.then)
             return plan, views.separate_diffs(changing)
 
         return await self._engine.work(job)
 
-    async def apply(self, plan: Plan) -> Operation | None:
+    async def apply(self, plan: Plan, message: str = "") -> plans.Done:
         try:
-            return await self._engine.operate(lambda archive: apply_plan(archive, plan))
+            return await self._engine.operate(lambda archive: plans.carry_out(archive, plan, message))
         finally:
+            self.generation += 1
             self.feed.wake()
+
+    async def draft_message(self, plan: Plan) -> str:
+        return await self._engine.work(lambda archive: plans.draft_message(archive, plan))
 
     async def history(self) -> list[views.HistoryEntry]:
         return await self._engine.read(views.history)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -23,8 +24,11 @@ from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
 from session_browser.domain.paths import is_absolute, relative
+from session_browser.domain.text import listing
 from session_browser.git.repository import Repository
+from session_browser.history import entries as history_entries
 from session_browser.history.shown import shown_changes
+from session_browser.history.status import Fate, Fates, Status
 from session_browser.ingest import checks
 from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.revert import warnings
@@ -183,6 +187,14 @@ def message_page(ids: Collection[int]) -> list[Message]:
     return loaded
 
 
+class HunkLabel(NamedTuple):
+    """What a hunk's bar says of its authors or its fate."""
+
+    text: str
+    tone: str = "muted"
+    turn: tuple[str, int] | None = None  # that a click opens
+
+
 @dataclass
 class FileDiff:
     change: Change
@@ -192,6 +204,8 @@ class FileDiff:
     removed: int
     first_hunk: int  # its number within the diff of this path alone
     reverted: dict[int, int] = field(default_factory=dict)  # by hunk: the revert that took it back
+    made_of: Sequence[history_entries.Entry] = ()  # that it is the net change of
+    labels: dict[int, list[HunkLabel]] = field(default_factory=dict)  # by hunk; filled in once it is on show
 
 
 @dataclass
@@ -222,7 +236,9 @@ def net_diff(
     shown = shown_changes(session, turn_ids)
     entries = [entry for entry in shown.entries if (entry.turn_id, entry.change.path) not in without]
     changes = [entry.shown for entry in entries]
-    files = file_diffs(net_changes(changes))
+    files = file_diffs(nets := net_changes(changes))
+    for file, net in zip(files, nets, strict=True):
+        file.made_of = [entries[index] for index in net.members]
     firsts = first_hunks([(file.change.path, len(file.hunks)) for file in files], changes)
     for file, first in zip(files, firsts, strict=True):
         file.first_hunk = first
@@ -259,6 +275,38 @@ class TurnFigures(NamedTuple):
     files: int
     added: int
     removed: int
+    fate: Fate
+
+
+def label_fates(session: Session, files: Sequence[FileDiff]) -> Fate:
+    """Gives the fate of them all."""
+    found = []
+    with closing(Fates(session, names=[file.change.path for file in files])) as fates:
+        for file in (file for file in files if file.made_of):
+            found += (own := fates.of_change(file.change, file.made_of))
+            file.labels.update(
+                {
+                    at: [fate_label(fate)]
+                    for at, fate in enumerate(own)
+                    if fate.status not in (None, Status.REVERTED)
+                }
+            )
+    return Fate.of(found)
+
+
+def fate_label(fate: Fate) -> HunkLabel:
+    if Status.LOST in fate.parts or fate.status is Status.LOST:
+        return HunkLabel("Lost" if fate.status is Status.LOST else "Partly lost", "removed")
+    if fate.commits:
+        partly = Status.UNCOMMITTED in fate.parts
+        return HunkLabel(
+            f"{'Partly committed' if partly else 'Committed'} "
+            f"{listing([each[:7] for each in fate.commits], 2)}",
+            "added",
+        )
+    if fate.status is Status.REPLACED and (by := fate.replaced_by):
+        return HunkLabel(f"Replaced by turn {by.turn.number}", "accent", (by.session.uid, by.turn.number))
+    return HunkLabel("Uncommitted" if Status.UNCOMMITTED in fate.parts else (fate.status or "").capitalize())
 
 
 def turn_figures(view: SessionView, turn_id: int) -> TurnFigures:
@@ -266,7 +314,10 @@ def turn_figures(view: SessionView, turn_id: int) -> TurnFigures:
     files = net_diff(view.session, [turn_id]).files if made or view.commands.get(turn_id) else []
     counts = sum(file.added for file in files), sum(file.removed for file in files)
     return TurnFigures(
-        glance(view.session, turn_id, made), len({file.change.path for file in files}), *counts
+        glance(view.session, turn_id, made),
+        len({file.change.path for file in files}),
+        *counts,
+        label_fates(view.session, files),
     )
 
 

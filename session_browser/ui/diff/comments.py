@@ -9,6 +9,7 @@ from session_browser.diff.anchor import anchor_at, find
 from session_browser.domain.annotations import Anchor, Comment
 from session_browser.domain.text import one_line, printable
 from session_browser.store.edits import EditInfo
+from session_browser.ui.backend.project import ProjectDiff
 from session_browser.ui.backend.views import FileDiff, SessionView
 from session_browser.ui.diff.rows import (
     NO_HUNK,
@@ -138,6 +139,18 @@ def place_comments(
             placed.append(PlacedComment(comment, best.file, best.position))
         elif shown >= {first, last}:
             placed.append(PlacedComment(comment, indexes[0], None))
+    return placed
+
+
+def place_in_project(project: ProjectDiff, comments: Iterable[tuple[int, Comment]]) -> list[PlacedComment]:
+    """A resolved comment whose line has gone is of no more interest."""
+    indexes, placed = {file.change.path: at for at, file in enumerate(project.files)}, []
+    for _, comment in comments:
+        if (at := indexes.get(project.paths.get(comment.id, comment.path))) is not None:
+            best = max(_candidates(at, project.files[at], comment), default=None)
+            placed += [PlacedComment(comment, at, best and best.position)] * bool(
+                best or not comment.resolved
+            )
     return placed
 
 

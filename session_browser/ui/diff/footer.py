@@ -5,8 +5,12 @@ from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from session_browser.domain.text import count
+from session_browser.history.status import Fate, Status
+from session_browser.store.review import Review
 from session_browser.store.turn_summaries import Reverted
 from session_browser.ui.actions import Actions
+from session_browser.ui.backend.project import ProjectDiff
+from session_browser.ui.backend.views import fate_label
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.widgets import ElidedLabel, IconButton, Label, button, row
 
@@ -37,31 +41,44 @@ class Footer(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.totals.setVisible(self.width() >= _ROOM_FOR_TOTALS)
 
-    def show_scope(self, scope: Scope | None, is_reviewed: bool) -> None:
+    def show_scope(
+        self, scope: Scope | None, is_reviewed: bool, project: ProjectDiff | None, fate: Fate
+    ) -> None:
         actions = self._actions
         self.revert.setText(actions.revert_turns.text().replace("&", "").capitalize())
         self.revert.setEnabled(actions.revert_turns.isEnabled())
         self.mark.setText(_MARKS[scope.reverted] if scope and scope.extent <= Extent.TURNS else "")
         self.mark.setVisible(bool(self.mark.text()))
-        review = scope.view.review if scope else None
-        self._meter.setVisible(bool(review and review.files))
-        self._meter.setRange(0, review.files if review else 1)
-        self._meter.setValue(review.reviewed_files if review else 0)
-        self.progress.setText(
-            f"{review.reviewed_files:,} of {review.files:,} reviewed" if review and review.files else ""
+        if Status.LOST in fate.parts:
+            self.mark.setText(fate_label(fate).text)
+            self.mark.show()
+        review = scope.view.review if scope else Review()
+        done, total = (
+            (len(project.reviewed), len(project.files)) if project else (review.reviewed_files, review.files)
         )
-        text, self._next = self._next_step(scope, is_reviewed) if scope else ("", None)
+        self._meter.setVisible(bool(total))
+        self._meter.setRange(0, total or 1)
+        self._meter.setValue(done)
+        self.progress.setText(f"{done:,} of {total:,} reviewed" * bool(total))
+        text, self._next = self._next_step(scope, is_reviewed, project, fate) if scope else ("", None)
         self.step.setText(text)
         self.step.setVisible(self._next is not None)
         keys = self._next.shortcut().toString() if self._next else ""
         self.step.setToolTip(keys)
 
-    def _next_step(self, scope: Scope, is_reviewed: bool) -> tuple[str, QAction | None]:
+    def _next_step(
+        self, scope: Scope, is_reviewed: bool, project: ProjectDiff | None, fate: Fate
+    ) -> tuple[str, QAction | None]:
         actions, review = self._actions, scope.view.review
-        if scope.edits and not is_reviewed and not (self.mark.text() and scope.reverted is Reverted.WHOLLY):
-            return "Mark reviewed", actions.mark_turn
-        if review.reviewed_files < review.files:
+        if Status.LOST in fate.parts:
+            return "Reapply…", actions.reapply
+        is_reverted = scope.extent <= Extent.TURNS and scope.reverted is Reverted.WHOLLY
+        if (scope.edits or project) and not (is_reviewed or is_reverted):
+            return "Mark all reviewed" if project else "Mark reviewed", actions.mark_turn
+        if review.reviewed_files < review.files and not project:
             return "Review next", actions.next_unreviewed
         if review.open_comments:
-            return f"Copy {count(len(review.open_comments), 'comment')}", actions.copy_comments
+            return f"Send {count(len(review.open_comments), 'comment')}…", actions.send_comments
+        if (project and project.files) or Status.UNCOMMITTED in fate.parts:
+            return "Commit…", actions.commit_turns
         return "", None

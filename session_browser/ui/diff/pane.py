@@ -1,24 +1,33 @@
 """The right pane: what the chosen edit, turns or session changed, and the way to take it back."""
 
 import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QSplitter, QStackedWidget
 
+from session_browser.domain.errors import NotFound
 from session_browser.domain.text import count, one_line
+from session_browser.history.status import Fate
+from session_browser.store.models import Session
 from session_browser.ui.actions import Actions, action
 from session_browser.ui.backend.browser import Browser
-from session_browser.ui.backend.views import DiffView
+from session_browser.ui.backend.project import ProjectDiff
+from session_browser.ui.backend.views import DiffView, FileDiff
 from session_browser.ui.diff.files import ROW_HEIGHT, FileList
 from session_browser.ui.diff.footer import Footer
 from session_browser.ui.diff.review import ReviewDiff
 from session_browser.ui.diff.rows import Layout, has_context, without_whitespace
 from session_browser.ui.scope import Extent, Scope
 from session_browser.ui.search.bar import FindBar
-from session_browser.ui.tasks import Tasks
+from session_browser.ui.tasks import Tasks, Work
 from session_browser.ui.widgets import (
     HEADER_HEIGHT,
+    Choices,
     ElidedLabel,
     IconButton,
     IconLabel,
@@ -30,6 +39,9 @@ from session_browser.ui.widgets import (
     row,
 )
 
+LABELS, _WATCH = "hunk labels", "background project"  # the tasks' names
+_LABEL_PAUSE, _WATCH_SECONDS = 0.05, 1.0
+_UNCOMMITTED = "Uncommitted changes"
 _REVIEW_HEADER = 42
 _LISTED_ROWS, _FILTERED_FROM, _TREE_WIDTH = 5.5, 9, 230
 
@@ -37,6 +49,7 @@ _LISTED_ROWS, _FILTERED_FROM, _TREE_WIDTH = 5.5, 9, 230
 class DiffPane(QFrame):
     extent_chosen = Signal(int)
     loaded = Signal()
+    labelled = Signal()
 
     def __init__(self, browser: Browser, tasks: Tasks, actions: Actions) -> None:
         super().__init__()
@@ -46,10 +59,20 @@ class DiffPane(QFrame):
         self._has_parts = False
         self._scope: Scope | None = None
         self._positions: dict[object, tuple[int, int]] = {}  # of the diffs that have been left
-        self._reviewing = self._resized = False
+        self._reviewing = self._resized = self._sessions_changed = False
+        self._labelling: Callable[[], Work] | None = None
+        self._disk_changed = asyncio.Event()
         self.diff, self.files, self.footer = ReviewDiff(), FileList(), Footer(actions)
-        self.segments, self.placeholder = Segments("This edit", "Turn", "Session", "New"), Placeholder()
+        self.segments, self.placeholder = (
+            Segments("This edit", "Turn", "Session", "New", "Working tree"),
+            Placeholder(),
+        )
         self.segments.buttons[Extent.NEW].setToolTip("Since my last review")
+        self.project: ProjectDiff | None = None  # while it is on show
+        self.fate = Fate()  # of a session's diff, once known
+        self.base = Choices("Compare with")
+        self.base.activated.connect(self._reload)
+        self._bases = panel("header", row(self.base, margins=(12, 5, 12, 5)))
         self.find_bar = FindBar("Find in this diff")
         self.filter = QLineEdit(placeholderText="Filter files", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter files")
@@ -67,7 +90,9 @@ class DiffPane(QFrame):
         self.notes = Label(tone="muted", size=12, wrap=True)
         self._notes = panel("header", row(IconLabel("info", "muted"), self.notes, margins=(16, 6, 12, 6)))
         self.setLayout(
-            column(self._header(), self._notes, self.find_bar, self._stack, self.footer, spacing=0)
+            column(
+                self._header(), self._bases, self._notes, self.find_bar, self._stack, self.footer, spacing=0
+            )
         )
         self.filter.textChanged.connect(self.files.set_filter)
         self.filter.returnPressed.connect(self.files.choose_first)
@@ -110,7 +135,7 @@ class DiffPane(QFrame):
         self.diff.sync_scroll()
 
     def set_narrow(self, narrow: bool) -> None:
-        for each in (self._tools, self.footer):
+        for each in (self._tools, self.footer, self.segments.buttons[Extent.PROJECT]):
             each.setVisible(not narrow)
 
     def _fit_files(self) -> None:
@@ -143,11 +168,13 @@ class DiffPane(QFrame):
 
     def _reload(self) -> None:
         if self._scope is not None:
-            self._tasks.latest("diff", self._load(self._scope, same_place=self._has_parts))
+            self._tasks.latest(
+                "diff", self._load(self._scope, same_place=self._has_parts or self.project is not None)
+            )
 
     def show_scope(self, scope: Scope | None) -> None:
         self._scope = scope
-        edit_button, turn_button, _, new_button = self.segments.buttons
+        edit_button, turn_button, _, new_button, project_button = self.segments.buttons
         new_button.setVisible(
             scope is not None and (bool(scope.view.review.marked) or scope.extent is Extent.NEW)
         )
@@ -156,16 +183,19 @@ class DiffPane(QFrame):
         )
         self.title.setText(one_line(turn or scope.view.session.title, 200) if scope else "")
         self.segments.setEnabled(scope is not None)
+        project_button.setVisible(bool(scope and scope.view.session.folder) and self._tools.isVisibleTo(self))
+        self._bases.setVisible(scope is not None and scope.extent is Extent.PROJECT)
         edit_button.setVisible(scope is not None and scope.edit is not None)
         turn_button.setText(scope.turns_name.capitalize() if scope else "Turn")
         self.segments.buttons[scope.extent if scope else Extent.TURNS].setChecked(True)
         if scope is None:
             self._tasks.cancel("diff")
+            self.project = None
             self._shown = ()
             self._display(DiffView(), "", "")
             return
         place = (
-            scope.view.session.id,
+            scope.view.session.folder if scope.extent is Extent.PROJECT else scope.view.session.id,
             scope.extent,
             scope.edit if scope.extent is Extent.EDIT else scope.numbers,
             scope.reviewed,
@@ -173,7 +203,7 @@ class DiffPane(QFrame):
         # A session that grows elsewhere must not disturb the diff being read.
         # Commands change files too, and the session's diff leaves out what is reverted.
         state = (scope.edits, scope.commands, scope.view.reverts)
-        wanted = (place, state, scope.view.session.messages if not self.diff.files else 0)
+        wanted = (place, state, scope.view.session.messages if not (self.diff.files or self.project) else 0)
         if wanted[:2] != self._shown[:2] or (not self.diff.files and wanted != self._shown):
             if self._has_parts:
                 self._positions[self._shown[0]] = self.diff.top_row, self.diff.top_offset
@@ -183,6 +213,12 @@ class DiffPane(QFrame):
 
     async def _load(self, scope: Scope, same_place: bool) -> None:
         self._offer_parts(False)
+        self._tasks.cancel(LABELS)
+        self._tasks.cancel(_WATCH)
+        self.project, self.fate = None, Fate()
+        if scope.extent is Extent.PROJECT:
+            await self._load_project(scope, same_place)
+            return
         if not same_place and len(scope.edits) > 200:
             self._display(
                 DiffView(), "Comparing…", f"Folding {count(len(scope.edits), 'edit')} into one diff."
@@ -192,12 +228,7 @@ class DiffPane(QFrame):
         else:
             turn_ids = None if scope.extent is Extent.SESSION else scope.shown_ids
             view = await self._browser.net_diff(scope.view.session, turn_ids, scope.reviewed)
-        if self._actions.ignore_whitespace.isChecked():
-            view.files = await asyncio.to_thread(without_whitespace, view.files)
-        layout = Layout(view.files, self.diff.split)
-        await asyncio.to_thread(layout.rows)
-        if not same_place:
-            self.diff.forget_folds()
+        files, layout = view.files, await self._lay_out(view, same_place)
         subject = "this session" if scope.extent is Extent.SESSION else scope.turns_name
         title = f"No net change in {subject}" if view.edits else f"No edits recorded in {subject}"
         hint = (
@@ -209,9 +240,90 @@ class DiffPane(QFrame):
         if scope.extent is Extent.NEW:
             title, hint = "Nothing new since your last review", ""
         self._display(view, title, hint if scope.view.session.edits else "", same_place, layout)
+        self._labelling = partial(self._label_fates, scope, files)
+        self._tasks.latest(LABELS, self._labelling())
         if not same_place and (position := self._positions.get(self._shown[0])):
             await self._tasks.wait("comments")  # which also folds files
             self.diff.scroll_to(*position)
+
+    async def _lay_out(self, view: DiffView, same_place: bool) -> Layout:
+        if self._actions.ignore_whitespace.isChecked():
+            view.files = await asyncio.to_thread(without_whitespace, view.files)
+        layout = Layout(view.files, self.diff.split)
+        await asyncio.to_thread(layout.rows)
+        if not same_place:
+            self.diff.forget_folds()
+        return layout
+
+    async def _label_fates(self, scope: Scope, files: list[FileDiff]) -> None:
+        await asyncio.sleep(_LABEL_PAUSE)  # a diff that is only stepped past costs no git
+        self.fate = await self._browser.label_fates(scope.view.session, files)
+        self.diff.viewport().update()
+        self.labelled.emit()
+
+    def look_again(self) -> None:
+        """The project may have changed."""
+        if self.project is not None:
+            self._disk_changed.set()
+        elif self._labelling and self._has_parts:
+            self._tasks.latest(LABELS, self._labelling())
+
+    async def _load_project(self, scope: Scope, same_place: bool) -> None:
+        session = scope.view.session
+        if not same_place:
+            self.base.offer([(_UNCOMMITTED, None)])
+            self._display(DiffView(), "Comparing…", "")
+        try:
+            project = await self._browser.project_diff(session, self.base.currentData())
+        except NotFound as error:
+            self._display(DiffView(), "No working tree to show", str(error))
+            return
+        await self._show_project(project, same_place)
+        self._tasks.latest(_WATCH, self._watch(session))
+
+    async def _show_project(self, project: ProjectDiff, same_place: bool) -> None:
+        await self._browser.review.refresh_project(project)
+        layout = await self._lay_out(view := DiffView(project.files), same_place)
+        self.project, self.diff.revertible = project, True
+        branch = one_line(project.changes.branch or "HEAD", 40)
+        self.base.offer(
+            [
+                (_UNCOMMITTED, None),
+                *((f"{branch} against {one_line(name, 60)}", name) for name in project.bases),
+            ]
+        )
+        self._display(view, "Nothing has changed", "", same_place, layout)
+        self._tasks.latest(LABELS, self._label_authors(project))
+
+    async def _label_authors(self, project: ProjectDiff) -> None:
+        await self._browser.label_authors(project)
+        self.diff.viewport().update()
+        self.labelled.emit()
+
+    async def _watch(self, session: Session) -> None:
+        """Asks git again and again, since a watch on every folder of a large project would pass the system's
+        limit.
+        """
+        pause = _WATCH_SECONDS
+        while (shown := self.project) is not None and self._scope is not None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._disk_changed.wait(), pause)
+            self._disk_changed.clear()
+            if self.isVisible() and not (self.window().isMinimized() or self.diff.field.isVisible()):
+                begun = time.monotonic()
+                project = await self._browser.project_diff(session, self.base.currentData())
+                pause = max(_WATCH_SECONDS, 8 * (time.monotonic() - begun))
+                if not project.is_same(shown):
+                    await self._show_project(project, same_place=True)
+                elif self._sessions_changed and not self._tasks.is_running(
+                    LABELS
+                ):  # a transcript trails its edit
+                    self._sessions_changed = False
+                    await self._browser.review.refresh_project(shown)
+                    self._tasks.latest(LABELS, self._label_authors(shown))
+
+    def archive_changed(self) -> None:
+        self._sessions_changed = True
 
     def _display(
         self, view: DiffView, title: str, hint: str, keep_place: bool = False, layout: Layout | None = None
@@ -251,10 +363,14 @@ class DiffPane(QFrame):
             actions.open_editor,
             actions.go_to_edit,
             actions.fold_file,
+            actions.file_versions,
+            actions.stage_file,
+            actions.commit_file,
         ):
             item.setEnabled(available)
         actions.revert_hunk.setEnabled(at is not None and self.diff.can_revert(at))
-        actions.revert_lines.setEnabled(at is not None and self.diff.can_revert(at))
+        for item in (actions.revert_lines, actions.stage_hunk, actions.commit_hunk):
+            item.setEnabled(actions.revert_hunk.isEnabled())
         actions.undo_hunk.setEnabled(at is not None and bool(self.diff.reverted_by(at)))
         actions.resolve_comment.setEnabled(at is not None and at.comment is not None)
         actions.toggle_context.setEnabled(at is not None and has_context(self.diff.files[at.file]))

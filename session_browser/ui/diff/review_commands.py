@@ -1,6 +1,7 @@
 """The Review menu: marking files and turns, writing comments, and opening the editor."""
 
 import asyncio
+import os
 import uuid
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,12 +10,14 @@ from functools import partial
 from msgspec import structs
 from PySide6.QtWidgets import QApplication, QWidget
 
+from session_browser.domain import paths
 from session_browser.domain.annotations import Comment
 from session_browser.domain.text import count
 from session_browser.store.edits import EditInfo
 from session_browser.ui import dialogs
 from session_browser.ui.actions import action, any_session
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.backend.project import ProjectDiff
 from session_browser.ui.commands import Commands, Services
 from session_browser.ui.diff.comments import (
     anchor_of,
@@ -22,11 +25,11 @@ from session_browser.ui.diff.comments import (
     edits_by_file,
     latest_name,
     place_comments,
+    place_in_project,
     surviving_line,
 )
 from session_browser.ui.diff.files import is_generated
-from session_browser.ui.diff.pane import DiffPane
-from session_browser.ui.diff.review import ReviewDiff
+from session_browser.ui.diff.pane import LABELS, DiffPane
 from session_browser.ui.diff.rows import MAX_COLUMNS, Line, Row, line_text
 from session_browser.ui.diff.view import DiffWidget
 from session_browser.ui.scope import Extent, Scope
@@ -40,14 +43,17 @@ _QUOTED_LINES = 60
 WRITING = "background comment"  # the task's name
 
 
-async def open_in_editor(window: QWidget, status: Status, diff: DiffWidget, scope: Scope) -> None:
+async def open_in_editor(
+    window: QWidget, status: Status, diff: DiffWidget, root: str | None, scope: Scope
+) -> None:
+    """`root` is given for a diff of the project itself."""
     if (at := diff.current_row) is None:
         return
     file, found = diff.files[diff.rows[at].file], surviving_line(diff.rows, at)
-    path = latest_name(file, scope)
+    path = file.change.path if root else latest_name(file, scope)
 
     def start() -> tuple[int, bool]:
-        return editor.open_at(scope.view.session.folder, path, found and anchor_of(file, *found))
+        return editor.open_at(root or scope.view.session.folder, path, found and anchor_of(file, *found))
 
     while True:
         try:
@@ -67,15 +73,17 @@ class CommentEditor:
         browser: Browser,
         tasks: Tasks,
         status: Status,
-        diff: ReviewDiff,
+        pane: DiffPane,
         changed: Callable[[Scope], Awaitable[None]],
     ) -> None:
         self._window, self._review, self._tasks = window, browser.review, tasks
-        self._status, self._diff, self._changed = status, diff, changed
+        self._status, self._pane, self._diff, self._changed = status, pane, pane.diff, changed
         self.draft: list[Placed] = []  # the new one that is being written
 
     async def write(self, scope: Scope) -> None:
         """A new comment on the cursor's line, or a new text for the comment that it is on."""
+        if self._pane.project:
+            await self._tasks.wait(LABELS)
         if (placed := self._current(scope) or self._draft(scope)) is None:
             return
         turn_id, comment = placed
@@ -126,7 +134,14 @@ class CommentEditor:
 
     def _current(self, scope: Scope) -> Placed | None:
         wanted = row.comment if (row := self._diff.current) else None
-        return next((each for each in scope.view.review.comments if wanted and each[1].id == wanted.id), None)
+        return next(
+            (
+                each
+                for each in (self._pane.project or scope.view.review).comments
+                if wanted and each[1].id == wanted.id
+            ),
+            None,
+        )
 
     def _draft(self, scope: Scope) -> Placed | None:
         if not (lines := self._chosen_lines()):
@@ -134,12 +149,29 @@ class CommentEditor:
         row, line = lines[-1]
         file = self._diff.files[row.file]
         touched = {edit.turn_id for edit in edits_by_file([file], scope.edits)[file.change.path]}
-        turns = [turn for turn in scope.view.turns if turn.id in touched] or scope.turns
+        turns, path, name = (
+            [turn for turn in scope.view.turns if turn.id in touched] or scope.turns,
+            file.change.path,
+            uuid.uuid4().hex,
+        )
+        if project := self._pane.project:  # it goes to whoever wrote the hunk, else to the open session
+            authors = (
+                project.changes.files[row.file].authors(row.hunk) or project.changes.files[row.file].authors()
+            )
+            session, turns = (
+                (authors[-1].session, [authors[-1].turn])
+                if authors
+                else (scope.view.session, scope.view.turns[-1:])
+            )
+            project.paths[name] = path
+            path = paths.relative(
+                (project.changes.root / path).as_posix(), os.path.realpath(session.folder or "")
+            )
+        if not turns:
+            return None
         quote = tuple(line_text(each.raw)[:MAX_COLUMNS] for _, each in lines)
         anchor = anchor_of(file, row.hunk, line)
-        return turns[-1].id, Comment(
-            uuid.uuid4().hex, turns[0].key, file.change.path, line.new is None, anchor, quote, ""
-        )
+        return turns[-1].id, Comment(name, turns[0].key, path, line.new is None, anchor, quote, "")
 
     def _chosen_lines(self) -> list[tuple[Row, Line]]:
         """The selected lines if the cursor is among them, as far as they are unbroken; else its own."""
@@ -170,7 +202,7 @@ class ReviewCommands(Commands):
         super().__init__(services)
         actions, self._pane, self._diff = self._actions, pane, pane.diff
         self._comments = CommentEditor(
-            self._window, self._browser, self._tasks, self._status, pane.diff, self._changed
+            self._window, self._browser, self._tasks, self._status, pane, self._changed
         )
         self._diff.mark_requested.connect(lambda file: self._on_diff(partial(self._toggle_file_mark, file)))
         self._diff.comment_requested.connect(actions.comment.trigger)
@@ -178,7 +210,8 @@ class ReviewCommands(Commands):
         self._diff.resolve_requested.connect(actions.resolve_comment.trigger)
         self._diff.editor_requested.connect(actions.open_editor.trigger)
         self._diff.file_reached.connect(self._name_file_command)
-        pane.loaded.connect(self._decorate)
+        pane.loaded.connect(self.update)
+        pane.labelled.connect(self.update)
 
     @action("marks", "&Mark File as Reviewed", "Ctrl+M", repeats=False)  # never mark what was not seen
     def _mark_file(self) -> None:
@@ -224,6 +257,12 @@ class ReviewCommands(Commands):
     async def _find_edit(self, scope: Scope) -> None:
         if (row := self._diff.current) is None:
             return
+        if project := self._pane.project:
+            for session, turn in project.changes.files[row.file].authors(row.hunk if row.hunk >= 0 else None)[
+                -1:
+            ]:
+                self._navigation.open(session.uid, turn.number)
+            return
         file, line = self._diff.files[row.file], self._diff.line_of(row)
         raw = line.raw if line else None
         if raw and raw[:1] == b" ":  # an unchanged line was written before, if by this session at all
@@ -241,7 +280,8 @@ class ReviewCommands(Commands):
 
     @action("review view", "Open in &Editor", "Ctrl+G", repeats=False)
     def _open_editor(self) -> None:
-        self._on_diff(partial(open_in_editor, self._window, self._status, self._diff), "editor")
+        root = str(project.changes.root) if (project := self._pane.project) else None
+        self._on_diff(partial(open_in_editor, self._window, self._status, self._diff, root), "editor")
 
     def _on_diff(self, command: Callable[[Scope], Awaitable[object]], name: str = "manage") -> None:
         """Only ever on the diff that is in sight."""
@@ -254,12 +294,25 @@ class ReviewCommands(Commands):
 
     def update(self) -> None:
         scope = self._navigation.scope
-        done = scope is not None and _is_done(scope, scope.edits)
+        project = self._pane.project
+        done = (
+            len(project.reviewed) == len(project.files)
+            if project
+            else scope is not None and _is_done(scope, scope.edits)
+        )
         whole = scope is not None and scope.extent is Extent.SESSION
-        name = "Session" if whole else "Turns" if scope and len(scope.shown_ids) > 1 else "Turn"
+        name = (
+            "All"
+            if project
+            else "Session"
+            if whole
+            else "Turns"
+            if scope and len(scope.shown_ids) > 1
+            else "Turn"
+        )
         self._actions.mark_turn.setText(f"Mar&k {name} as {'Not ' * done}Reviewed")
         self._actions.update(scope)
-        self._pane.footer.show_scope(scope, done)
+        self._pane.footer.show_scope(scope, done, project, self._pane.fate)
         self._decorate()
 
     async def _changed(self, scope: Scope) -> None:
@@ -268,6 +321,8 @@ class ReviewCommands(Commands):
         now = self._navigation.scope
         if now is not None and now.view is not scope.view and now.view.session.id == scope.view.session.id:
             await self._browser.review.refresh(now.view)
+        if project := self._pane.project:
+            await self._browser.review.refresh_project(project)
         self.update()
         self._navigation.repaint()
         self._browser.feed.wake()
@@ -283,6 +338,8 @@ class ReviewCommands(Commands):
         self._diff.outdated = {
             path for path, own in edits.items() if any((e.turn_id, e.path) in review.outdated for e in own)
         }
+        if project := self._pane.project:
+            self._diff.reviewed, self._diff.outdated = project.reviewed, project.outdated
         self._pane.files.show_reviewed(self._diff.reviewed)
         self._diff.viewport().update()
         self._name_file_command()
@@ -291,8 +348,10 @@ class ReviewCommands(Commands):
     async def _place_comments(self) -> None:
         if (scope := self._pane.loaded_scope) is None:
             return
-        files, comments = self._diff.files, scope.view.review.comments + self._comments.draft
-        pins = await asyncio.to_thread(place_comments, scope, files, comments) if comments else []
+        files, project = self._diff.files, self._pane.project
+        comments = (project or scope.view.review).comments + self._comments.draft
+        place = partial(place_in_project, project) if project else partial(place_comments, scope, files)
+        pins = await asyncio.to_thread(place, comments) if comments else []
         if files is self._diff.files:
             self._diff.show_comments(pins)
             still_open = Counter(pin.file for pin in pins if not pin.comment.resolved)
@@ -314,6 +373,9 @@ class ReviewCommands(Commands):
             await self._toggle_file_mark(row.file, scope, move_on=True)
 
     async def _toggle_file_mark(self, file: int, scope: Scope, move_on: bool = False) -> None:
+        if project := self._pane.project:
+            await self._mark_in_project(scope, project, [file], move_on)
+            return
         by_path = edits_by_file(self._diff.files, scope.edits)
         edits = by_path.pop(self._diff.files[file].change.path)
         reviewed = not _is_done(scope, edits)
@@ -329,7 +391,20 @@ class ReviewCommands(Commands):
         repeats=False,
     )
     async def _mark_turn(self, scope: Scope) -> None:
-        await self._mark(scope, scope.edits, not _is_done(scope, scope.edits), move_on=True)
+        if project := self._pane.project:
+            await self._mark_in_project(scope, project, range(len(project.files)), move_on=False)
+        else:
+            await self._mark(scope, scope.edits, not _is_done(scope, scope.edits), move_on=True)
+
+    async def _mark_in_project(
+        self, scope: Scope, project: ProjectDiff, files: Sequence[int], move_on: bool
+    ) -> None:
+        await self._tasks.wait(LABELS)
+        reviewed = not all(project.files[at].change.path in project.reviewed for at in files)
+        await self._browser.review.mark_in_project(project, files, reviewed)
+        await self._changed(scope)
+        if reviewed and move_on:
+            self._show_unreviewed(files[-1] + 1)
 
     async def _mark(self, scope: Scope, edits: list[EditInfo], reviewed: bool, move_on: bool) -> None:
         await self._browser.review.mark(scope.view, edits, reviewed)

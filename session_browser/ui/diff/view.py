@@ -1,7 +1,7 @@
 """The diff widget: paints the rows, and handles the cursor, the selection, the mouse and the keyboard."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication
 
 from session_browser.domain.changes import Change
 from session_browser.domain.text import one_line
-from session_browser.ui.backend.views import FileDiff
+from session_browser.ui.backend.views import FileDiff, HunkLabel
 from session_browser.ui.diff import code
 from session_browser.ui.diff.code import CodeCell, Highlighter
 from session_browser.ui.diff.rows import (
@@ -55,6 +55,7 @@ _WRAPPED = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextWordWrap
 _END = 2**30  # past the end of any line
 _REVERT_BUTTON_WIDTH = 104
 _SHOW_ALL_WIDTH = 72
+_MOST_LABELS = 4
 _SKIPPED_BY_CURSOR = (RowKind.FILE, RowKind.HUNK)
 
 ClickHandler = Callable[[], object]
@@ -97,6 +98,7 @@ class DiffWidget(VirtualView):
     file_reached = Signal(int)
     hunk_revert_requested = Signal()
     undo_requested = Signal(int)  # of an operation
+    turn_requested = Signal(str, int)
     menu_requested = Signal(QPoint)
 
     def __init__(self) -> None:
@@ -347,6 +349,20 @@ class DiffWidget(VirtualView):
             strip.text("Revert hunk", colour, font(11), gap=4, right=True)
             strip.icon("revert", colour, size=12, right=True)
         strip.text(item.note, c.muted, font(11))
+        for label, box in self._labels(item, rect):
+            Strip(painter, box).text(
+                label.text, getattr(c, label.tone), font(11, bold=label.tone == "removed")
+            )
+
+    def _labels(self, item: Row, rect: QRect) -> Iterator[tuple[HunkLabel, QRect]]:
+        """They share the room between the hunk's title and its button."""
+        labels = self.files[item.file].labels.get(item.hunk, [])[:_MOST_LABELS]
+        left = 30 + width_of(item.note, font(11))
+        for at, label in enumerate(labels):
+            room = (rect.width() - _REVERT_BUTTON_WIDTH - left) // (len(labels) - at) - 12
+            width = max(0, min(room, width_of(label.text, font(11, bold=True)) + 2))
+            yield label, QRect(left, rect.top(), width, rect.height())
+            left += width + 12
 
     # The cursor and the selection
 
@@ -500,6 +516,9 @@ class DiffWidget(VirtualView):
             and from_right < _SHOW_ALL_WIDTH
         ):
             return partial(self.undo_requested.emit, operation)
+        for label, box in self._labels(item, rect) if item.kind is RowKind.HUNK else ():
+            if label.turn and box.contains(point):
+                return partial(self.turn_requested.emit, *label.turn)
         if item.kind is RowKind.GAP:
             size = MAX_CONTEXT // 2 if from_right < _SHOW_ALL_WIDTH else CONTEXT_STEP
             return partial(self.expand, row, size)

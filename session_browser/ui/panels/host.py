@@ -24,6 +24,7 @@ from session_browser.ui.panels.inspector import Inspector
 from session_browser.ui.panels.memory import MemoryPanel, ModelView
 from session_browser.ui.panels.sources import SourcesPanel
 from session_browser.ui.panels.usage import UsagePanel
+from session_browser.ui.panels.versions import VersionsPanel
 from session_browser.ui.revert.flow import RevertFlow
 from session_browser.ui.tasks import Tasks
 
@@ -64,6 +65,8 @@ class SidePane(QStackedWidget):
         self.changes, self.blame = DiffPane(browser, tasks, actions), BlamePanel(browser, tasks)
         self.addWidget(self.changes)
         self._add_panel(self.blame)
+        self.versions = VersionsPanel(browser, tasks, flow)
+        self._add_panel(self.versions)
         self.panels: dict[str, Panel] = {}
         for item, create in PANELS.items():
             panel = self.panels[item.name] = create(_Needs(browser, tasks, actions, flow))
@@ -94,6 +97,15 @@ class SidePane(QStackedWidget):
     def _blame_other_file(self) -> None:
         self._tasks.once("locate", self._blame_chosen())
 
+    @action("blame", "&Versions of This File", "Ctrl+Alt+V")
+    def _file_versions(self) -> None:
+        self._tasks.once("locate", self._show_versions())
+
+    async def _show_versions(self) -> None:
+        if found := await self._current_file():
+            self.versions.show_file(*found[:2])
+            self.show_panel(self.versions)
+
     def show_diff(self) -> None:
         self.setCurrentWidget(self.changes)
 
@@ -106,6 +118,7 @@ class SidePane(QStackedWidget):
         self._scope_changed()
 
     def archive_changed(self) -> None:
+        self.changes.archive_changed()
         if isinstance(shown := self.currentWidget(), Panel):
             shown.refresh()
 
@@ -146,19 +159,26 @@ class SidePane(QStackedWidget):
         self.changes.diff.setFocus()
 
     async def _blame_current(self) -> None:
+        if found := await self._current_file():
+            self._blame(Path(paths.absolute(found[1], found[0])), found[2])
+
+    async def _current_file(self) -> tuple[str, str, Anchor | None] | None:
+        """Its project's folder, its present name, and the cursor's line."""
         scope, row = self._navigation.scope, self.changes.diff.current
         if scope is None or row is None:
-            return
+            return None
         diff, session = self.changes.diff, scope.view.session
         file, line = diff.files[row.file], surviving_line(diff.rows, diff.current_row or 0)
-        path = latest_name(file, scope)
+        anchor = line and anchor_of(file, *line)
+        if project := self.changes.project:
+            return str(project.changes.root), file.change.path, anchor
         try:
             folder = await self._browser.project_folder(session)
         except WorkspaceMissing as error:
             if (chosen := await self._flow.ask_for_folder(error)) is None:
-                return
+                return None
             await self._browser.relocate(session, folder := chosen)
-        self._blame(Path(paths.absolute(path, folder)), line and anchor_of(file, *line))
+        return folder, latest_name(file, scope), anchor
 
     async def _blame_chosen(self) -> None:
         if chosen := await dialogs.choose_paths(self, "Choose a file to trace"):

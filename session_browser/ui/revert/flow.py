@@ -1,12 +1,14 @@
-"""The story of a revert or an undo: plan, ask, apply, report."""
+"""The steps of a revert, an undo or a commit: plan, ask, apply, report."""
 
 from dataclasses import replace
 
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from session_browser.domain.errors import Refused, WorkspaceMissing, WriteFailed
 from session_browser.domain.text import count
-from session_browser.revert.plan import Decisions, Plan, RevertRequest, UndoRequest
+from session_browser.revert.plan import Decisions, Plan, Request, UndoRequest, Verb
+from session_browser.review.plans import Done
 from session_browser.store.models import Operation
 from session_browser.ui import dialogs
 from session_browser.ui.backend.browser import Browser
@@ -15,11 +17,12 @@ from session_browser.ui.status import Offer, Status
 from session_browser.ui.tasks import Tasks
 from session_browser.workspace.swap import Stale
 
-Request = RevertRequest | UndoRequest
 
+class RevertFlow(QObject):
+    applied = Signal()
 
-class RevertFlow:
     def __init__(self, window: QWidget, browser: Browser, tasks: Tasks, status: Status) -> None:
+        super().__init__(window)
         self._window, self._browser, self._tasks, self._status = window, browser, tasks, status
 
     def start(self, request: Request, *, ask: bool = True) -> None:
@@ -28,7 +31,7 @@ class RevertFlow:
 
     async def run(self, request: Request, *, ask: bool = True, then: str = "") -> Plan | None:
         """Gives the plan once the files are as it says. `then` names what the caller goes on to do."""
-        remark = ""
+        remark, self._message = "", ""
         while located := await self._plan(request):
             request, planned = located
             plan = planned[0]
@@ -37,12 +40,19 @@ class RevertFlow:
                     return None
                 request, plan = confirmed
             try:
-                self._report(plan, await self._browser.apply(plan))
+                if plan.verb is Verb.COMMIT and plan.writes:
+                    self._status.say("Committing… Your hooks may take a while.")
+                self._report(plan, await self._browser.apply(plan, self._message))
+                self.applied.emit()
             except Stale as error:
                 ask, remark = True, f"{error.path} changed while you were looking. This is a new plan."
                 continue
             except (WriteFailed, Refused) as error:
-                await dialogs.show_message(self._window, f"{plan.title} failed", str(error))
+                self._status.say("")
+                text, _, output = str(error).partition("\n\n")
+                await dialogs.show_message(self._window, f"{plan.title} failed", text, output)
+                if output and plan.verb is Verb.COMMIT:  # with the message that was typed
+                    continue
                 return None
             return plan
         return None
@@ -82,16 +92,21 @@ class RevertFlow:
         async def replan(decisions: Decisions) -> Planned:
             return await self._browser.plan(replace(request, decisions=decisions))
 
+        if planned[0].verb is Verb.COMMIT and not self._message:
+            self._message = await self._browser.draft_message(planned[0])
         with dialogs.disposing(
             Preview(self._window, self._tasks, planned, request.decisions, replan, remark, then)
         ) as preview:
+            preview.message.setPlainText(self._message)
             if not await dialogs.accepted(preview):
                 return None
+            self._message = preview.message.toPlainText().strip()
             return replace(request, decisions=preview.decisions), preview.plan
 
-    def _report(self, plan: Plan, operation: Operation | None) -> None:
-        if operation is None:
-            self._status.say(plan.why_nothing)
+    def _report(self, plan: Plan, done: Done) -> None:
+        if (operation := done.operation) is None:
+            made = f"{plan.outcome} as {done.commit[:7]}." if done.commit else f"{plan.outcome}."
+            self._status.say(made if done.applied else plan.why_nothing)
             return
         text = f"{plan.outcome} ({count(len(plan.writes), 'file')})"
         self._status.say(

@@ -115,7 +115,11 @@ class MergeView(QFrame):
         self.with_base.setVisible(conflict.base is not None)
         self._base.setVisible(conflict.base is not None and self.with_base.isChecked())
         self._picks[Choice.EARLIER].setText(
-            "Delete the file" if conflict.earlier is None else "Use the earlier text"
+            "Delete the file"
+            if conflict.earlier is None
+            else "Use the earlier text"
+            if conflict.earlier_label == "Earlier"
+            else "Use this text"
         )
         for choice, pick in self._picks.items():
             pick.setChecked(conflict.choice is choice)

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QFrame,
     QHBoxLayout,
+    QPlainTextEdit,
     QScrollArea,
     QSizePolicy,
     QStackedWidget,
@@ -20,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from session_browser.domain.text import count, one_line, printable
-from session_browser.revert.plan import Culprit, Decisions, FilePlan, Outcome, Plan
+from session_browser.revert.plan import Culprit, Decisions, FilePlan, Outcome, Plan, Verb
 from session_browser.ui.backend.views import FileDiff
 from session_browser.ui.diff.files import FileList
 from session_browser.ui.diff.view import DiffWidget
@@ -52,9 +53,7 @@ def needs_card(file: FilePlan) -> bool:
 
 
 class FileCard(QFrame):
-    def __init__(
-        self, file: FilePlan, decisions: Decisions, decide: Callable[[Decisions], None], undoing: bool
-    ):
+    def __init__(self, file: FilePlan, decisions: Decisions, decide: Callable[[Decisions], None], verb: Verb):
         super().__init__()
         self.setObjectName("card")
         self._decisions, self._decide = decisions, decide
@@ -66,9 +65,9 @@ class FileCard(QFrame):
         )
         mark.setFixedHeight(16)
         heading = row(mark, ElidedLabel(one_line(file.path, 300), bold=True), None)
-        for culprit in () if undoing or not file.outcome.blocks else file.culprits[:2]:
+        for culprit in () if verb is Verb.UNDO or not file.outcome.blocks else file.culprits[:2]:
             also = replace(decisions, also=(*decisions.also, culprit.turn_id))
-            heading.addWidget(too := button(f"Revert {culprit.name} too", self._chooser(also)))
+            heading.addWidget(too := button(f"{verb.capitalize()} {culprit.name} too", self._chooser(also)))
             too.setToolTip(tip(culprit.prompt or ""))
         if OUTSIDE in (file.reason or ""):
             heading.addWidget(
@@ -76,7 +75,9 @@ class FileCard(QFrame):
             )
         names = decisions.skipped - file.recorded_as if skipped else decisions.skipped | file.recorded_as
         toggled = self._chooser(replace(decisions, skipped=frozenset(names)))
-        if not skipped or decisions.skipped:  # a link is skipped whatever the person chooses
+        if (
+            not skipped or decisions.skipped & file.recorded_as
+        ):  # a link is skipped whatever the person chooses
             heading.addWidget(button("Include this file" if skipped else "Skip this file", toggled))
         layout = column(heading, margins=(14, 10, 12, 12), spacing=6)
         reason = file.reason if file.outcome.blocks or skipped else "every conflict is resolved"
@@ -169,13 +170,18 @@ class Preview(QDialog):
         self._pages.addWidget(self.merge)
         self._pages.addWidget(panel("frame", column(self._files_panel, self.diff, spacing=0)))
         self._tabs.chosen.connect(self._pages.setCurrentIndex)
-        self._prompt = ElidedLabel()
+        self._prompt, self.message = ElidedLabel(), QPlainTextEdit()
+        self.message.setAccessibleName("Commit message")
+        self.message.setPlaceholderText("Commit message")
+        self.message.setTabChangesFocus(True)
+        self.message.setFixedHeight(92)
         QShortcut(QKeySequence("Ctrl+Return"), self, self.confirm.click)
         self.confirm.setToolTip("Ctrl+Enter")
         layout = column(
             column(self.heading, self._prompt, self._where, spacing=2),
             self._notes,
             column(row(self._caption, None, self._tabs), self._pages, spacing=6),
+            self.message,
             row(self.summary, None, self._start_over, self.cancel, self.confirm),
             margins=(22, 18, 22, 16),
             spacing=12,
@@ -210,7 +216,11 @@ class Preview(QDialog):
         self.setWindowTitle(printable(plan.title))
         self.heading.setText(plan.title)
         origin = f"From “{one_line(plan.session_title, 60)}”, in" if plan.session_title else "In"
-        self._where.setText(f"{origin} {plan.workspace}. You can undo this.")
+        self._where.setText(
+            f"{origin} {plan.workspace}. "
+            f"{'No file changes.' if plan.verb.is_for_git else 'You can undo this.'}"
+        )
+        self.message.setVisible(plan.verb is Verb.COMMIT)
         self._show_notes(plan)
         self._prompt.setText(f"“{one_line(plan.prompt or '', 200)}”")
         self._prompt.setVisible(bool(plan.prompt))
@@ -224,18 +234,20 @@ class Preview(QDialog):
         self._files_panel.setVisible(len(diffs) > 1)
         self.diff.show_files(diffs)
         self._caption.setText(
-            "What will change on disk"
+            (f"What will be {plan.verb.past}" if plan.verb.is_for_git else "What will change on disk")
             if diffs
-            else "Nothing would change on disk yet"
+            else "Nothing would change yet"
             if plan.blocked
             else plan.why_nothing
         )
-        deleted = [file.path for file in plan.files if file.outcome is Outcome.DELETED]
+        deleted = [
+            file.path for file in plan.files if file.outcome is Outcome.DELETED and not plan.verb.is_for_git
+        ]
         if plan.blocked:
             self.summary.setText(f"Nothing is written until you resolve {count(len(plan.blocked), 'file')}.")
         else:
             self.summary.setText(
-                f"Changes {count(len(plan.writes), 'file')}"
+                f"{'Covers' if plan.verb.is_for_git else 'Changes'} {count(len(plan.writes), 'file')}"
                 + f", and deletes {', '.join(deleted)}" * bool(deleted)
             )
         files = count(len(plan.writes) + len(plan.blocked), "file")
@@ -250,7 +262,7 @@ class Preview(QDialog):
         items = self._notes.items
         clear(items)
         shown: list[QWidget] = [
-            FileCard(file, self.decisions, self._decide, plan.undoes is not None)
+            FileCard(file, self.decisions, self._decide, plan.verb)
             for file in sorted(filter(needs_card, plan.files), key=lambda each: not each.outcome.blocks)[
                 :_SHOWN_CARDS
             ]

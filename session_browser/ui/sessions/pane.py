@@ -1,6 +1,5 @@
 """The left pane: the session list and its filters."""
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -19,12 +18,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QCompleter, QFrame, QLineEdit, QPlainTextEdit, QWidget
 
+from session_browser.agents.programs import require_safe_id, resume_command
 from session_browser.domain.annotations import Standing, State, tidy_tags
-from session_browser.domain.errors import Invalid
 from session_browser.domain.paths import project_name
 from session_browser.domain.shell import command_line
 from session_browser.domain.text import count, one_line
-from session_browser.readers.registry import reader_of
 from session_browser.store.models import Session
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.lazy import Lazy
@@ -45,9 +43,6 @@ from session_browser.ui.theme import font, theme
 from session_browser.ui.widgets import Choices, IconButton, Label, Strip, button, column, literal, row
 from session_browser.ui.wording import agent_key, agent_name, ago
 
-# Quotes cannot stop a client from taking a leading dash for an option, nor a Windows batch file from
-# parsing its arguments again. So an id has to look like one.
-_ID = re.compile(r"\w[\w.:-]*", re.ASCII)
 _DAY_HEIGHT, _SESSION_HEIGHT, _CHILD_HEIGHT = 32, 54, 30
 _LABELS_HEIGHT, _PROGRESS_HEIGHT = 22, 18
 _MOST_EDITS_COMPARED = 1500
@@ -64,18 +59,12 @@ _FOLD_WIDTH = 56
 def resumed(view: SessionView) -> Session | None:
     """The session that the command would continue: a subagent is continued through its parent."""
     session = view.parent if view.session.is_subagent else view.session
-    return session if session and not session.is_subagent and _command(session) else None
+    return session if session and not session.is_subagent and resume_command(session) else None
 
 
 def resume_line(session: Session) -> str:
-    if not _ID.fullmatch(session.source_id):
-        raise Invalid("This session’s id is not safe to put in a command, so nothing was copied.")
-    return command_line(_command(session), session.folder or None, powershell=sys.platform == "win32")
-
-
-def _command(session: Session) -> list[str]:
-    reader = None if session.native else reader_of(session.agent)
-    return (reader.resume_command(session.source_id) if reader else None) or []
+    require_safe_id(session)
+    return command_line(resume_command(session), session.folder or None, powershell=sys.platform == "win32")
 
 
 class _TagCompleter(QCompleter):

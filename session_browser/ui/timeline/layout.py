@@ -19,13 +19,14 @@ from session_browser.domain.messages import (
     part_text,
 )
 from session_browser.domain.text import count, one_line, printable
+from session_browser.history.status import Fate, Status
 from session_browser.review.findings import Finding, Glance, Tests
 from session_browser.store.edits import EditInfo
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Turn
 from session_browser.store.turn_summaries import Reverted
 from session_browser.ui import wording
-from session_browser.ui.backend.views import SessionView, TurnFigures
+from session_browser.ui.backend.views import SessionView, TurnFigures, fate_label
 from session_browser.ui.theme import font, theme, width_of
 from session_browser.ui.timeline import calls
 from session_browser.ui.timeline.documents import markdown_documents, plain_document, prompt_documents
@@ -363,9 +364,17 @@ class BlockBuilder(CallStack):
         did += [f"searched {({1: 'once', 2: 'twice'}).get(searches, f'{searches} times')}"] * bool(searches)
         self._fold_line("read" if run.reads else "search", ", ".join(did).capitalize(), run, run.shown)
 
-    def _glance(self, glance: Glance) -> None:
+    def _glance(self, glance: Glance, fate: Fate) -> None:
         c = theme.colours
-        chips: list[tuple[str, str, QColor, QColor, Show]] = []
+        chips: list[tuple[str, str, QColor, QColor, Show | None]] = []
+        if fate.status not in (None, Status.REVERTED):
+            label = fate_label(fate)
+            looks = {
+                "removed": ("warning", c.removed, c.removed_line),
+                "added": ("commit", c.added, c.added_line),
+            }
+            opens = Show("commit", fate.commits[0]) if fate.commits else None
+            chips.append((label.text, *looks.get(label.tone, ("circle", c.muted, c.hover)), opens))
         if glance.tests:
             look = (
                 ("check", c.added, c.added_line)
@@ -374,7 +383,9 @@ class BlockBuilder(CallStack):
             )
             chips.append((f"Tests {glance.tests}", *look, Show("call", glance.tests_message)))
         chips += [
-            (name[:7], "commit", c.accent, c.accent_soft, Show("commit", name)) for name in glance.commits
+            (name[:7], "commit", c.accent, c.accent_soft, Show("commit", name))
+            for name in glance.commits
+            if not any(each.startswith(name) for each in fate.commits)
         ]
         chips += [
             (f"Pull request {number}", "open", c.accent, c.accent_soft, Show("link", url))
@@ -407,7 +418,7 @@ class BlockBuilder(CallStack):
         reverted = _REVERTED.get(summary.reverted) or _ORIGINAL_REVERTED.get(summary.original_reverted)
         score = known.get(Fact.SCORE)
         scored = None if score is None else f"Scored {score} of 5"
-        _, number, added, removed = figures or (None, summary.files, 0, 0)
+        _, number, added, removed, _ = figures or (None, summary.files, 0, 0, None)
         files = count(number, "file") if number else ""
         reviewed = "Reviewed" * (turn.id in self._view.review.turns)
 
@@ -435,7 +446,7 @@ class BlockBuilder(CallStack):
         )
         self._line(f"Turn {turn.number}", draw, spoken=said)
         if figures:
-            self._glance(figures.glance)
+            self._glance(figures.glance, figures.fate)
         if comment := known.get(Fact.FEEDBACK_TEXT):
             self._plain_line("comment", str(comment), Inspect())
         if used := usage_summary(known):

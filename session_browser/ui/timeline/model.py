@@ -114,7 +114,7 @@ class TimelineModel(ListModel[Row]):
         assert self.view is not None
         view, is_last = self.view, turn.number == len(self.view.turns)
         version = (
-            len(view.summaries[turn.id].edits),
+            (len(view.summaries[turn.id].edits), view.session.edits, *view.reverts, self._browser.generation),
             view.entries[-1].digest if is_last and view.entries else 0,
         )
         return self._figures.get(turn.id, version, partial(self._browser.turn_figures, view, turn.id))
