@@ -55,16 +55,18 @@ class Way(NamedTuple):
 def resume_command(session: Session) -> list[str]:
     """Empty if its agent has none."""
     reader = None if session.native else reader_of(session.agent)
-    return (reader.resume_command(session.source_id) if reader else None) or []
+    return (reader.resume_command(session.own_id) if reader else None) or []
 
 
 def require_safe_id(session: Session) -> None:
-    if not _ID.fullmatch(session.source_id):
+    if not _ID.fullmatch(session.own_id):
         raise Invalid("This session’s id is not safe to put in a command, so nothing was copied or started.")
 
 
 def own_ways(session: Session) -> list[Way]:
     """Those of the session's own agent that are installed."""
+    if session.machine:
+        return []
     resumes = [Way(words, True)] if (words := resume_command(session)) and _terminal() is not None else []
     speaks = [Way(text.split(), False) for text in _PROTOCOL.get(session.agent, ())]
     return [way for way in (*resumes, *speaks) if find_program(way.words[0])]

@@ -83,7 +83,13 @@ def session_as_json(session: Session) -> dict[str, object]:
 
 def print_session(session: Session) -> None:
     output.say(_labelled_title(session))
-    about = [_agent(session), session.workspace, count(session.turns, "turn"), f"id {session.uid}"]
+    about = [
+        _agent(session),
+        session.machine,
+        session.workspace,
+        count(session.turns, "turn"),
+        f"id {session.uid}",
+    ]
     if session.sourceless:
         about.append("its source file is gone")
     output.say(" · ".join(filter(None, about)))
@@ -140,7 +146,8 @@ def _common_fields(session: Session) -> dict[str, object]:
         "user": session.user,
         "archived": session.archived,
         "state": session.standing.state,
-        "source_id": session.source_id,
+        "source_id": session.own_id,
+        "machine": session.machine,
         "title": session.title,
         "workspace": session.workspace,
         "parent_id": sessions.uid_of(session.parent_id),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from session_browser.diff.lines import normalise, split, untab
 from session_browser.diff.merge import Splice, spliced
-from session_browser.domain.changes import Change, Content, Hunk, Side
+from session_browser.domain.changes import Change, Content, Doubt, Hunk, Side
 
 
 def applied(side: Side, change: Change, *, anywhere: bool = False) -> tuple[Side, Side] | None:
@@ -15,9 +15,20 @@ def applied(side: Side, change: Change, *, anywhere: bool = False) -> tuple[Side
     if change.hunks is None or not side.whole:
         return None
     for before in _forms(side, change):
+        if Doubt.FRAGMENT in change.doubts:
+            old, new = pieces(change)
+            if old and before.data.count(old) == 1:
+                return before, Side(before.content, before.data.replace(old, new), before.mode)
+            continue
         if (data := _patched(split(before.data), change.hunks, anywhere)) is not None:
             return before, Side(before.content, data, before.mode)
     return None
+
+
+def pieces(change: Change) -> tuple[bytes, bytes]:
+    """What a fragment's edit replaced, and with what."""
+    (hunk,) = change.hunks or ()
+    return b"".join(hunk.old)[:-1], b"".join(hunk.new)[:-1]
 
 
 def _forms(side: Side, change: Change) -> list[Side]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from session_browser.diff.apply import pieces
 from session_browser.diff.lines import BOM, normalise, split, untab
 from session_browser.diff.locate import Finding, Place, locate, margins
 from session_browser.diff.merge import Splice, merge, spliced
@@ -30,6 +31,8 @@ def reverse(change: Change, now: bytes, later: Sequence[Change] = ()) -> Reversa
     """`later` are the file's recorded changes since, oldest first; they help to place hunks."""
     if change.whole:
         return _by_merge(change, now)
+    if Doubt.FRAGMENT in change.doubts and change.hunks:
+        return _by_piece(change, now)
     # Later edits go first even if the hunks seem to fit: what fits may be lines that those edits wrote.
     return _by_rebuilding(later, change, now) or _by_hunks(change, now)
 
@@ -67,6 +70,16 @@ def _by_merge(change: Change, now: bytes) -> Reversal:
     if had_bom != after.data.startswith(BOM) and (had_bom or before.content is Content.BYTES):
         reversal.prefix = BOM if had_bom else b""
     return reversal
+
+
+def _by_piece(change: Change, now: bytes) -> Reversal:
+    """It can be taken out only where its text stands once."""
+    (old, new), text = pieces(change), normalise(now) if change.normalised else now
+    if new and text.find(new) == text.rfind(new) >= 0:
+        splices = merge(text, text, text.replace(new, old))
+        return _with_file_line_ends(now, splices) if change.normalised else Reversal(split(now), splices)
+    finding = Finding.AMBIGUOUS if new in text else Finding.MISSING
+    return Reversal(split(now), [], unplaced=[Place(finding, hunk) for hunk in change.hunks or ()])
 
 
 def _by_hunks(change: Change, now: bytes) -> Reversal:

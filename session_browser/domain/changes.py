@@ -89,6 +89,11 @@ class Doubt(StrEnum):
     UNEXPLAINED = "unexplained"  # seen during the turn, but no tool call accounts for it
     MOVED_IN = "moved_in"  # seen to appear, but older than that: it may have been moved here
     ERASED = "erased"  # its content was dropped, since it held a text that the person erased
+    FRAGMENT = (
+        "fragment"  # its one hunk is a piece of text with a line end added, and may start inside a line
+    )
+    MIXED_ENDS = "mixed_ends"  # if the file has CRLF now, its line ends may have been mixed
+    STRAY_BYTES = "stray_bytes"  # if the file has U+FFFD now, those may have been bytes that were not UTF-8
     POSITION = "position"  # hunks without line numbers were placed by their text alone
 
 

@@ -16,6 +16,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import Mark, MessageKind, Part, Tokens
 
 NATIVE = "native"  # the agent of a session that was made here rather than imported
+QUALIFIER = "@@"  # follows an agent's own id where that is not unique, and comes before what makes it so
 UNREAD_TABLE = "has rows that are not read in"  # starts the message of such a problem
 
 

@@ -168,7 +168,7 @@ class Document:
             ("Started", _when(session.created_at)),
             ("Last active", _when(session.updated_at)),
             ("Workspace", mask.value(session.workspace)),
-            ("Session", session.source_id),
+            ("Session", session.own_id),
             ("Branch", mask.value(session.branch)),
             ("Commit", session.head),
             *self._tokens(),

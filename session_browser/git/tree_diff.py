@@ -2,6 +2,7 @@
 
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from msgspec import structs
@@ -47,10 +48,12 @@ def tree_diff(repository: Repository, base: str | None = None) -> TreeDiff:
         if commit
         else (repository.run("hash-object", "-t", "tree", "--stdin") or b"").decode().strip()
     )
-    listed = repository.run_unfiltered(
-        "diff-index", "-z", "-M", "--name-status", "--ignore-submodules=all", tree
-    )
-    untracked = repository.run("ls-files", "-z", "--others", "--exclude-standard")
+    with ThreadPoolExecutor(1) as pool:  # each walks the whole project
+        others = pool.submit(repository.run, "ls-files", "-z", "--others", "--exclude-standard")
+        listed = repository.run_unfiltered(
+            "diff-index", "-z", "-M", "--name-status", "--ignore-submodules=all", tree
+        )
+        untracked = others.result()
     if listed is None or untracked is None:
         raise NotFound(f"Git could not list the changes in {repository.root}.")
     former = {name: name for name in os.fsdecode(untracked).split("\0") if name and not name.endswith("/")}

@@ -72,14 +72,17 @@ class Authorship:
 
     def __init__(self, root: Path, since: int) -> None:
         self._root, self._since, self._reader = root, since, BodyReader()
+        self._sessions: dict[int, Session] = {}
 
     def find(self, files: Sequence[Authored]) -> None:
         """By the stored edits of every session."""
         for file in files:
             names = dict.fromkeys((file.change.old_path, file.change.path))
-            touches = [touch for name in names for touch in file_edits.of_file(self._root / name)][
-                -_MOST_EDITS:
-            ]
+            touches = [
+                touch
+                for name in names
+                for touch in file_edits.of_file(self._root / name, known=self._sessions)
+            ][-_MOST_EDITS:]
             evidence = [
                 Evidence(Author(touch.session, touch.turn), change, touch.info.time or 0, touch.info)
                 for touch, change in zip(
@@ -100,7 +103,8 @@ class Authorship:
         for session, turn_ids in self._with_commands() if unexplained else ():
             turns = {turn.id: turn for turn in messages.turns(session)}
             folder = os.path.realpath(session.folder or "")
-            for entry in history_of(session, turn_ids).own:
+            among = {paths.relative((self._root / name).as_posix(), folder) for name in unexplained}
+            for entry in history_of(session, turn_ids, among=among).own:
                 name = paths.relative(paths.absolute(entry.change.path, folder), self._root.as_posix())
                 if name in unexplained and entry.turn_id in turns:
                     found.setdefault(name, []).append(
@@ -171,14 +175,26 @@ class Authorship:
                 if score >= 4:
                     break
             if best is None and is_new and not exact:
-                best = next((each for each in evidence if _is_joined(key, each.written(*view)[0], was)), None)
+                best = next(
+                    (
+                        each
+                        for each in evidence
+                        if _is_joined(key, each.written(*view)[0], was, Doubt.FRAGMENT in each.change.doubts)
+                    ),
+                    None,
+                )
             if best is not None:
                 yield best
 
 
-def _is_joined(key: bytes, written: Lines, was: Lines) -> bool:
-    """Whether a formatter has made this line of several, one of which the edit wrote."""
+def _is_joined(key: bytes, written: Lines, was: Lines, is_fragment: bool) -> bool:
+    """Whether a formatter has made this line of several, one of which the edit wrote; or it wrote only a
+    piece.
+    """
     return any(
-        is_distinct(part) and part != key and b" %b " % part in b" %b " % key and part not in was
+        (is_fragment or is_distinct(part))
+        and part != key
+        and b" %b " % part in b" %b " % key
+        and part not in was
         for part in written.counts
     )

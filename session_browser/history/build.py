@@ -63,8 +63,10 @@ def history_of(
     *,
     trusted: bool = False,
     only: str | None = None,
+    among: Collection[str] | None = None,
 ) -> History:
-    """Call it within a read transaction. `only` limits it to one file.
+    """Call it within a read transaction. `only` limits it to one file, and `among` to those of some that
+    changed.
 
     `trusted` lets git run the repository's filters, and is for when the person plans a change there.
     """
@@ -73,7 +75,9 @@ def history_of(
             workspace = Workspace(session.folder)
     began = session.created_at or 0
     with closing(Versions(workspace, began - _DAY, (began, session.head), trusted)) as versions:
-        history = _Builder(session, turn_ids, workspace, versions, only).build() if turn_ids else History()
+        history = (
+            _Builder(session, turn_ids, workspace, versions, only).build(among) if turn_ids else History()
+        )
         if trusted and workspace:
             history.elsewhere = done_elsewhere(session, history.own, workspace, versions)
         return history
@@ -113,11 +117,12 @@ class _Builder:
         self._own_commits: set[str] = set()
         self._known: set[str] = set()  # files whose state is known from before the turns until after them
 
-    def build(self) -> History:
+    def build(self, among: Collection[str] | None) -> History:
         names = {info.path for info in self._stored if info.turn_id in self._turn_ids}
         renames = [entry for command in self._ran for entry in self._renames(command)]
         names |= self._touched_by_commands() | {entry.change.path for entry in renames}
         names = names & {self._only} if self._only else names
+        names = names if among is None else names.intersection(among)
         later = self._later_renames(names)
         self._versions.prepare(names)
         chains = [

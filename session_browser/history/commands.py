@@ -55,7 +55,9 @@ class Command:
             return effects.Effects()
         if line is None or (paths.is_windows(self.workspace) and "\\" in line):
             return effects.Effects() if is_harmless else effects.unknown_effects(self.workspace)
-        given = (self.tool.arguments.get(name) for name in ("workdir", "cwd", "dir_path", "directory"))
+        given = (
+            self.tool.arguments.get(name) for name in ("workdir", "cwd", "Cwd", "cd", "dir_path", "directory")
+        )
         folder = next((each for each in given if each and isinstance(each, str)), ".")
         home = _HOME.match(self.workspace)
         return effects.effects_of(

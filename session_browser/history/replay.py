@@ -83,10 +83,15 @@ class Replay:
             if not change.whole and change.hunks is not None and side.whole and not is_binary(side.data):
                 reversal = reverse(change, side.data)
                 if reversal.clean and not reversal.undone:
-                    unsure = [Doubt.POSITION] * any(hunk.new_start is None for hunk in change.hunks)
+                    is_placed = Doubt.FRAGMENT in change.doubts or all(
+                        h.new_start is not None for h in change.hunks
+                    )
+                    doubts = [*change.doubts, *reversal.doubts, *[Doubt.POSITION] * (not is_placed)]
                     sides = Side(side.content, reversal.result()), side.without_mode()
                     whole = _completed(change, *sides)
-                    event.change = structs.replace(whole, doubts=(*change.doubts, *reversal.doubts, *unsure))
+                    event.change = structs.replace(
+                        whole, doubts=tuple(each for each in doubts if each is not Doubt.FRAGMENT)
+                    )
                     self._seen_next[event] = source
                     if reversal.doubts or (isinstance(source, Version) and source.source is Source.DISK):
                         event.recorded = change
@@ -142,7 +147,7 @@ def _completed(change: Change, before: Side, after: Side) -> Change:
     # A tool that may have rewritten the line ends leaves only the text known.
     if Doubt.LINE_ENDS in change.doubts and after.whole:
         after = Side(Content.TEXT, normalise(after.data))
-    settled = (Doubt.INDENT, *[Doubt.LINE_ENDS] * (before.content is Content.BYTES))
+    settled = (Doubt.INDENT, Doubt.FRAGMENT, *[Doubt.LINE_ENDS] * (before.content is Content.BYTES))
     doubts = tuple(doubt for doubt in change.doubts if doubt not in settled)
     return structs.replace(change, before=before, after=after, hunks=None, normalised=False, doubts=doubts)
 
@@ -156,9 +161,9 @@ def _with_true_bytes(change: Change, earlier: Side) -> Change:
     ):
         return change
     is_mixed = 0 < earlier.data.count(b"\r\n") < earlier.data.count(b"\n")
-    if not (is_mixed or change.after.absent or Doubt.LINE_ENDS in change.doubts):
+    if not (is_mixed or change.after.absent or {Doubt.LINE_ENDS, Doubt.MIXED_ENDS} & {*change.doubts}):
         return change
-    doubts = tuple(doubt for doubt in change.doubts if doubt is not Doubt.LINE_ENDS)
+    doubts = tuple(doubt for doubt in change.doubts if doubt not in (Doubt.LINE_ENDS, Doubt.MIXED_ENDS))
     return structs.replace(
         change, before=earlier if change.after.absent else earlier.without_mode(), doubts=doubts
     )

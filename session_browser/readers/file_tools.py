@@ -4,10 +4,13 @@ A replaced piece may begin or end inside a line, whereas a revert matches whole 
 lines could reverse an identical line elsewhere, so without the lines around it the change stays unknown.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from session_browser.diff import lines
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Hunk, Kind, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
 from session_browser.readers.values import as_true_text
 
 _MAX_REMEMBERED_BYTES = 2**24
@@ -90,6 +93,72 @@ class FileTools:
             self._seen[path] = _Seen(data, whole)
         while sum(len(seen.data) for seen in self._seen.values()) > _MAX_REMEMBERED_BYTES:
             del self._seen[next(iter(self._seen))]
+
+
+def fragment(path: str, old: object, new: object, *, normalised: bool = False) -> Change:
+    """For a tool that replaces a text only if the file has it exactly once."""
+    before, after = _true_bytes(old), _true_bytes(new)
+    if not before or after is None or before == after:
+        return Change(path, Kind.EDIT)
+    if normalised:
+        before, after = lines.normalise(before), lines.normalise(after)
+    hunks = lines.diff(before + b"\n", after + b"\n", context=len(before))
+    return Change(
+        path,
+        Kind.EDIT,
+        hunks=tuple(Hunk(None, None, each.lines) for each in hunks),
+        normalised=normalised,
+        doubts=(Doubt.FRAGMENT,),
+    )
+
+
+def replayed(before: Side, replacements: Iterable[tuple[object, object, bool]]) -> Side:
+    """The file after each old text, or with True every one, became the new. Tools differ over line ends."""
+    text = lines.normalise(before.data)
+    is_plain = before.content is Content.BYTES and text == before.data
+    for given, wanted, every in replacements:
+        old, new = _true_bytes(given), _true_bytes(wanted)
+        if not (before.whole and old) or new is None:
+            return UNKNOWN
+        is_plain &= b"\r" not in new
+        matches = text.count(old := lines.normalise(old))
+        if not matches or (matches > 1 and not every):
+            return UNKNOWN
+        text = text.replace(old, lines.normalise(new))
+    return Side(Content.BYTES if is_plain else Content.TEXT, text)
+
+
+def text_side(text: object) -> Side:
+    """A file as a tool decoded it: without its BOM or CRs."""
+    data = _true_bytes(text)
+    return UNKNOWN if data is None else Side(Content.TEXT, lines.normalise(data))
+
+
+def exact_side(text: object) -> Side:
+    return UNKNOWN if (data := _true_bytes(text)) is None else Side.of(data)
+
+
+def backup_side(folder: Path, name: object) -> Side:
+    """A copy that the agent made. Its name comes from a transcript, and so must not lead elsewhere."""
+    if name is None:
+        return ABSENT
+    with suppress(OSError, ValueError):
+        file = folder / str(name)
+        if (
+            file.resolve().is_relative_to(folder.resolve())
+            and file.is_file()
+            and file.stat().st_size <= _MAX_REMEMBERED_BYTES
+        ):
+            return Side.of(file.read_bytes())
+    return UNKNOWN
+
+
+def patched(path: str, patch: object, doubts: tuple[Doubt, ...] = ()) -> Change:
+    """From a unified diff of the file without its BOM and CRs."""
+    with suppress(ValueError):
+        if isinstance(patch, str) and (hunks := lines.parse_hunks(patch.encode())):
+            return Change(path, Kind.EDIT, hunks=hunks, normalised=True, doubts=doubts)
+    return Change(path, Kind.EDIT)
 
 
 def _true_bytes(value: object) -> bytes | None:

@@ -14,12 +14,14 @@ from session_browser.domain.messages import MessageKind, Text
 from session_browser.domain.records import Checkpoint, MessageRecord, Problem, Record, Restart
 from session_browser.readers.contract import CUT_SHORT, recently_written
 from session_browser.readers.json_lines import Line, Opener, json_lines, open_plain
+from session_browser.readers.thread import Thread
 from session_browser.readers.values import SHAPE_ERRORS, Json
 
 CHECKPOINT_BYTES = 1_500_000
 _BLOCK_BYTES = 2**20
 
 StateT = TypeVar("StateT", bound=Struct)
+ThreadT = TypeVar("ThreadT", bound=Thread)
 
 
 class LogParser(ABC, Generic[StateT]):
@@ -48,6 +50,13 @@ class LogParser(ABC, Generic[StateT]):
         key = "raw:" + hashlib.sha256(raw).hexdigest()[:24]
         text = Text(raw.decode(errors="replace"))
         return [MessageRecord(session, key, turn, "system", MessageKind.UNRECOGNISED, [text])]
+
+
+class ThreadParser(LogParser[ThreadT]):
+    """For a log of one conversation."""
+
+    def place(self) -> tuple[str | None, str | None]:
+        return self.state.session or None, self.state.turn
 
 
 class _Cursor(Struct, array_like=True):

@@ -4,17 +4,22 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from session_browser.domain.errors import SourceError
+from session_browser.domain.records import Checkpoint, Problem, Record
+from session_browser.readers.values import SHAPE_ERRORS, digest
 
 HEADER = b"SQLite format 3\0"
 _CONVERSATION = re.compile(
     r"(?i)(?!\w*_fts)\w*(?:session|message|conversation|chat|turn|thread|bubble|composer|part)\w*"
 )
+_SESSIONS_PER_CHECKPOINT = 20
 Connect = Callable[..., Any]  # `sqlite3.connect`, or a compatible module's
 
 
@@ -124,3 +129,28 @@ def _can_read_in_place(path: Path, connect: Connect, prepare: Callable[[Any], No
         except (connection.Error, UnicodeDecodeError):
             return False
     return True
+
+
+def changed_sessions(
+    path: Path,
+    cursor: bytes | None,
+    query: str,
+    read: Callable[[sqlite3.Connection, sqlite3.Row], Iterable[Record]],
+) -> Iterator[Record]:
+    """Reads again each session whose row in `query` has changed. Its first column is the session's id."""
+    seen: dict[str, bytes] = {}
+    with suppress(msgspec.DecodeError):
+        seen = msgspec.msgpack.decode(cursor or b"", type=dict[str, bytes])
+    with opened(path) as connection:
+        connection.row_factory = sqlite3.Row
+        for number, row in enumerate(connection.execute(query).fetchall(), start=1):
+            if seen.get(name := str(row[0])) == (mark := digest(repr(tuple(row)))):
+                continue
+            try:
+                yield from list(read(connection, row))
+            except SHAPE_ERRORS as error:
+                yield Problem(str(path), None, f"session {name} cannot be read ({error})", name)
+            seen[name] = mark
+            if number % _SESSIONS_PER_CHECKPOINT == 0:
+                yield Checkpoint(msgspec.msgpack.encode(seen))
+    yield Checkpoint(msgspec.msgpack.encode(seen))

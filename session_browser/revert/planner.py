@@ -9,7 +9,7 @@ from typing import Protocol
 
 from msgspec import structs
 
-from session_browser.diff import layout, lines, utf16
+from session_browser.diff import layout, lines, single_byte, utf16
 from session_browser.diff.lines import split
 from session_browser.diff.locate import Finding
 from session_browser.diff.net import is_binary, same
@@ -194,7 +194,7 @@ class Planner:
 
     def _lines(self, step: Step, change: Change, file: FilePlan, current: FileState) -> None:
         reversal = reverse(
-            _with_present_layout(change, current.data),
+            _with_present_layout(single_byte.fitted(change, current.data), current.data),
             current.data,
             self._later.changes(step) if step.partial and not change.whole else (),
         )
@@ -222,7 +222,12 @@ class Planner:
                 if splice.lines and not splice.lines[-1].endswith(b"\n") and splice.end < len(reversal.lines):
                     splice.lines[-1] += b"\r\n" if b"\r\n" in reversal.lines[splice.end - 1] else b"\n"
             taken.append(splice)
-        if taken and not change.whole and any(hunk.new_start is None for hunk in change.hunks or ()):
+        if (
+            taken
+            and not change.whole
+            and Doubt.FRAGMENT not in change.doubts
+            and any(hunk.new_start is None for hunk in change.hunks or ())
+        ):
             self._doubts[file.path][Doubt.POSITION] = None
         self._report_unplaced(step, file, reversal)
         file.then = FileState(reversal.result(taken), _mode(change.before, current, change.after))

@@ -24,13 +24,23 @@ _DOUBTS = {
     Doubt.POSITION: "{}: the record has no line numbers, so the place of each change was found by its text "
     "alone. Check that it is the right one.",
 }
+# These matter only in a file that holds their sign.
+_SHOWN_BY = {
+    Doubt.MIXED_ENDS: (b"\r\n", Doubt.LINE_ENDS),
+    Doubt.STRAY_BYTES: ("\ufffd".encode(), Doubt.ENCODING),
+}
 _MAX_COMMANDS = 3
 
 
 def about_file(file: FilePlan, doubts: Iterable[Doubt], workspace: Workspace) -> list[str]:
     # How a file's bytes were recorded does not matter to deleting it.
     relevant = [Doubt.OVERWRITE] if file.outcome is Outcome.DELETED else list(_DOUBTS)
-    found = [_DOUBTS[doubt].format(file.path) for doubt in doubts if doubt in relevant]
+    now = file.now.data if file.now else b""
+    shown = (
+        _SHOWN_BY[doubt][1] if doubt in _SHOWN_BY and _SHOWN_BY[doubt][0] in now else doubt
+        for doubt in doubts
+    )
+    found = [_DOUBTS[doubt].format(file.path) for doubt in dict.fromkeys(shown) if doubt in relevant]
     if file.outcome is Outcome.RESTORED and workspace.has_other_names(file.path):
         found.append(f"{file.path} has other hard links, which keep the present content.")
     return found

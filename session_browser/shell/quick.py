@@ -37,7 +37,7 @@ def line_of(tool: ToolCall) -> str | None:
         return None
     if isinstance(several := given.get("commands"), list):
         return "\n".join(command_text(each) or "$_" for each in several)
-    return command_text(given.get("cmd") or given.get("command"))
+    return command_text(given.get("cmd") or given.get("command") or given.get("CommandLine"))
 
 
 def command_effects(command: str) -> Effects:

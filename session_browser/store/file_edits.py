@@ -7,7 +7,7 @@ from typing import NamedTuple
 from session_browser.domain import paths
 from session_browser.store import sessions, sql
 from session_browser.store.edits import EditInfo, by_ids
-from session_browser.store.models import Edit, Session, Turn
+from session_browser.store.models import Session, Turn
 
 
 class FileEdit(NamedTuple):
@@ -18,31 +18,45 @@ class FileEdit(NamedTuple):
     turn: Turn
 
 
-def of_file(file: Path, moved_from: str | None = None, *, besides: int | None = None) -> list[FileEdit]:
+def of_file(
+    file: Path,
+    moved_from: str | None = None,
+    *,
+    besides: int | None = None,
+    known: dict[int, Session] | None = None,
+) -> list[FileEdit]:
     """Edits that wrote, deleted or renamed the file, oldest first; those copied into a fork count once.
 
     `moved_from` is where the file was in the sessions' own terms, if its project has moved since.
-    `besides` is a session to leave out.
+    `besides` is a session to leave out. `known` keeps sessions from one call to the next.
     """
+    owners = {} if known is None else known
+
+    def session_of(session_id: int) -> Session:
+        return owners.get(session_id) or owners.setdefault(session_id, sessions.by_id(session_id))
+
     places = {paths.absolute(str(file), None), *filter(None, [moved_from])}
     names = places | {
         place.split("/", depth)[-1] for place in places for depth in range(place.count("/") + 1)
     }
     rows: set[tuple[int, int, int, str]] = set()
-    for column in (Edit.path, Edit.original_path):
-        named = Edit.select(Edit.id, Edit.session_id, Edit.turn_id, column).where(sql.is_in(column, names))
-        rows.update(sql.tuples(named if besides is None else named.where(Edit.session_id != besides)))
-    folders = {session_id: _folders(session_id) for session_id in {row[1] for row in rows}}
+    for column in ("path", "original_path"):
+        query = (
+            f"SELECT id, session_id, turn_id, {column} FROM edit WHERE session_id IS NOT ? AND {column} IN ()"
+        )
+        rows.update(sql.select_in(query, besides, among=names))
+    folders = {session_id: _folders(session_of(session_id)) for session_id in {row[1] for row in rows}}
     wanted: dict[int, set[int]] = {}
     for edit_id, session_id, turn_id, name in rows:
-        if any(paths.absolute(name, folder) in places for folder in folders[session_id]):
+        if any(
+            paths.absolute(name, folder) in places
+            for folder in folders[session_id]
+            if folder or not session_of(session_id).machine
+        ):
             wanted.setdefault(_owning_turn(turn_id), set()).add(edit_id)
     found: list[FileEdit] = []
-    owners: dict[int, Session] = {}
     for turn in Turn.select().where(sql.is_in(Turn.id, wanted)):
-        if turn.session_id not in owners:
-            owners[turn.session_id] = sessions.by_id(turn.session_id)
-        session = owners[turn.session_id]
+        session = session_of(turn.session_id)
         if not session.is_transcript and session.id != besides:  # its parent holds the same edits
             found += [FileEdit(i, session, turn) for i in by_ids(session, turn.id, wanted[turn.id])]
     originals = {(touch.info.call, touch.info.path) for touch in found if not touch.turn.copied}
@@ -61,10 +75,9 @@ def _oldest_first(found: list[FileEdit]) -> list[FileEdit]:
     return sorted(found, key=lambda t: (times[t.info.id], t.session.id, t.turn.number))
 
 
-def _folders(session_id: int) -> set[str | None]:
+def _folders(session: Session) -> set[str | None]:
     """Every spelling of the session's project, links resolved too."""
-    session = sessions.by_id(session_id)
-    given = session.workspace, session.location
+    given = (session.location,) if session.machine else (session.workspace, session.location)
     return {*given} | {os.path.realpath(folder) for folder in given if folder and "\0" not in folder}
 
 

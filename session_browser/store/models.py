@@ -10,7 +10,7 @@ from playhouse.sqlite_ext import AutoIncrementField
 from session_browser.domain.annotations import NO_LABELS, Standing
 from session_browser.domain.messages import Part, Tokens
 from session_browser.domain.paths import project_name
-from session_browser.domain.records import Relation
+from session_browser.domain.records import QUALIFIER, Relation
 from session_browser.domain.titles import DEFAULT_TITLE
 from session_browser.store.binding import database
 
@@ -104,6 +104,8 @@ class Session(BaseModel):
         default=0, constraints=_zero()
     )  # the id of the last message that the window has shown
 
+    machine = TextField(null=True)  # the host that it was copied from
+
     labels, standing = NO_LABELS, Standing()  # until `labels.attach` fills them in
 
     @property
@@ -113,12 +115,17 @@ class Session(BaseModel):
         return self.custom_title or self.source_title or self.first_prompt or "Untitled session"
 
     @property
+    def own_id(self) -> str:
+        return self.source_id.partition(QUALIFIER)[0]
+
+    @property
     def folder(self) -> str | None:
-        return self.location or self.workspace
+        """On this machine. A folder here may only happen to have the path of another machine's project."""
+        return self.location or (None if self.machine else self.workspace)
 
     @property
     def project_folder(self) -> str | None:
-        return self.repository or self.folder
+        return self.repository or self.location or self.workspace
 
     @property
     def project(self) -> str:

@@ -63,6 +63,11 @@ def _add_project_marks(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _add_machines(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    migrator.database.execute_sql("ALTER TABLE session ADD COLUMN machine TEXT")
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
 MIGRATIONS: tuple[Migration, ...] = (
     _add_reverted_turns,
@@ -70,6 +75,7 @@ MIGRATIONS: tuple[Migration, ...] = (
     _add_reading_details,
     _add_inbox,
     _add_project_marks,
+    _add_machines,
 )
 
 

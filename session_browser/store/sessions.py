@@ -7,7 +7,7 @@ from peewee import fn
 
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Tokens
-from session_browser.domain.records import Relation
+from session_browser.domain.records import QUALIFIER, Relation
 from session_browser.domain.text import valid
 from session_browser.store import feed, sql
 from session_browser.store.filters import ANY_SESSION, SessionFilter
@@ -129,7 +129,7 @@ def resolve(name: str) -> Session:
     name = valid(name)
     conditions = (
         Session.uid == name,
-        Session.source_id == name,
+        (Session.source_id == name) | (fn.instr(Session.source_id, name + QUALIFIER) == 1),
         (fn.substr(Session.uid, 1, len(name)) == name) | (fn.substr(Session.source_id, 1, len(name)) == name),
     )
     for condition in conditions if name else ():
@@ -169,7 +169,10 @@ def usage(session: Session) -> Tokens | None:
 
 def relocate(session: Session, folder: str) -> None:
     """Note where a project is now, for every session that worked in it."""
-    same = Session.workspace == session.workspace if session.workspace else Session.id == session.id
+    there = (Session.workspace == session.workspace) & (
+        fn.coalesce(Session.machine, "") == (session.machine or "")
+    )
+    same = there if session.workspace else Session.id == session.id
     Session.update(location=folder).where(same).execute()
     for moved in Session.select(Session.uid).where(same):
         feed.announce(moved.uid)

@@ -30,7 +30,7 @@ async def test_the_working_tree_names_its_authors_follows_the_disk_and_opens_a_t
     app = await launch()
     await keys(app, "Ctrl+4")
     project.write("a.txt", numbered(30, l2="two", l25="mine"))
-    await until(lambda: labels(app) == [["Work › 1: Spell two"], ["No recorded turn"]])
+    await until(lambda: labels(app) == [["Turn 1: Spell two · Work"], ["No recorded turn"]])
     QTest.mouseClick(app.diff.viewport(), LEFT, pos=QPoint(130, rect_of(app, RowKind.HUNK).center().y()))
     await app.settle()
     assert (app.window.navigation.scope.name, labels(app)) == ("turn 1", [["Uncommitted"]])

@@ -39,9 +39,10 @@ class ProjectDiff:
             for at in range(len(file.hunks)):
                 labels = [
                     HunkLabel(
-                        f"{one_line(session.title, 24)} › {turn.number}: {one_line(turn.title or '', 60)}"
-                        if turn.title != session.title
-                        else one_line(f"{session.title} › {turn.number}", 80),
+                        f"Turn {turn.number}: "
+                        + " · ".join(
+                            one_line(each, 50) for each in dict.fromkeys((turn.title, session.title)) if each
+                        ),
                         "accent",
                         (session.uid, turn.number),
                     )

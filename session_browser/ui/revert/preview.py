@@ -218,7 +218,7 @@ class Preview(QDialog):
         origin = f"From “{one_line(plan.session_title, 60)}”, in" if plan.session_title else "In"
         self._where.setText(
             f"{origin} {plan.workspace}. "
-            f"{'No file changes.' if plan.verb.is_for_git else 'You can undo this.'}"
+            f"{'Your files stay as they are.' if plan.verb.is_for_git else 'You can undo this.'}"
         )
         self.message.setVisible(plan.verb is Verb.COMMIT)
         self._show_notes(plan)
