@@ -31,7 +31,8 @@ APP = PYTHON.with_stem("session-browser")
 STAMP = VENV / "installed.json"
 UNFINISHED = VENV / "unfinished"
 
-_PACKAGE_OF = {"Xvfb": "xvfb", "objdump": "binutils"}
+SSHD = "/usr/sbin/sshd"
+_PACKAGE_OF = {"Xvfb": "xvfb", "objdump": "binutils", "ssh": "openssh-client", SSHD: "openssh-server"}
 _system = runpy.run_path(str(ROOT / "session_browser" / "system.py"))
 
 
@@ -179,8 +180,8 @@ def _install(extras: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    # With these, the tests that need a real X server or a real Redis run too.
-    servers = ["Xvfb", "redis-server"] if sys.platform == "linux" else []
+    # With these, the tests that need a real X server, Redis or SSH server run too.
+    servers = ["Xvfb", "redis-server", "ssh", SSHD] if sys.platform == "linux" else []
     advice = provide_system(windowed=True, programs=["git", *servers])
     if provide_venv("test", "lint"):
         offer_emoji_font()

@@ -13,7 +13,9 @@ if __name__ == "__main__":
     if advice:
         sys.exit(advice)
     # Not fatal: the tests that need it skip, or fail if CI is set.
-    advice = bootstrap.provide_system(windowed=False, programs=["redis-server"])
+    advice = bootstrap.provide_system(
+        windowed=False, programs=["redis-server", *("ssh", bootstrap.SSHD) * (sys.platform == "linux")]
+    )
     if advice:
         bootstrap.say(advice)
     bootstrap.provide_venv("test")

@@ -4,12 +4,14 @@ import pytest
 from hypothesis import settings
 
 from tests.cli.running import CommandLine
+from tests.ssh_servers import serving
 
 os.environ["QT_QPA_PLATFORM"] = os.environ.get("SESSION_BROWSER_TEST_PLATFORM", "offscreen")
 
 _POINT_ELSEWHERE = (
     *("XDG_", "GIT_", "SESSION_BROWSER_DB", "CLAUDE_", "CODEX_", "TANDEM_", "GEMINI_", "OPENCODE_"),
-    *("COPILOT_", "VSCODE_", "CURSOR_", "CLINE_", "AIDER_"),
+    *("COPILOT_", "VSCODE_", "CURSOR_", "CLINE_", "AIDER_", "PI_", "OPENCLAW_", "QWEN_", "KIMI_"),
+    *("KILO_", "VIBE_", "GOOSE_", "OPENHANDS_", "SSH_"),
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,6 +29,13 @@ def home(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(folder))
     return folder
+
+
+@pytest.fixture
+def devbox(tmp_path_factory, monkeypatch):
+    with serving(tmp_path_factory.mktemp("devbox")) as server:
+        monkeypatch.setenv("PATH", f"{server.programs}{os.pathsep}{os.environ['PATH']}")
+        yield server
 
 
 @pytest.fixture

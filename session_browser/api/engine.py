@@ -97,10 +97,12 @@ class Writer:
 
     def _erase(self) -> None:
         try:
+            from session_browser.hosts import mirror
             from session_browser.recorder.forgetting import forget_deleted
 
             rewriting.purge(self._archive)
             forget_deleted(self._archive)
+            mirror.scrub(self._archive, just_read=[])
         except Exception as error:  # the deletion stands, and the next erasure finishes this one
             expected = isinstance(error, SessionBrowserError)
             log.warning("Deleted text may still be in the file: %s", error, exc_info=not expected)

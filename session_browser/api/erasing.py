@@ -2,6 +2,7 @@
 
 from session_browser.domain.errors import Busy, Invalid
 from session_browser.domain.text import count
+from session_browser.hosts import mirror
 from session_browser.recorder import forgetting
 from session_browser.store import erased, rewriting, sessions
 from session_browser.store.archive import Archive
@@ -29,6 +30,7 @@ def erase_text(archive: Archive, text: str) -> str:
     with archive.writing(durable=True):
         rewriting.erase_elsewhere(text, result)
     rewriting.purge(archive)
+    result.others += mirror.scrub(archive, eraser=eraser)
     try:
         result.others += forgetting.erase(archive, eraser)
     except TimeoutError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from session_browser.cli import output
 from session_browser.cli.command import JSON, Argument, command, with_archive
 from session_browser.domain.errors import Invalid, NotFound
 from session_browser.domain.text import count, decode, visible
+from session_browser.hosts.host import Host, remember, saved
 
 if TYPE_CHECKING:
     from session_browser.ingest.discovery import Discovery, Found
@@ -30,7 +32,10 @@ _MAX_KEY_BYTES = 2**16
         "paths",
         metavar="PATH",
         nargs="*",
-        help="files, folders or redis:// URLs (default: your home, and the places added in Settings)",
+        help=(
+            "files, folders, ssh:// hosts or redis:// URLs (default: your home, and the places added in "
+            "Settings)"
+        ),
     ),
     Argument("--home", metavar="DIR", help="look for every known agent under this home folder"),
     Argument("--key-file", metavar="F", help="holds an encrypted store's key, which is not kept"),
@@ -52,8 +57,13 @@ def import_sessions(archive: Archive, options: Namespace) -> int:
         home = Home(Path(os.path.expanduser(options.home)))
         if not home.path.is_dir():
             raise NotFound(f"{home.path} is not a folder.")
+    named = [Host.parse(path) for path in paths if isinstance(path, str) and scheme_of(path.strip()) == "ssh"]
+    others = [path for path in paths if scheme_of(str(path).strip()) != "ssh"]
+    _refresh_hosts(named if paths or home else None, archive.path, options.restore_deleted)
     archive.close()  # the search may look into its files; it opens again when needed
-    discovery = discover(paths, home, key) if paths or home else discover_own(archive.path, key)
+    discovery = discover(others, home, key) if paths or home else discover_own(archive.path, key)
+    for host in named:
+        discovery.search_host(host, archive.path)
     report = _import(archive, discovery, options.restore_deleted)
     if key is None and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty():
         for found in discovery.found:
@@ -61,6 +71,25 @@ def import_sessions(archive: Archive, options: Namespace) -> int:
     _print_report(report, discovery, options)
     readable = report.sessions or report.deleted
     return output.FAILED if not readable and (paths or report.problems) else output.DONE
+
+
+def _refresh_hosts(named: list[Host] | None, archive: Path, restore: bool) -> None:
+    """All at once, so that one that is down delays no other. A named one is saved once it has answered."""
+    hosts = named or []
+    if named is None:
+        with suppress(Invalid):  # the search reports bad settings
+            hosts = saved()
+    if not hosts:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    from session_browser.hosts import mirror
+
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        arrived = list(pool.map(lambda host: mirror.refresh(host, archive, restore=restore), hosts))
+    for host, gave in zip(hosts, arrived, strict=True):
+        if gave or not mirror.last_problem(host, archive):
+            remember(host)
 
 
 def _print_report(report: Report, discovery: Discovery, options: Namespace) -> None:

@@ -85,6 +85,10 @@ def run(options: Namespace) -> int:
         sys.stdout.flush()
     except WorkspaceMissing as error:
         output.note(f"error: {error} Say where it is now with --workspace DIR.")
+        for folder in error.likely:
+            output.note(f"  It may be {folder}")
+        if error.machine:
+            output.note("To take a turn back there, give the patch from `diff --turn N` to `git apply -R`.")
         return output.FAILED
     except SessionBrowserError as error:
         output.note(f"error: {error}")

@@ -15,7 +15,12 @@ def session_filter(options: Namespace) -> SessionFilter:
     # An absolute path may be another machine's, and stays as it is.
     if workspace is not None and not paths.is_absolute(workspace):
         workspace = os.path.abspath(os.path.expanduser(workspace))
-    return SessionFilter(agent=options.agent, agent_alias=_short_name(options.agent), workspace=workspace)
+    return SessionFilter(
+        agent=options.agent,
+        agent_alias=_short_name(options.agent),
+        workspace=workspace,
+        machine=getattr(options, "machine", None),
+    )
 
 
 def _short_name(name: str | None) -> str | None:

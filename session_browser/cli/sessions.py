@@ -21,6 +21,7 @@ _DEFAULT_LIMIT = 30
     Argument("--all", action="store_true", help="include subagent and archived sessions"),
     Argument("--agent", metavar="A", help="only this agent's, by the name that the list shows"),
     Argument("--workspace", metavar="DIR", help="only those of this project"),
+    Argument("--machine", metavar="HOST", help="only those copied from this host; '' is this machine"),
     Argument(
         "--state",
         choices=("working", "waiting", "failed", "to-review", "done"),

@@ -1,5 +1,7 @@
 """Expected failures. Their text is for people: what happened, and what to try. Anything else is a bug."""
 
+from collections.abc import Sequence
+
 
 class SessionBrowserError(Exception):
     """The base of every expected failure."""
@@ -47,6 +49,10 @@ class Refused(SessionBrowserError):
 
 class WorkspaceMissing(Refused):
     """The project is not where the session says; the caller has to name its folder."""
+
+    def __init__(self, message: str, likely: Sequence[str] = (), machine: str | None = None) -> None:
+        super().__init__(message)
+        self.likely, self.machine = likely, machine
 
 
 class WriteFailed(SessionBrowserError):

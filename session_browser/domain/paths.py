@@ -53,3 +53,11 @@ def above_worktree(folder: str) -> str | None:
     """The repository, if the folder is where tools usually put its worktrees. It need not exist any more."""
     found = re.match(r"(.+?)/(?:\.worktrees|\.\w+/worktrees)/[^/]+", absolute(folder, None))
     return found[1] if found and not re.fullmatch(r"/root|(?:\w:)?/(?:home|Users)/[^/]+", found[1]) else None
+
+
+def is_on_this_machine(path: str) -> bool:
+    """Whether it is safe to look at.
+
+    A transcript can name any path, and a network share's host is contacted.
+    """
+    return os.path.isabs(path) and not path.replace("\\", "/").startswith("//") and "\0" not in path

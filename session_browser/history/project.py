@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from session_browser.domain.paths import is_on_this_machine
 from session_browser.git.worktrees import main_folder
 from session_browser.store import sql
 from session_browser.store.models import Session
@@ -21,13 +22,14 @@ def session_ids(folder: str) -> list[int]:
 
     @cache
     def project(place: str) -> str:
-        # A transcript can name any path, and merely looking at a network share contacts its host.
-        if not os.path.isabs(place) or place.startswith(("//", "\\\\")) or "\0" in place:
+        if not is_on_this_machine(place):
             return ""
         return os.path.realpath(main_folder(top := top_of(place)) or top)
 
     wanted = project(os.path.abspath(folder))
-    rows = Session.select(Session.id, Session.location, Session.workspace, Session.repository)
+    rows = Session.select(Session.id, Session.location, Session.workspace, Session.repository).where(
+        Session.machine.is_null() | Session.location.is_null(False)
+    )
     return [
         session_id
         for session_id, location, workspace, repository in sql.tuples(

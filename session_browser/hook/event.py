@@ -56,6 +56,7 @@ def _record(words: list[str], archive: str | None) -> None:
         (spool := Spool(archive_path(archive))).record(agent.name, event, never)
         if (
             event.kind == PROMPT
+            and agent.hears_context
             and (since := spool.may_have_revert(agent.name, event))
             and (note := _reverted(archive, event.cwd, since))
         ):

@@ -17,6 +17,8 @@ from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
 from session_browser.domain.text import count, one_line
 from session_browser.domain.urls import Url, scheme_of
+from session_browser.hosts import mirror
+from session_browser.hosts.host import Host, saved
 from session_browser.ingest import checks
 from session_browser.readers import documents, registry, sqlite
 from session_browser.readers.contract import Home, Reader
@@ -78,6 +80,14 @@ class Discovery:
         self.search_home(Home(path))
         there = [place for place in self.places[first:] if place.exists]
         self.places[first:] = there or [Place("Added home", path, os.path.isdir(path), 0)]
+
+    def search_host(self, host: Host, archive: Path) -> None:
+        """Its copy, as it is. That is not watched, since a refresh says when it has changed."""
+        copy = Discovery()
+        copy.search_home(Home(home := host.mirror(archive)))
+        self.found += copy.found
+        self.problems += filter(None, [mirror.last_problem(host, archive)])
+        self.places.append(Place(host.machine, home, True, len(copy.found)))
 
     def search_added_folder(self, folder: Path, archive: Path) -> None:
         """It may hold whole projects, so only files with a name that some reader expects are opened."""
@@ -272,14 +282,16 @@ def discover_own(archive: Path, key: str | None = None) -> Discovery:
     discovery = Discovery()
     discovery.search_home(Home.current())
     try:
-        homes, folders = _paths(HOMES), _paths(FOLDERS)
+        homes, folders, hosts = _paths(HOMES), _paths(FOLDERS), saved()
     except Invalid as error:  # bad settings must not keep the usual places from being read
         discovery.problems.append(Problem("Settings", None, str(error)))
-        homes = folders = []
+        homes, folders, hosts = [], [], []
     for home in homes:
         discovery.search_added_home(home)
     for folder in folders:
         discovery.search_added_folder(folder, archive)
+    for host in hosts:
+        discovery.search_host(host, archive)
     return discovery.finished(key)
 
 

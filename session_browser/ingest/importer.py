@@ -14,6 +14,8 @@ from session_browser.domain.errors import ArchiveError, Busy
 from session_browser.domain.paths import display_path
 from session_browser.domain.records import Problem
 from session_browser.domain.urls import Url, scheme_of
+from session_browser.hosts import mirror
+from session_browser.hosts.host import machine_of
 from session_browser.ingest.batches import Failure, Group, Task, failure
 from session_browser.ingest.discovery import Discovery, Found, unreadable
 from session_browser.ingest.read_ahead import read_ahead
@@ -151,6 +153,7 @@ class Report(Struct, tag=True):
     cancelled: bool = False
     locked: list[str] = field(default_factory=list)  # files that need a key, or another one
     deleted: int = 0  # in the files, but passed over because the user deleted them
+    hosts_down: list[Problem] = field(default_factory=list)  # since the last report of a watch
 
 
 def run_import(
@@ -188,6 +191,8 @@ def run_import(
     locked = [each.problem.path for each in writing.failures.values() if each.locked]
     if tally.scrubbed:
         rewriting.purge(archive)
+    if not stopped and (copies := [name for each in due if machine_of(name := str(each.found.path))]):
+        mirror.scrub(archive, copies)
     recorded = import_recorded(archive, tally.changed, cancelled)
     tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     with archive.reading():
@@ -252,7 +257,8 @@ def _mark_missing(archive: Archive, known: dict[str, sources.SourceState], prese
     flipped = [
         source
         for name, source in known.items()
-        if source.missing != (name not in present and not scheme_of(name) and _is_gone(name))
+        if source.missing
+        != (name not in present and not scheme_of(name) and not machine_of(name) and _is_gone(name))
     ]
     if flipped:
         with archive.writing():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from session_browser.domain.export_schema import FORMAT
 from session_browser.domain.records import Batch, Problem
+from session_browser.hosts.host import machine_of
 from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
 from session_browser.readers.contract import CUT_SHORT
@@ -61,6 +62,7 @@ class SourceImport:
         self._fingerprint, self._rereading, self._tally = fingerprint, was_read, tally
         self._is_upgrade, self._restarted = is_upgrade, False
         self._is_log = isinstance(self._path, Path) and self._reader.is_log(self._path)
+        self._machine = machine_of(str(self._path))
         self._lost_words: dict[int, set[str]] = defaultdict(set)
         self._agents: dict[str, str] = {}
         self._keys: dict[str, Keys] = defaultdict(Keys)
@@ -139,6 +141,9 @@ class SourceImport:
         session, added, changed = write(agent, name, batch, file_id)
         if exported and not reimport.is_authoritative(session, batch, file_id):
             self._outranked.add(session.id)
+        # A session that this machine has too counts as its own.
+        if not exported and (added or not self._machine) and session.machine != self._machine:
+            Session.set_by_id(session.id, {Session.machine: self._machine})
         tally.seen.add(session.id)
         tally.added.update([session.id] * added)
         tally.changed.update([session.id] * changed)

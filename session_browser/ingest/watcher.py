@@ -5,12 +5,16 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import watchfiles
 
-from session_browser.domain.errors import Busy
+from session_browser.domain.errors import Busy, Invalid
+from session_browser.domain.records import Problem
+from session_browser.hosts import mirror
+from session_browser.hosts.host import Host, saved
 from session_browser.ingest.discovery import Discovery, Found, discover_own, sources_in_added_folder
 from session_browser.ingest.importer import Report, run_import
 from session_browser.recorder.spool import Spool
@@ -21,6 +25,7 @@ log = logging.getLogger(__name__)
 _QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 30, 100, 500
 # Network and WSL mounts send no notifications, so everything is also looked over now and then.
 _SWEEP_SECONDS, _UNNOTIFIED_SWEEP_SECONDS = 20.0, 1.0
+_HOST_SECONDS = 30
 _REST_PER_SWEEP = 400  # times as long as an idle sweep took, which bounds the idle load
 
 
@@ -32,8 +37,22 @@ class Watcher:
         self._rest = 0.0
         self._watch_failed = False
         self._discovery = Discovery()
+        self._host_changed = threading.Event()
+        self._hosts_down: dict[str, Problem] = {}
+
+    def _follow_host(self, host: Host) -> None:
+        while not self._stop.is_set():
+            before = mirror.last_problem(host, self._archive.path)
+            arrived = mirror.refresh(host, self._archive.path, self._stop.is_set)
+            problem = mirror.last_problem(host, self._archive.path)
+            if arrived or problem != before or (problem and host.url not in self._hosts_down):
+                self._host_changed.set()
+            self._stop.wait(_HOST_SECONDS * (4 if problem else 1))
 
     def run(self) -> None:
+        with suppress(Invalid):  # the search reports bad settings
+            for host in saved():
+                threading.Thread(target=self._follow_host, args=[host]).start()
         self._discovery = discover_own(self._archive.path)
         while not self._stop.is_set():
             try:
@@ -45,7 +64,8 @@ class Watcher:
         """Returns when there is something else to watch."""
         targets, due = self._targets(), 0.0  # a sweep once the watch stands covers the time before it
         for changed in self._changes(targets):
-            if changed is None or time.monotonic() >= due:
+            if changed is None or time.monotonic() >= due or self._host_changed.is_set():
+                self._host_changed.clear()
                 self._sweep()
                 least = _UNNOTIFIED_SWEEP_SECONDS if changed is None else _SWEEP_SECONDS
                 due = time.monotonic() + max(least, self._rest)
@@ -128,6 +148,10 @@ class Watcher:
         )
         if report.added or report.updated or not partial:
             report.sessions = []
+            if not partial:
+                down = {each.path: each for each in discovery.problems if each.path.startswith("ssh://")}
+                report.hosts_down = [each for url, each in down.items() if url not in self._hosts_down]
+                self._hosts_down = down
             self._tell(report)
         return bool(report.added or report.updated)
 

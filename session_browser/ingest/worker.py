@@ -82,6 +82,8 @@ def main() -> None:
         _send(report)
     except SessionBrowserError as error:
         _send(Failure(str(error)))
+    finally:
+        hung_up.set()  # ends the threads that follow hosts
 
 
 if __name__ == "__main__":

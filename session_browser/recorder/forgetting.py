@@ -7,12 +7,24 @@ from contextlib import suppress
 
 from session_browser import files
 from session_browser.recorder import pruning
-from session_browser.recorder.spool import Spool
+from session_browser.recorder.spool import Log, Spool
 from session_browser.store import runs, sessions, tombstones
 from session_browser.store.archive import Archive
 from session_browser.store.erased import Eraser
 
 _WAIT_SECONDS = 10.0
+
+
+def uid_of(log: Log) -> str:
+    """The session's id in the archive. A qualified one is noted, to be known after the session is deleted."""
+    noted = os.path.join(log.folder, "uid")
+    with suppress(OSError):
+        return files.read(noted).decode()
+    plain = sessions.imported_uid(log.agent, log.session)
+    if sessions.by_uid(plain) or (uid := sessions.qualified_uid(log.agent, log.session)) is None:
+        return plain
+    files.write_private(noted, uid.encode())
+    return uid
 
 
 def forget_deleted(archive: Archive) -> None:
@@ -21,11 +33,7 @@ def forget_deleted(archive: Archive) -> None:
     if not os.path.isdir(spool.folder):
         return
     with archive.reading():
-        gone = [
-            log
-            for log in spool.logs()
-            if tombstones.is_deleted(sessions.imported_uid(log.agent, log.session))
-        ]
+        gone = [log for log in spool.logs() if tombstones.is_deleted(uid_of(log))]
         is_running = runs.any_running()
     with suppress(TimeoutError), spool.locked(time.monotonic() + _WAIT_SECONDS, shared=False):
         # A run's first snapshot is named by nothing on disk.

@@ -21,7 +21,7 @@ from session_browser.recorder import turn_matching
 from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.attribution import Attributed, Attribution, may_write
 from session_browser.recorder.compare import Comparer
-from session_browser.recorder.forgetting import forget_deleted
+from session_browser.recorder.forgetting import forget_deleted, uid_of
 from session_browser.recorder.pruning import prune
 from session_browser.recorder.spool import Event, Log, Spool
 from session_browser.recorder.timeline import Timeline
@@ -55,7 +55,7 @@ def import_recorded(archive: Archive, just_read: set[int], cancelled: Callable[[
                 return result
             _import_log(archive, spool, log, result)
         with archive.reading():
-            uids = [sessions.imported_uid(log.agent, log.session) for log in spool.logs()]
+            uids = [uid_of(log) for log in spool.logs()]
             has_deleted = any(map(tombstones.is_deleted, uids))
         if has_deleted:  # its agent may still be at work
             forget_deleted(archive)
@@ -77,7 +77,7 @@ def _restore_order(archive: Archive, session_ids: set[int]) -> None:
 def _import_log(archive: Archive, spool: Spool, log: Log, result: Imported) -> None:
     try:
         with archive.reading():
-            session = sessions.by_uid(sessions.imported_uid(log.agent, log.session))
+            session = sessions.by_uid(uid_of(log))
             if session is None or _stamp(log, session) == recorded.progress(session)[0]:
                 return
             work = _SessionImport(session, log, Comparer(spool.snapshots.objects))
@@ -100,7 +100,7 @@ def _stamp(log: Log, session: Session) -> str:
 
 def _is_imported(archive: Archive, log: Log) -> bool:
     with archive.reading():
-        uid = sessions.imported_uid(log.agent, log.session)
+        uid = uid_of(log)
         if (session := sessions.by_uid(uid)) is None:
             return tombstones.is_deleted(uid)  # or its snapshots would be kept for ever
         return recorded.progress(session) == (_stamp(log, session), True)

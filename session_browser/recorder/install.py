@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from session_browser.domain.errors import NotFound
 from session_browser.domain.shell import quote_for_powershell
 from session_browser.locations import is_bundled, own_program
-from session_browser.recorder.agents import AGENTS, Agent
+from session_browser.recorder.agents import AGENTS, Agent, text_in
 from session_browser.recorder.settings_file import SettingsFile
 from session_browser.recorder.spool import Spool
 
@@ -36,7 +36,7 @@ def status(agent: str, archive: Path, home: Path, environment: Mapping[str, str]
     known, settings = _open(agent, home, environment)
     hooks = _hooks(settings, known)
     installed = _without_ours(hooks, agent) != hooks
-    current = _with_ours(hooks, known, archive) == hooks
+    current = _with_ours(settings, known, archive) == hooks
     disabled = known.is_switched_off(settings.values, settings.path)
     return Status(
         agent,
@@ -55,13 +55,13 @@ def status(agent: str, archive: Path, home: Path, environment: Mapping[str, str]
 def install(agent: str, archive: Path, home: Path, environment: Mapping[str, str]) -> bool:
     """Gives whether anything changed. A hook of another installation or archive is replaced."""
     known, settings = _open(agent, home, environment)
-    return _replace(settings, _with_ours(_hooks(settings, known), known, archive))
+    return _replace(settings, known, _with_ours(settings, known, archive))
 
 
 def uninstall(agent: str, home: Path, environment: Mapping[str, str]) -> bool:
     """Gives whether anything changed. What was recorded stays."""
     known, settings = _open(agent, home, environment)
-    return _replace(settings, _without_ours(_hooks(settings, known), agent))
+    return _replace(settings, known, _without_ours(_hooks(settings, known), agent))
 
 
 def own_words() -> list[str]:
@@ -94,7 +94,14 @@ def _open(agent: str, home: Path, environment: Mapping[str, str]) -> tuple[Agent
 
 
 def _hooks(settings: SettingsFile, agent: Agent) -> dict[str, Any]:
-    hooks = settings.values.get("hooks", {})
+    """The entries of each event."""
+    values = settings.values
+    hooks = dict(values) if agent.holds_hooks_at_top(values) else values.get("hooks", {})
+    if agent.listed_by and isinstance(entries := hooks or [], list):
+        events = [text_in(entry, agent.listed_by) or "" for entry in entries]
+        return {
+            name: [e for e, event in zip(entries, events, strict=True) if event == name] for name in events
+        }
     if not isinstance(hooks, dict) or not all(
         isinstance(groups, list) or name in agent.options for name, groups in hooks.items()
     ):
@@ -102,19 +109,33 @@ def _hooks(settings: SettingsFile, agent: Agent) -> dict[str, Any]:
     return hooks
 
 
-def _replace(settings: SettingsFile, hooks: dict[str, Any]) -> bool:
-    if hooks == settings.values.get("hooks", {}):
+def _replace(settings: SettingsFile, agent: Agent, hooks: dict[str, Any]) -> bool:
+    values = settings.values
+    if hooks == _hooks(settings, agent):
         return False
-    settings.values["hooks"] = hooks
-    if not hooks:
-        del settings.values["hooks"]
+    if agent.holds_hooks_at_top(values):
+        settings.values = hooks
+    elif not hooks:
+        del values["hooks"]
+    elif agent.listed_by:
+        wanted = [entry for entries in hooks.values() for entry in entries]
+        if present := values.get("hooks"):  # changed in place, to keep its comments
+            for index in reversed([i for i, entry in enumerate(present) if entry not in wanted]):
+                del present[index]
+            for entry in [entry for entry in wanted if entry not in present]:
+                present.append(entry)
+        else:
+            values["hooks"] = wanted
+    else:
+        settings.values = {**agent.preamble, **values, "hooks": hooks}
     settings.save()
     return True
 
 
-def _with_ours(hooks: dict[str, Any], agent: Agent, archive: Path) -> dict[str, Any]:
+def _with_ours(settings: SettingsFile, agent: Agent, archive: Path) -> dict[str, Any]:
+    hooks = _hooks(settings, agent)
     result = _without_ours(hooks, agent.name)
-    for event, group in agent.hooks(command(agent.name, archive)).items():
+    for event, group in agent.hooks(command(agent.name, archive), settings.values).items():
         present, others = hooks.get(event, []), result.get(event, [])
         in_place = group in present and len(present) == len(others) + 1
         if in_place and [each for each in present if each != group] == others:
@@ -135,7 +156,7 @@ def _without_ours(hooks: dict[str, Any], agent: str) -> dict[str, Any]:
         for group in groups:
             members = group.get("hooks") if isinstance(group, dict) else None
             if not isinstance(members, list) or not members:
-                kept.append(group)
+                kept += [] if _is_ours(group, agent) else [group]
             elif others := [member for member in members if not _is_ours(member, agent)]:
                 kept.append(group | {"hooks": others})
         if kept or not groups:
@@ -144,6 +165,6 @@ def _without_ours(hooks: dict[str, Any], agent: str) -> dict[str, Any]:
 
 
 def _is_ours(hook: object, agent: str) -> bool:
-    text = hook.get("command") if isinstance(hook, dict) else None
+    text = text_in(hook, "command", "bash")
     pattern = rf"session[-_]browser(\.exe)?['\"]? hook event {re.escape(agent)}( |$)"
     return isinstance(text, str) and re.search(pattern, text) is not None

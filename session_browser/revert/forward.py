@@ -17,6 +17,7 @@ from session_browser.history.entries import Entry
 from session_browser.history.shown import without_reverted
 from session_browser.history.status import Fates, Status
 from session_browser.revert import warnings
+from session_browser.revert.checkouts import workspace_of
 from session_browser.revert.later_edits import LaterWork
 from session_browser.revert.plan import (
     Culprit,
@@ -64,7 +65,7 @@ def plan_forward(request: RevertRequest) -> Plan:
     session, verb = sessions.resolve(request.session), request.verb
     turn_ids = [messages.turn(session, number).id for number in request.turns]
     workspace, is_part = (
-        Workspace(request.workspace or session.folder),
+        workspace_of(session, request.workspace),
         bool(request.hunks or request.selection),
     )
     history = history_of(session, turn_ids, workspace, trusted=not is_part)

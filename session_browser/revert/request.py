@@ -18,6 +18,7 @@ from session_browser.history.entries import Entry
 from session_browser.history.shown import without_reverted
 from session_browser.revert import warnings
 from session_browser.revert.breakage import breakages
+from session_browser.revert.checkouts import workspace_of
 from session_browser.revert.later_edits import LaterWork
 from session_browser.revert.plan import (
     Decisions,
@@ -44,7 +45,7 @@ def plan_revert(archive: Archive, request: RevertRequest) -> Plan:
     with archive.reading():
         session, decisions = sessions.resolve(request.session), request.decisions
         turn_ids = [messages.turn(session, number).id for number in request.turns]
-        workspace = Workspace(request.workspace or session.folder)
+        workspace = workspace_of(session, request.workspace)
         also = [turn_id for turn_id in decisions.also if turn_id not in turn_ids]
         is_part = bool(request.hunks or request.selection)
         # Hunks are numbered as a diff shows them, and that runs no filters.

@@ -150,3 +150,8 @@ def remove(session_id: int, call: str, path: str) -> None:
     if edit := find(session_id, call, path):
         edit.delete_instance()
         bodies.drop_if_alone(edit.chunk_id, edit.size)
+
+
+def paths_of(session_id: int, limit: int) -> list[str]:
+    rows = Edit.select(Edit.path).where(Edit.session_id == session_id).distinct().limit(limit)
+    return [path for (path,) in sql.tuples(rows)]

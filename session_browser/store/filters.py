@@ -23,6 +23,8 @@ class Filterable(Protocol):
     @property
     def user(self) -> str: ...
     @property
+    def machine(self) -> str | None: ...
+    @property
     def archived(self) -> bool: ...
     @property
     def workspace(self) -> str | None: ...
@@ -41,6 +43,7 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
     agent_alias: str | None = None  # matches as well: the short name, where `agent` is a reader's label
     workspace: str | None = None  # where the project was or is now, in any spelling
     user: str | None = None
+    machine: str | None = None  # a host, or empty for this machine
     archived: bool | None = None
     ids: frozenset[int] | None = None
 
@@ -62,6 +65,8 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
                 return False
             if self.user is not None and session.user != self.user:
                 return False
+            if self.machine is not None and (session.machine or "") != self.machine:
+                return False
             if self.archived is not None and session.archived != self.archived:
                 return False
             if self.workspace is None:
@@ -79,6 +84,7 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
             Session.agent,
             Session.agent_type,
             Session.user,
+            Session.machine,
             Session.archived,
             Session.workspace,
             Session.location,
@@ -95,8 +101,6 @@ ANY_SESSION = SessionFilter()
 def _spellings(folder: str, follow_links: bool) -> set[str]:
     """The normalised path and, if it can be on this machine, the path with its links resolved."""
     normalised = paths.absolute(folder, None)
-    # A transcript can name any path, and merely looking at a network share contacts its host.
-    is_local = os.path.isabs(folder) and not normalised.startswith("//") and "\0" not in folder
-    if follow_links and is_local:
+    if follow_links and paths.is_on_this_machine(folder):
         return {normalised, paths.absolute(os.path.realpath(folder), None)}
     return {normalised}

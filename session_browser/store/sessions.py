@@ -223,3 +223,18 @@ def save_after_append(session: Session) -> None:
     values = (session.turns, session.messages, session.first_prompt, session.custom_title, session.updated_at)
     sql.execute(f"UPDATE session SET {columns} WHERE id = ?", *values, session.id)
     feed.announce(session.uid)
+
+
+def local_folders() -> list[str]:
+    rows = Session.select(Session.workspace).where(
+        Session.machine.is_null() & Session.workspace.is_null(False)
+    )
+    return [folder for (folder,) in sql.tuples(rows.distinct())]
+
+
+def qualified_uid(agent: str, own_id: str) -> str | None:
+    """Of this machine's latest session with an id that its agent keeps unique only in one store."""
+    start = own_id + QUALIFIER
+    alike = (Session.agent == agent) & Session.source_id.startswith(start) & Session.machine.is_null()
+    found = Session.select(Session.uid).where(alike).order_by(Session.updated_at.desc()).first()
+    return found.uid if found else None

@@ -1,5 +1,6 @@
 """Keeps deleted sessions out of later imports, and knows which sources still hold them."""
 
+import os
 from collections.abc import Collection
 
 from session_browser.store import sessions, sql
@@ -48,3 +49,11 @@ def add(session: Session) -> None:
             link.source_id, {Source.cursor: None}
         )  # a reader's saved state can quote the session
         SourceTombstone.create(source_id=link.source_id, uid=session.uid)
+
+
+def source_names() -> set[str]:
+    """Of the sources that hold a deleted session."""
+    return {
+        os.fsdecode(name)
+        for (name,) in sql.execute("SELECT path FROM source JOIN withheld ON source_id = source.id")
+    }

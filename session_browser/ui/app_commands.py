@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QWidget
 
+from session_browser.hosts.host import HOSTS
 from session_browser.ingest.discovery import FOLDERS, HOMES
 from session_browser.ui.actions import action
 from session_browser.ui.commands import Commands, Services
@@ -112,7 +113,7 @@ class AppCommands(Commands):
         self._show_appearance()
         if PRICES in changed and (scope := self._navigation.scope):
             self._navigation.sessions_changed({scope.view.session.uid})
-        if changed.keys() & {HOMES, FOLDERS}:
+        if changed.keys() & {HOMES, FOLDERS, HOSTS}:
             await self._tasks.wait("import")
             self._actions.refresh.trigger()
 

@@ -63,8 +63,13 @@ class Imports:
             self._tasks.start(self._watch(), LIVE)
 
     async def _watch(self) -> None:
+        def changed(report: Report) -> None:
+            self._browser.feed.wake()
+            for problem in report.hosts_down:
+                self._status.say(f"{problem.path} {problem.message}. Its sessions stay readable.", error=True)
+
         try:
-            await self._browser.importer().watch(lambda _: self._browser.feed.wake())
+            await self._browser.importer().watch(changed)
         except SessionBrowserError as error:
             text = f"Sessions are no longer followed live. {error} File › Look for New Sessions starts again."
             self._status.say(text, error=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,10 @@ from PySide6.QtWidgets import (
 from session_browser import settings
 from session_browser.domain.errors import Invalid
 from session_browser.export.masking.custom import PATTERNS, compiled
+from session_browser.hosts import wsl
+from session_browser.hosts.host import HOSTS, Host
 from session_browser.ingest.discovery import FOLDERS, HOMES
+from session_browser.locations import find_program
 from session_browser.readers.values import as_object
 from session_browser.ui import dialogs
 from session_browser.ui.tasks import Tasks
@@ -109,14 +112,15 @@ class _FolderList(QWidget):
         super().__init__()
         self._noun, self._list = noun, QListWidget()
         self._list.setAccessibleName(title)
-        self._list.setFixedHeight(84)
+        self._list.setFixedHeight(64)
         add = button(f"Add a {noun}…", lambda: tasks.once("choose", self._add()))
         remove = button("Remove", lambda: self._list.takeItem(self._list.currentRow()))
         remove.setAccessibleName(f"Remove the {noun}")
         remove.setEnabled(False)
         self._list.currentRowChanged.connect(lambda at: remove.setEnabled(at >= 0))
         heading = Label(title, bold=True), Label(explanation, tone="muted", wrap=True)
-        self.setLayout(column(*heading, self._list, row(add, remove, None), spacing=6))
+        self.buttons = row(add, remove, None)
+        self.setLayout(column(*heading, self._list, self.buttons, spacing=6))
 
     def show_folders(self, stored: object) -> None:
         self._list.addItems(
@@ -127,9 +131,21 @@ class _FolderList(QWidget):
         return [self._list.item(at).text() for at in range(self._list.count())]
 
     async def _add(self) -> None:
-        for path in await dialogs.choose_paths(self, f"Add a {self._noun}", folder=True):
-            if str(path) not in self.folders():
-                self._list.addItem(str(path))
+        self.include(await dialogs.choose_paths(self, f"Add a {self._noun}", folder=True))
+
+    def include(self, places: Iterable[object]) -> None:
+        self._list.addItems([str(place) for place in places if str(place) not in self.folders()])
+
+
+class _HostList(_FolderList):
+    async def _add(self) -> None:
+        text = "The name that you give to ssh. It must let you in with a key."
+        while typed := await dialogs.ask_text(self, "Add a host", text, "Add", hint="user@devbox"):
+            try:
+                self.include([Host.parse(typed).url])
+                return
+            except Invalid as error:
+                text = str(error)
 
 
 class PlacesPage(Page):
@@ -139,11 +155,22 @@ class PlacesPage(Page):
         super().__init__()
         homes = "Each is searched as your own home is: a WSL or Windows home, or a copy from another machine."
         folders = "Session files at any depth in these are read, such as those kept inside your projects."
+        hosts = "Agents’ session files are copied from each with your own ssh while this window is open."
         self._lists = {
             HOMES: _FolderList(tasks, "home", "Other homes", homes),
             FOLDERS: _FolderList(tasks, "folder", "Other folders", folders),
+            HOSTS: _HostList(tasks, "host", "Other machines", hosts),
         }
-        self.setLayout(column(*self._lists.values(), None, spacing=18))
+        if find_program("wsl.exe"):
+            self._lists[HOMES].buttons.addWidget(
+                button("Add WSL homes", lambda: tasks.once("choose", self._add_wsl()))
+            )
+        self.setLayout(column(*self._lists.values(), None, spacing=14))
+
+    async def _add_wsl(self) -> None:
+        self._lists[HOMES].include(homes := await asyncio.to_thread(wsl.homes))
+        if not homes:
+            await dialogs.show_message(self, "No WSL home found", "WSL lists no distribution that has one.")
 
     def load(self, stored: dict[str, Any]) -> None:
         for key, each in self._lists.items():

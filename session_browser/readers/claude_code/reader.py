@@ -77,6 +77,8 @@ def _read_transcript(path: Path, cursor: bytes | None) -> Iterator[Record]:
 
 def _is_claude_record(record: Json) -> bool:
     match record:
+        case {"message": {"parts": _}} | {"systemPayload": _}:  # Qwen Code's, in the same envelope
+            return False
         case {"type": "user" | "assistant", "message": dict(), "sessionId": str()}:
             return True
         case {"type": "attachment" | "progress" | "system", "parentUuid": _, "sessionId": str()}:

@@ -13,6 +13,7 @@ from session_browser.api.store import Store
 from session_browser.domain.annotations import Comment
 from session_browser.domain.errors import NotFound
 from session_browser.export.formats import export_to_file
+from session_browser.export.job import Choices
 from session_browser.history.authors import Author
 from session_browser.history.blame import Blame, blame
 from session_browser.history.file_versions import FileVersion, versions_of
@@ -20,6 +21,7 @@ from session_browser.history.status import Fate
 from session_browser.ingest.discovery import Survey, survey
 from session_browser.markup.code import lexer_for_path
 from session_browser.recorder import install
+from session_browser.revert.checkouts import workspace_of
 from session_browser.revert.note import note_for_agent
 from session_browser.revert.plan import Plan, Request
 from session_browser.revert.recovery import recover
@@ -262,7 +264,7 @@ class Browser:
 
     async def project_folder(self, session: Session) -> str:
         """Raises `WorkspaceMissing` if it is not where the session says."""
-        return await self._engine.work(lambda _: str(Workspace(session.folder).root))
+        return await self._engine.read(lambda: str(workspace_of(session).root))
 
     async def relocate(self, session: Session, folder: str) -> None:
         await self._engine.write(lambda: sessions.relocate(session, folder))
@@ -270,6 +272,13 @@ class Browser:
     async def export(self, session: Session, format_name: str, path: Path) -> list[str]:
         return await self.exporting(
             lambda archive: export_to_file(archive, session.uid, format_name, path).warnings
+        )
+
+    async def export_patch(self, uid: str, turns: Collection[int], path: Path) -> list[str]:
+        """Unmasked, since it has to apply, and so readable by its owner alone."""
+        choices = Choices(masked=False, turns=frozenset(turns), with_reverted=True)
+        return await self.exporting(
+            lambda archive: export_to_file(archive, uid, "patch", path, choices).warnings
         )
 
     async def exporting(self, operation: Callable[[Archive], T]) -> T:

@@ -1,13 +1,16 @@
 """The steps of a revert, an undo or a commit: plan, ask, apply, report."""
 
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QRadioButton, QWidget
 
 from session_browser.domain.errors import Refused, WorkspaceMissing, WriteFailed
+from session_browser.domain.paths import display_path
 from session_browser.domain.text import count
-from session_browser.revert.plan import Decisions, Plan, Request, UndoRequest, Verb
+from session_browser.revert.plan import Decisions, Plan, Request, RevertRequest, UndoRequest, Verb
 from session_browser.review.plans import Done
 from session_browser.store.models import Operation
 from session_browser.ui import dialogs
@@ -15,7 +18,10 @@ from session_browser.ui.backend.browser import Browser
 from session_browser.ui.revert.preview import Planned, Preview
 from session_browser.ui.status import Offer, Status
 from session_browser.ui.tasks import Tasks
+from session_browser.ui.widgets import literal
 from session_browser.workspace.swap import Stale
+
+_PATCH = "patch"
 
 
 class RevertFlow(QObject):
@@ -62,16 +68,39 @@ class RevertFlow(QObject):
             try:
                 return request, await self._browser.plan(request)
             except WorkspaceMissing as error:
-                if (folder := await self.ask_for_folder(error)) is None:
+                if (folder := await self.ask_for_folder(error, request)) is None:
                     return None
                 request = replace(request, workspace=folder)
 
-    async def ask_for_folder(self, error: WorkspaceMissing) -> str | None:
-        text = f"{error} If it has moved, choose its folder. That alone changes no file."
-        if not await dialogs.ask(self._window, "Where is this project now?", text, "Choose folder…"):
+    async def ask_for_folder(self, error: WorkspaceMissing, request: Request | None = None) -> str | None:
+        how = "Choose your checkout of it here." if error.machine else "If it has moved, choose its folder."
+        ways = {QRadioButton(literal(display_path(folder))): folder for folder in error.likely}
+        whole = request if isinstance(request, RevertRequest) and request.verb is Verb.REVERT else None
+        if whole and error.machine and not (whole.paths or whole.hunks or whole.selection):
+            ways[QRadioButton(literal(f"Save a patch to apply on {error.machine} instead…"))] = _PATCH
+        if ways:
+            ways[QRadioButton("Choose a folder…")] = ""
+            next(iter(ways)).setChecked(True)
+        text, verb = f"{error} {how} That alone changes no file.", "Continue" if ways else "Choose folder…"
+        with dialogs.disposing(
+            dialogs.Question(self._window, "Where is this project now?", text, verb, *ways)
+        ) as dialog:
+            if not await dialogs.accepted(dialog):
+                return None
+            way = next((way for choice, way in ways.items() if choice.isChecked()), "")
+        if whole and way == _PATCH:
+            await self._save_patch(whole)
             return None
+        if way:
+            return way
         chosen = await dialogs.choose_paths(self._window, "The project’s folder", folder=True)
         return str(chosen[0]) if chosen else None
+
+    async def _save_patch(self, request: RevertRequest) -> None:
+        if path := await dialogs.choose_target(self._window, "Save the patch", Path.home() / "turn.patch"):
+            warnings = await self._browser.export_patch(request.session, request.turns, path)
+            text = f"Saved. In the project there, run: git apply -R {shlex.quote(path.name)}"
+            self._status.say(" ".join((text, *warnings)), error=bool(warnings))
 
     def copy_note(self, operation: Operation) -> None:
         async def copy() -> None:

@@ -70,6 +70,7 @@ class ListedSession(NamedTuple):
     labels: Labels
     state: State
     id: int
+    machine: str
 
     @classmethod
     def of(cls, s: Session) -> "ListedSession":
@@ -95,6 +96,7 @@ class ListedSession(NamedTuple):
             labels,
             s.standing.state,
             s.id,
+            s.machine or "",
         )
 
 
@@ -108,6 +110,7 @@ class Filter:
     only: str | None = None  # STARRED, UNREAD or NOTED
     tag: str | None = None
     ids: frozenset[int] | None = None
+    machine: str | None = None  # empty for this one
 
     @property
     def is_narrowing(self) -> bool:
@@ -118,6 +121,7 @@ class Filter:
         return (
             self.agent in (None, each.agent)
             and self.workspace in (None, each.folder)
+            and self.machine in (None, each.machine)
             and self.user in (None, each.user)
             and (self.ids is None or each.id in self.ids)
             and (self.only is None or self._matches_kind(each, being_read))

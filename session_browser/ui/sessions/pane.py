@@ -1,5 +1,6 @@
 """The left pane: the session list and its filters."""
 
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -23,6 +24,7 @@ from session_browser.domain.annotations import Standing, State, tidy_tags
 from session_browser.domain.paths import project_name
 from session_browser.domain.shell import command_line
 from session_browser.domain.text import count, one_line
+from session_browser.hosts.host import Host
 from session_browser.store.models import Session
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.lazy import Lazy
@@ -64,7 +66,15 @@ def resumed(view: SessionView) -> Session | None:
 
 def resume_line(session: Session) -> str:
     require_safe_id(session)
-    return command_line(resume_command(session), session.folder or None, powershell=sys.platform == "win32")
+    words, folder = resume_command(session), session.folder or None
+    if session.machine:
+        there = command_line(words, session.workspace, powershell=False)
+        # A login shell has the PATH on which the agent is found.
+        words, folder = (
+            ["ssh", "-t", *Host.parse(session.machine).ssh_arguments, f"$SHELL -lic {shlex.quote(there)}"],
+            None,
+        )
+    return command_line(words, folder, powershell=sys.platform == "win32")
 
 
 class _TagCompleter(QCompleter):
@@ -217,7 +227,8 @@ class SessionList(RowList):
         facts.counts(*self.counts(session))
         first.text(one_line(session.title), c.text, font(12 if item.depth else 13, bold=not item.depth))
         if not item.depth:
-            names = (one_line(session.project, 40), one_line(session.branch or "", 40), agent_name(session))
+            project = one_line(session.project, 40) + f" on {session.machine}" * bool(session.machine)
+            names = (project, one_line(session.branch or "", 40), agent_name(session))
             facts.text(" · ".join(filter(None, (*names, "Archived" * session.archived))), c.muted, font(12))
 
     def counts(self, session: Session) -> tuple[int, int]:
@@ -262,14 +273,15 @@ class SessionPane(QFrame):
         self.only, self.tags = Choices("Show"), Choices("Tag")
         self.only.offer([("All sessions", None), *((kind, kind) for kind in (STARRED, UNREAD, NOTED))])
         self.tags.hide()
-        self.users = Choices("User")
+        self.users, self.machines = Choices("User"), Choices("Machine")
+        self.machines.hide()
         self.users.hide()
         self._archived = False
         self._ids: frozenset[int] | None = None
         self._subset = button("", lambda: self.show_only("", None), "link")
         self._subset.setAccessibleName("Show all sessions again")
         self._subset.hide()
-        self._offered: set[tuple[str, str | None, str]] | None = None
+        self._offered: set[tuple[str, str | None, str, str]] | None = None
         self._nothing = Label(
             "No session matches. Archived ones are listed from the View menu.", tone="muted", wrap=True
         )
@@ -278,7 +290,7 @@ class SessionPane(QFrame):
             row(self.text, IconButton("search", "Search all sessions", search), spacing=4),
             row(self.agents, self.projects, spacing=6),
             row(self.only, self.tags, spacing=6),
-            self.users,
+            row(self.machines, self.users, spacing=6),
             row(self._subset, None),
             margins=(10, 12, 10, 2),
             spacing=6,
@@ -291,13 +303,18 @@ class SessionPane(QFrame):
             self.only.currentIndexChanged,
             self.tags.currentIndexChanged,
             self.users.currentIndexChanged,
+            self.machines.currentIndexChanged,
         ):
             changed.connect(self._filter)
 
     def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         self.model.update(loaded, asked)
         listed = self.model.listed.items()
-        tops = {(s.agent, s.folder, s.user): key for key, s in listed if not (s.is_subagent or s.is_unlisted)}
+        tops = {
+            (s.agent, s.folder, s.user, s.machine): key
+            for key, s in listed
+            if not (s.is_subagent or s.is_unlisted)
+        }
         if tops.keys() != self._offered:
             self._offered = set(tops)
             self._offer([self.model.sessions[key] for key in tops.values()])
@@ -321,6 +338,11 @@ class SessionPane(QFrame):
         self.agents.offer([("All agents", None), *agents])
         self.projects.offer([("All projects", None), *sorted(projects, key=lambda each: each[0].casefold())])
         self.projects.view().setMinimumWidth(min(480, self.projects.view().sizeHintForColumn(0) + 24))
+        machines = sorted({session.machine for session in tops if session.machine})
+        self.machines.offer(
+            [("All machines", None), ("This machine", ""), *((name, name) for name in machines)]
+        )
+        self.machines.setVisible(bool(machines) or self.machines.currentIndex() > 0)
         users = sorted({session.user for session in tops})
         self.users.offer([("All users", None), *((one_line(user), user) for user in users)])
         self.users.setVisible(len(users) > 1 or self.users.currentIndex() > 0)
@@ -342,6 +364,16 @@ class SessionPane(QFrame):
         agent, workspace, user = (each.currentData() for each in (self.agents, self.projects, self.users))
         only, tag = self.only.currentData(), self.tags.currentData()
         self.model.set_filter(
-            Filter(self.text.text(), agent, workspace, user, self._archived, only, tag, self._ids)
+            Filter(
+                self.text.text(),
+                agent,
+                workspace,
+                user,
+                self._archived,
+                only,
+                tag,
+                self._ids,
+                self.machines.currentData(),
+            )
         )
         self._nothing.setVisible(bool(self.model.sessions) and not self.model.items)

@@ -1,0 +1,1 @@
+"""Other machines: their agents' session files are copied over SSH, and imported from the copy."""
