@@ -92,6 +92,7 @@ class _Session:
         self._connection, self._row = connection, dict(row)
         self._thread = Thread(_name(connection, row["id"]), as_text(row["working_dir"]))
         self._in_command = False
+        self._early: dict[str, Json] = {}
 
     def records(self) -> Iterator[Record]:
         row, thread, is_subagent = self._row, self._thread, self._row.get("session_type") == "sub_agent"
@@ -164,10 +165,13 @@ class _Session:
                 yield thread.call(
                     key, TOOLS, (block.get("id"), call.get("name"), call.get("arguments")), time
                 )
-            case {"type": "toolResponse", "toolResult": dict(result)} if open_call := thread.calls.get(
-                str(block.get("id"))
-            ):
-                yield from self._result(open_call, result, time)
+                if (early := self._early.pop(str(block.get("id")), None)) is not None:
+                    yield from self._result(thread.calls[str(block.get("id"))], early, time)
+            case {"type": "toolResponse", "toolResult": dict(result)}:
+                if open_call := thread.calls.get(str(block.get("id"))):
+                    yield from self._result(open_call, result, time)
+                else:  # a call is dated once it has ended, and compacting sorts the rows by date
+                    self._early[str(block.get("id"))] = result
             case {"type": "systemNotification"}:
                 yield from thread.say(key, MessageKind.NOTICE, block.get("msg"), time)
             case _:

@@ -51,6 +51,7 @@ class Agent:
     launchers: tuple[str, ...] = ("Agent", "Task")  # a subagent's own calls are reported one by one
     background = "run_in_background"  # the argument of a command that goes on after its call returns
     names_calls = True
+    dates_calls_late = False  # its record gives a call a time after that of the call's first hook
     hears_context = False  # it is known to pass what a prompt's hook prints to the model
     uses_powershell = False  # to run hooks on Windows
     ends_are_late = False  # a command may return while it still runs, and is reported only once it has ended
@@ -73,7 +74,7 @@ class Agent:
             session,
             folder,
             turn,
-            call=text_in(payload, "tool_call_id", "tool_use_id"),
+            call=text_in(payload, "tool_call_id", "tool_use_id") if self.names_calls else None,
             signature=self.signature(tool, arguments),
             tool=EDITS if tool in self.edit_tools else RUNS if runs else READS,
             path=text_in(arguments, "file_path", "notebook_path", "path"),
@@ -88,7 +89,14 @@ class Agent:
         """Where hooks give no call id: something that a call's payloads and its transcript agree on."""
         if self.names_calls:
             return None
-        return _digest([text_in(arguments, "command"), _file_name(text_in(arguments, "path"))])
+        content = text_in(arguments, "content", "after", "new_str", "new_string")  # a read has none
+        return _digest(
+            [
+                text_in(arguments, "command"),
+                _file_name(text_in(arguments, "path", "file_path")),
+                bool(content),
+            ]
+        )
 
     def context(self, text: str) -> str:
         """What a prompt's hook prints for the model to be told this."""
@@ -287,8 +295,9 @@ class Kimi(Agent):
 
 
 class MistralVibe(Agent):
-    """It has no hook for a prompt."""
+    """It has no hook for a prompt, and its record has other ids for calls than its hooks give."""
 
+    names_calls, dates_calls_late = False, True
     name, label, folder, file = "mistral-vibe", "Mistral Vibe", ("VIBE_HOME", ".vibe"), "hooks.toml"
     listed_by, kinds = "type", {"pre_tool": BEFORE, "post_tool": AFTER, "post_agent": STOP}
     edit_tools, shells, other_writers = (
@@ -309,6 +318,7 @@ class Goose(Agent):
     name, label, folder = "goose", "Goose", ("", ".agents")
     file, launchers = "plugins/session-browser/hooks/hooks.json", ("delegate",)
     edit_tools, shells, other_writers, names_calls = ("edit", "write"), ("shell",), ".+__.+", False
+    dates_calls_late = True
 
 
 class OpenHands(Agent):

@@ -17,7 +17,7 @@ def with_calls(events: list[Event], calls: list[Call], agent: Agent | None) -> l
     keys = {call.tool.id: call.key for call in calls if call.tool.id} | {call.key: call.key for call in calls}
     found = {index: keys[event.call] for index, event in enumerate(events) if event.call in keys}
     if agent and any(event.signature for event in events):
-        found |= _by_signature(events, calls, agent)
+        found |= (_by_order if agent.dates_calls_late else _by_signature)(events, calls, agent)
     found |= _restarted_patches(events, found)
     return [event._replace(call=found.get(index, event.call)) for index, event in enumerate(events)]
 
@@ -35,6 +35,23 @@ def _restarted_patches(events: list[Event], known: dict[int, str]) -> dict[int, 
         elif event.kind == BEFORE and outer:
             aliases[event.call] = outer
     return {index: aliases[event.call] for index, event in enumerate(events) if event.call in aliases}
+
+
+def _by_order(events: list[Event], calls: list[Call], agent: Agent) -> dict[int, str]:
+    """Like calls are told apart by their order, if there are as many as events."""
+    alike: dict[str | None, list[str]] = defaultdict(list)
+    for call in calls:
+        if (call.time or 0) >= events[0].time - _OTHER_WORDS:  # the recorder may have come later
+            alike[agent.signature(call.tool.name, call.tool.arguments)].append(call.key)
+    groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for index, event in enumerate(events):
+        if event.signature:
+            groups[event.kind, event.signature].append(index)
+    found: dict[int, str] = {}
+    for (_, signature), indexes in groups.items():
+        if len(indexes) == len(alike[signature]):
+            found.update(zip(indexes, alike[signature], strict=True))
+    return found
 
 
 def _by_signature(events: list[Event], calls: list[Call], agent: Agent) -> dict[int, str]:

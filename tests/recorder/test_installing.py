@@ -4,10 +4,12 @@ import os
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from session_browser.recorder import install
+from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.spool import Spool
 from tests.cli.running import CommandLine
 
@@ -128,3 +130,34 @@ def test_a_removed_installation_does_not_block_the_agent(cli, settings, project,
     monkeypatch.setattr(sys, "executable", str(tmp_path / "removed/python"))
     cli("hook", "install", "claude-code")
     run_installed(settings, project)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_every_agent_s_hook_comes_once_and_goes_again(agent, tmp_path):
+    arguments = (agent, tmp_path / "archive.db", tmp_path, {})
+    assert (install.install(*arguments), install.install(*arguments)) == (True, False)
+    assert install.status(*arguments).current
+    assert install.install(agent, tmp_path / "other.db", tmp_path, {})
+    assert "archive.db" not in Path(install.status(*arguments).settings).read_text()
+    assert (install.uninstall(agent, tmp_path, {}), install.status(*arguments).installed) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("agent", "text"),
+    [
+        ("kimi", '# Mine\nmodel = "k"\n\n[[hooks]]\n# Why\nevent = "Stop"\ncommand = "bell"\n'),
+        ("openhands", json.dumps({"pre_tool_use": [{"hooks": [{"command": "bell"}]}]}, indent=2)),
+        ("cursor", json.dumps({"version": 1, "hooks": {"stop": [{"command": "bell"}]}}, indent=2)),
+    ],
+)
+def test_a_person_s_own_hooks_stay_in_every_layout(agent, text, tmp_path):
+    path = Path(AGENTS[agent].settings_file(str(tmp_path), {}))
+    path.parent.mkdir()
+    path.write_text(text)
+    install.install(agent, tmp_path / "archive.db", tmp_path, {})
+    assert ("bell" in path.read_text(), agent == "openhands" and "PreToolUse" in path.read_text()) == (
+        True,
+        False,
+    )
+    install.uninstall(agent, tmp_path, {})
+    assert path.read_text().strip() == text.strip()

@@ -224,3 +224,19 @@ def test_on_windows_gemini_gets_a_command_for_powershell(tmp_path):
     command = install.command("gemini-cli", tmp_path / "it's.db", "win32")
     assert " session_browser hook event gemini-cli --db '" in command
     assert command.endswith("it''s.db' *> $null } catch {}; exit 0")
+
+
+def test_each_agent_s_payloads_are_understood():
+    def seen(agent, **payload):
+        event = AGENTS[agent].event({"session_id": "s"} | payload)
+        return event and (event.kind, event.session, event.cwd, event.prompt or event.call, event.subagent)
+
+    prompt, call = {"hook_event_name": "UserPromptSubmit", "cwd": "/p"}, {"hook_event_name": "PreToolUse"}
+    assert seen("qwen-code", **prompt, prompt="Results") is None
+    assert seen("qwen-code", **prompt, submitted_prompt="Go") == ("prompt", "s", "/p", "Go", False)
+    assert seen("qwen-code", **call, tool_use_id="own", tool_call_id="c") == ("before", "s", "", "c", False)
+    assert seen("kimi", **prompt, prompt=[{"text": "Go"}]) == ("prompt", "s", "/p", "Go", False)
+    assert seen("copilot-cli", **call, agent_id="s", parent_agent_id="p") == ("before", "p", "", None, True)
+    assert seen("openhands", event_type="Stop", working_dir="/p") == ("stop", "s", "/p", None, False)
+    own = {"hook_event_name": "stop", "conversation_id": "c", "workspace_roots": ["/p"]}
+    assert seen("cursor", **own) == ("stop", "c", "/p", None, False)
