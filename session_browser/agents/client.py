@@ -163,7 +163,7 @@ class Client:
                 return str(error)
         edited = set(patterns) if call.action is Action.EDIT else set()
         for pattern in patterns or [call.subject]:
-            if not await self._context.permit(permission, pattern, tool=call.name, arguments=call.arguments):
+            if not await self._context.permit(permission, pattern, tool=call.name, arguments=call.proposal):
                 self._refused_edits |= edited
                 return _NOT_ALLOWED
         self._refused_edits -= edited

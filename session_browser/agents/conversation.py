@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +15,8 @@ from session_browser.agents.client import Client, to_json
 from session_browser.agents.history import history_prompt
 from session_browser.agents.process import AgentProcess
 from session_browser.agents.tool_calls import field, list_field, text_field
-from session_browser.domain.messages import json_text
+from session_browser.domain.messages import Tokens, json_text
+from session_browser.readers.values import as_count
 from session_browser.runs import RunContext, RunError
 from session_browser.runs.supervisor import wait_uninterrupted
 from session_browser.workspace.files import Workspace
@@ -24,19 +26,40 @@ _POLL_SECONDS = 0.1
 _CANCEL_SECONDS = 1.0
 _MAX_ERROR_LENGTH = 470  # a run's error is cut at 500, and the end of stderr is the part worth keeping
 _MAX_REASON_LENGTH = 300
-_INITIALIZE = schema.InitializeRequest(
-    protocol_version=PROTOCOL_VERSION,
-    client_capabilities=schema.ClientCapabilities(
-        fs=schema.FileSystemCapabilities(read_text_file=True, write_text_file=True), terminal=False
-    ),
-    client_info=schema.Implementation(name="session-browser", version=__version__),
-)
 _EARLY_STOPS = {
     "max_tokens": "The agent stopped at its token limit.",
     "max_turn_requests": "The agent stopped at its limit of model requests for one turn.",
     "refusal": "The agent declined to go on.",
     "cancelled": "The agent broke off its turn.",
 }
+
+
+def _initialize(*, serves_reads: bool) -> schema.InitializeRequest:
+    files = schema.FileSystemCapabilities(read_text_file=serves_reads, write_text_file=True)
+    return schema.InitializeRequest(
+        protocol_version=PROTOCOL_VERSION,
+        client_capabilities=schema.ClientCapabilities(fs=files, terminal=False),
+        client_info=schema.Implementation(name="session-browser", version=__version__),
+    )
+
+
+def _usage(answer: object, session: object) -> Iterator[tuple[Tokens, str | None]]:
+    """By the protocol, or else as Gemini CLI gives it."""
+    options = (each for each in list_field(session, "configOptions") if field(each, "category") == "model")
+    model = text_field(field(session, "models"), "currentModelId") or text_field(
+        next(options, None), "currentValue"
+    )
+    if used := field(answer, "usage"):
+        names = ("inputTokens", "outputTokens", "thoughtTokens", "cachedReadTokens", "cachedWriteTokens")
+        sent, output, thought, *cached = (as_count(field(used, name)) for name in names)
+        yield Tokens(sent, output + thought, *cached), model or None
+    else:
+        for each in list_field(field(field(answer, "_meta"), "quota"), "model_usage"):
+            counts = (
+                as_count(field(field(each, "token_count"), name))
+                for name in ("input_tokens", "output_tokens")
+            )
+            yield Tokens(*counts), text_field(each, "model") or None
 
 
 class _AgentError(Exception):
@@ -71,9 +94,13 @@ class Conversation:
             raise RunError(f"{reason} It last printed:\n{printed}" if printed else reason) from None
 
     async def _converse(self) -> None:
-        initialized = await self._send_request(AGENT_METHODS["initialize"], _INITIALIZE)
+        initialized = await self._send_request(AGENT_METHODS["initialize"], _initialize(serves_reads=True))
         if (version := field(initialized, "protocolVersion")) != PROTOCOL_VERSION:
             raise _AgentError(f"The agent speaks version {version} of the protocol, not {PROTOCOL_VERSION}.")
+        # Gemini CLI reads a file before creating it, and gives up on any error from us, even "not found".
+        is_gemini = text_field(field(initialized, "agentInfo"), "name") == "gemini-cli"
+        if is_gemini and not await self._context.limits("read"):
+            await self._send_request(AGENT_METHODS["initialize"], _initialize(serves_reads=False))
         if logins := list_field(initialized, "authMethods"):
             self._login_hint = text_field(logins[0], "description") or text_field(logins[0], "name")
         session = await self._send_request(
@@ -94,6 +121,8 @@ class Conversation:
             await self._client.drain()
             raise
         await self._client.drain()
+        for tokens, model in _usage(answer, session):
+            await self._context.usage(tokens, model)
         reason = text_field(answer, "stopReason")
         if reason in _EARLY_STOPS and not (reason == "cancelled" and self._client.has_refused):
             raise _AgentError(_EARLY_STOPS[reason])

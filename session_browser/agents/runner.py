@@ -1,7 +1,8 @@
 """The runner that the window and the server use, and the setting that names its agent."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from session_browser import settings
 from session_browser.domain.errors import Invalid, WorkspaceMissing
@@ -57,6 +58,14 @@ class ConfiguredAgent:
 
     def command(self, session: str) -> list[str] | None:
         return self.chosen.get(session) or agent_command()
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        """The protocol has no way to limit tools, and an agent need not ask before it uses one."""
+        if options.get("toolMode", "auto") != "auto" or options.get("toolAllowlist") is not None:
+            raise Invalid(
+                "toolMode and toolAllowlist cannot be enforced on this agent, so nothing was run. "
+                "Limit its tools in its own settings."
+            )
 
     async def run(self, context: RunContext) -> None:
         if (command := await asyncio.to_thread(self.command, context.session.id)) is None:

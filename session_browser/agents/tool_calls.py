@@ -3,6 +3,7 @@
 import shlex
 from typing import Any, NamedTuple
 
+from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
 
@@ -27,6 +28,7 @@ _UNKNOWN = _Kind(Action.OTHER, "other")
 _TODO_LIST = _Kind(Action.PLAN, "todo_write")  # some agents give it no kind, and send no plan
 _STATES = {"in_progress": "running", "completed": "completed", "failed": "failed"}
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "filepath", "absolute_path")
+_SIDES = (("old_string", "oldString"), ("new_string", "newString", "content"))
 _MAX_SUMMARY_LENGTH = 200
 
 
@@ -56,6 +58,12 @@ def block_text(block: object) -> str:
         return text_field(block, "text")
     resource = field(block, "resource") or block
     return text_field(resource, "text") or f"[{text_field(resource, 'uri') or kind}]"
+
+
+def _unified(path: str, old: str, new: str) -> str:
+    hunks = lines.diff(old.encode(errors="replace"), new.encode(errors="replace"))
+    rows = [row.decode(errors="replace").rstrip("\r\n") for hunk in hunks for row in (b"@@", *hunk.lines)]
+    return "\n".join([f"--- {path}", f"+++ {path}", *rows, ""]) if rows else ""
 
 
 class ReportedCall:
@@ -93,6 +101,23 @@ class ReportedCall:
     @property
     def arguments(self) -> Any:
         return self._fields.get("rawInput")
+
+    @property
+    def proposal(self) -> Any:
+        """The arguments, with the change as `diff` where the agent has shown it."""
+        given = self.arguments if isinstance(self.arguments, dict) else {}
+        shown = [each for each in list_field(self._fields, "content") if field(each, "type") == "diff"]
+        pairs = [
+            (text_field(each, "path"), text_field(each, "oldText"), text_field(each, "newText"))
+            for each in shown
+        ]
+        if not pairs and self.action is Action.EDIT and len(self.files) == 1 and "diff" not in given:
+            old, new = (
+                next(filter(None, (text_field(given, name) for name in names)), "") for names in _SIDES
+            )
+            pairs = [(self.files[0], old, new)]
+        diff = "".join(_unified(paths.relative(path, self._root), old, new) for path, old, new in pairs)
+        return given | {"diff": diff} if diff else self.arguments
 
     @property
     def files(self) -> list[str]:

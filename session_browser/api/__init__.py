@@ -15,6 +15,7 @@ from session_browser.api.records import (
     Summary,
     Turn,
 )
+from session_browser.api.review import PlannedFile, RevertPlan, SearchHit
 from session_browser.api.store import Store
 from session_browser.domain.annotations import Todo, TraceStep
 from session_browser.domain.changes import Fidelity, Kind
@@ -26,10 +27,20 @@ from session_browser.domain.errors import (
     Invalid,
     NotFound,
     ReadOnly,
+    Refused,
     SessionBrowserError,
     WriteFailed,
 )
-from session_browser.domain.messages import Action, Attachment, Effects, Part, Reasoning, Text, ToolCall
+from session_browser.domain.messages import (
+    Action,
+    Attachment,
+    Effects,
+    Part,
+    Reasoning,
+    Text,
+    Tokens,
+    ToolCall,
+)
 
 __all__ = [
     "Action",
@@ -51,10 +62,14 @@ __all__ = [
     "Move",
     "NotFound",
     "Part",
+    "PlannedFile",
     "QaEntry",
     "ReadOnly",
     "Reasoning",
+    "Refused",
+    "RevertPlan",
     "RewindDelta",
+    "SearchHit",
     "Session",
     "SessionBrowserError",
     "Status",
@@ -62,6 +77,7 @@ __all__ = [
     "Summary",
     "Text",
     "Todo",
+    "Tokens",
     "ToolCall",
     "TraceStep",
     "Turn",

@@ -1,5 +1,6 @@
 """The rules by which messages join a native session."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -7,14 +8,18 @@ from typing import Any
 
 from msgspec import structs
 
+from session_browser.api import tool_results
 from session_browser.api.operations import as_json
 from session_browser.domain.messages import Action, Effects, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import MessageRecord, TurnRecord
 from session_browser.domain.titles import derive_title, is_placeholder
+from session_browser.shell.quick import command_effects, line_of
 from session_browser.store import conversation, messages
 from session_browser.store.models import Message, Session, Turn
 from session_browser.store.writer import SessionWriter
 
+_SHELL = re.compile(r"(?i)bash|shell|terminal|exec|command")
+_PAIRING_REACH = 200  # messages from a result back to its call
 _TITLE_SEARCH = 20  # stored user messages, so that a long run without text does not slow every append
 
 
@@ -24,7 +29,25 @@ def new_id() -> str:
 
 def as_parts(content: str | Sequence[Part]) -> list[Part]:
     parts: Any = content
-    return [Text(content)] if isinstance(content, str) else list(as_json(parts, list[Part]))
+    if isinstance(content, str):
+        return [Text(content)]
+    return [with_effects(part) if isinstance(part, ToolCall) else part for part in as_json(parts, list[Part])]
+
+
+def with_effects(call: ToolCall) -> ToolCall:
+    """A command may have changed files, unless it is known only to read."""
+    if call.effects is not Effects.NONE or call.action not in (Action.RUN, Action.OTHER):
+        return call
+    as_command = structs.replace(call, action=Action.RUN)
+    line = call.arguments if isinstance(call.arguments, str) else line_of(as_command)
+    is_command = call.action is Action.RUN or (
+        line and (isinstance(call.arguments, dict) or _SHELL.search(call.name))
+    )
+    return (
+        structs.replace(as_command, effects=command_effects(line) if line else Effects.UNRECORDED)
+        if is_command
+        else call
+    )
 
 
 def kind_of(role: str, parts: list[Part]) -> MessageKind:
@@ -39,6 +62,8 @@ def kind_of(role: str, parts: list[Part]) -> MessageKind:
 def append(session: Session, record: MessageRecord) -> str:
     """Add a new message last, and give the key of the turn that it opened or joined."""
     writer, turn = SessionWriter(session), None
+    if record.role == "tool" and any(isinstance(part, ToolCall) for part in record.parts):
+        pair_with_calls(session, record)
     if record.turn is not None:
         turn = writer.ensure_turn(TurnRecord("", record.turn, record.time)), record.turn
     elif record.role != "user":
@@ -47,6 +72,23 @@ def append(session: Session, record: MessageRecord) -> str:
     writer.append(record, turn_id)
     _set_title_if_missing(session, [record])
     return key
+
+
+def pair_with_calls(session: Session, result: MessageRecord, *, undo: bool = False) -> None:
+    """For the last message, which is not in the archive at this moment."""
+    for reach in (4, _PAIRING_REACH):
+        rows = messages.spoken(session.id, last=reach)
+        stored = [
+            MessageRecord("", row.key, row.turn_key, row.role, MessageKind(row.kind), row.parts, row.time)
+            for row in rows
+        ]
+        paired = [structs.replace(record) for record in stored]
+        tool_results.pair([*paired, result])
+        if result.kind is MessageKind.RESULT or len(rows) < reach:
+            break
+    if undo:
+        tool_results.pair(paired)
+    put_messages(session, [new for new, old in zip(paired, stored, strict=True) if new.parts != old.parts])
 
 
 def insert_in_turn(session: Session, turn: Turn, record: MessageRecord) -> None:
@@ -92,16 +134,12 @@ def with_part(parts: list[Part], part: Part) -> list[Part]:
         calls = {
             (bool(part.id) and call.id == part.id, index): call  # a matching id outranks a later call
             for index, call in enumerate(parts)
-            if isinstance(call, ToolCall) and not call.finished and _same_call(call, part)
+            if isinstance(call, ToolCall) and not call.finished and tool_results.answers(part, call)
         }
         if calls:
             _, index = best = max(calls)
             return [*parts[:index], _completed(calls[best], part), *parts[index + 1 :]]
     return [*parts, part]
-
-
-def _same_call(call: ToolCall, part: ToolCall) -> bool:
-    return call.id == part.id if call.id and part.id else call.name == part.name
 
 
 def _completed(call: ToolCall, part: ToolCall) -> ToolCall:

@@ -134,7 +134,7 @@ def _alternatives(kind: object) -> tuple[object, ...]:
     return typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, UnionType) else ()
 
 
-def checked(name: str, value: object, kind: Any) -> object:
+def checked(name: str, value: object, kind: Any) -> Any:
     try:
         return msgspec.convert(value, kind, builtin_types=(bytes, datetime))
     except (msgspec.ValidationError, UnicodeEncodeError) as error:

@@ -8,10 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from session_browser.api.base import to_datetime
+from session_browser.api.tool_results import as_given
 from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import Fidelity, Kind
-from session_browser.domain.messages import Part, plain_text
-from session_browser.store import facts, messages, models, sessions
+from session_browser.domain.messages import Part, Tokens, plain_text
+from session_browser.store import facts, messages, models, sessions, usage
+
+_NO_USAGE: tuple[Tokens | None, str | None] = (None, None)
 
 
 class Move(Struct, frozen=True, kw_only=True):
@@ -62,6 +65,9 @@ class Message(Struct, frozen=True):
     id: str | None = None
     time: datetime | None = None
     turn_id: str | None = None
+    usage: Tokens | None = None
+    model: str | None = None  # that used those tokens
+    data: Any = None  # any JSON of the caller's, which is never shown
 
     @property
     def text(self) -> str:
@@ -184,5 +190,18 @@ def session_record(session: models.Session) -> Session:
     )
 
 
-def message_records(rows: Sequence[messages.SpokenMessage]) -> list[Message]:
-    return [Message(row.role, row.parts, row.key, to_datetime(row.time), row.turn_key) for row in rows]
+def message_records(session_id: int, rows: Sequence[messages.SpokenMessage]) -> list[Message]:
+    used = usage.of_messages(session_id, [row.key for row in rows])
+    data = facts.of_turn_keys(session_id, {row.turn_key for row in rows if row.turn_key})
+    return [
+        Message(
+            row.role,
+            as_given(row.parts),
+            row.key,
+            to_datetime(row.time),
+            row.turn_key,
+            *used.get(row.key, _NO_USAGE),
+            data.get(Fact.MESSAGE_DATA + row.key),
+        )
+        for row in rows
+    ]

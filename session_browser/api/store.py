@@ -14,6 +14,7 @@ from session_browser.api.messages import Messages
 from session_browser.api.metadata import GraphContext, Metadata, Todos, Traces
 from session_browser.api.operations import Count, Settings, checked
 from session_browser.api.qa import Qa
+from session_browser.api.review import Review
 from session_browser.api.sessions import Sessions
 from session_browser.api.summaries import Summaries
 from session_browser.api.turns import RestorePoints, Turns
@@ -59,6 +60,7 @@ class Store:
         self.todos = Todos(*shared)
         self.graph_context = GraphContext(*shared)
         self.traces = Traces(*shared)
+        self.review = Review(*shared)
         self.memory = MemoryArchive(*shared)
 
     async def __aenter__(self) -> Self:

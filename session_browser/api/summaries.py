@@ -5,6 +5,7 @@ from msgspec import UNSET, UnsetType
 from session_browser.api import base, records
 from session_browser.api.operations import OperationGroup, reads, writes
 from session_browser.api.records import message_records
+from session_browser.api.tool_results import valid_conversation
 from session_browser.domain import clock
 from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Invalid
@@ -83,4 +84,7 @@ class Summaries(OperationGroup):
             return records.Compacted(None, [])
         summary = summary_of(session)
         after = messages.position_of(session, summary.boundary if summary else None) or 0
-        return records.Compacted(summary, message_records(messages.spoken(session.id, after=after)))
+        rows = messages.spoken(session.id, after=after)
+        return records.Compacted(
+            summary, message_records(session.id, valid_conversation(rows) if after else rows)
+        )

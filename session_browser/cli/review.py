@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from session_browser.cli import output
 from session_browser.cli.command import JSON, Argument, command, folder_of, positive_number, with_archive
-from session_browser.domain.paths import display_path
 from session_browser.domain.text import one_line
 from session_browser.locations import archive_path
 
@@ -28,6 +27,7 @@ _WORKSPACE = Argument("--workspace", metavar="DIR", help="the project (default: 
 )
 @with_archive
 def changes(archive: Archive, options: Namespace) -> int:
+    from session_browser.domain.paths import display_path
     from session_browser.review.changes import project_changes
 
     found = project_changes(folder_of(options) or os.getcwd(), options.base)

@@ -91,6 +91,7 @@ class Fact(StrEnum):
     TAGS = "tags"  # a list of texts
     NOTE = "note"  # text
     # Of a turn
+    MESSAGE_DATA = "message:"  # and a message's key; on its turn
     EVENT_ID = "event_id"  # text
     CONTEXT = "context"  # text: what the answer was given to work from
     FEEDBACK_TEXT = "feedback_text"

@@ -87,6 +87,7 @@ class ToolCall(Struct, tag="tool", omit_defaults=True):
     effects: Effects = Effects.NONE
     duration_ms: int | None = None
     is_preview: bool = False  # the whole result was in a file that is gone
+    is_answered_apart: bool = False  # the outcome is a copy, for display, of that in a later message
 
     @property
     def failed(self) -> bool:

@@ -218,6 +218,7 @@ class _Transaction:
         redis.multi()
         self._put_list(keys[KeyKind.ENTRIES], entries, self._entries(entries))
         self._put_list(keys[KeyKind.STEPS], steps, self._steps(steps, rust_steps))
+        self._put_list(keys[KeyKind.RUST_STEPS], rust_steps, self._steps(rust_steps, steps))
         self._put_graph(keys[KeyKind.GRAPH], graph, lifetime)
         redis.execute()
         self._result.warnings = [f"{what}: {number:,}." for what, number in self._shortfalls.items()]
@@ -270,15 +271,19 @@ class _Transaction:
             and (v or None) not in (stored.get(n) or None, self._mask.field(n, stored.get(n)) or None)
         }
 
-    def _steps(self, stored: list[bytes], rust: list[bytes]) -> list[bytes]:
-        """Rust's list is only read, so that a step is not stored under both keys."""
-        parsed = self._parsed(stored + rust, layout.parse_step)
+    def _steps(self, stored: list[bytes], other: list[bytes]) -> list[bytes]:
+        """Python's cognee and Rust's each read only their own list.
+
+        Both get every step but the server's own.
+        """
+        theirs = self._parsed(other, layout.parse_step).values() if self._mirrored else ()
+        elsewhere = set(layout.step_keys(map(acceptable, theirs)))
+        parsed = self._parsed(stored, layout.parse_step)
         steps = [
             acceptable(step) if self._mirrored else self._mask.step(acceptable(step))
             for step in parsed.values()
         ]
         keys = dict(zip(parsed, layout.step_keys(steps), strict=True))
-        elsewhere = {key for index, key in keys.items() if index >= len(stored)}
         ours = zip(layout.step_keys(self._copy.steps), self._copy.steps, strict=True)
         return _merged(
             [_Item(raw, keys.get(index)) for index, raw in enumerate(stored)],

@@ -27,6 +27,11 @@ _ASIDES = (MessageKind.NOTICE, MessageKind.SUMMARY, MessageKind.UNRECOGNISED)
 _ABOUT_OTHER_TURNS = (MessageKind.SUMMARY, MessageKind.UNRECOGNISED)  # a raw record may be a title or a plan
 
 
+def _identity(call: ToolCall) -> tuple[str, str | None]:
+    """A result need not repeat its tool's name."""
+    return ("", call.id) if call.id else (call.name, None)
+
+
 class DuplicateResults:
     """Leaves out outcomes that a source records twice: in the call, and in a message of their own.
 
@@ -43,7 +48,7 @@ class DuplicateResults:
                 message.parts = [part for part in message.parts if self._is_new(part)]
             else:
                 calls = (part for part in message.parts if isinstance(part, ToolCall))
-                self._shown |= {(call.name, call.id) for call in calls if call.finished}
+                self._shown |= {_identity(call) for call in calls if call.finished}
             if message.parts or message.kind != MessageKind.RESULT:
                 kept.append(message)
         return kept
@@ -51,7 +56,7 @@ class DuplicateResults:
     def _is_new(self, part: Part) -> bool:
         """A result can bring an image, or have lost its call."""
         if isinstance(part, ToolCall):
-            return (part.name, part.id) not in self._shown
+            return _identity(part) not in self._shown
         return isinstance(part, Attachment)
 
 

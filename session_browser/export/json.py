@@ -11,6 +11,7 @@ import msgspec
 from session_browser.diff.lines import split
 from session_browser.diff.net import hunks_of, is_binary
 from session_browser.domain import export_schema
+from session_browser.domain.annotations import Fact
 from session_browser.domain.changes import UNKNOWN, Change, Content, Hunk, Side
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, ToolCall
 from session_browser.domain.records import SESSION_ATTRIBUTES, Relation
@@ -112,6 +113,8 @@ class _Contents:
         return [
             export_schema.Fact(mask.text(fact.name), mask.field(fact.name, fact.value), fact.own)
             for fact in self._facts[turn_id]
+            # No page shows a framework's own copy of a message, so nobody could check its masking.
+            if not (self._job.choices.masked and fact.name.startswith(Fact.MESSAGE_DATA))
         ]
 
     def _native_parent(self) -> str | None:

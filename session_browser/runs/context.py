@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from msgspec import structs, to_builtins
 
@@ -14,14 +14,15 @@ from session_browser.api import Message, Session, Store, base, message_writing
 from session_browser.api.engine import Engine
 from session_browser.api.operations import as_json
 from session_browser.domain import clock
-from session_browser.domain.messages import Part, Reasoning, Text, ToolCall
-from session_browser.domain.records import MessageRecord
+from session_browser.domain.messages import Action, Effects, Part, Reasoning, Text, Tokens, ToolCall
+from session_browser.domain.records import MessageRecord, UsageRecord
 from session_browser.domain.text import valid
 from session_browser.runs import permissions, state
 from session_browser.runs.records import RunError, Timing
 from session_browser.runs.snapshots import FileActivity
 from session_browser.store import events, links, runs
 from session_browser.store.runs import Run
+from session_browser.store.writer import SessionWriter
 
 _FLUSH_SECONDS = 0.03
 PendingEvent = tuple[str, dict[str, Any]]
@@ -144,11 +145,24 @@ class RunContext:
         """
         call_id = call.id or message_writing.new_id()
         call = as_json(structs.replace(call, id=call_id), ToolCall)
+        call = call if state == "denied" else message_writing.with_effects(call)
         self._stream.call(
             call, state or ("failed" if call.failed else "completed" if call.finished else "running")
         )
         self.activity.makers |= dict.fromkeys(paths, call_id)
+        if call.finished and (call.action is Action.EDIT or call.effects is not Effects.NONE):
+            self.activity.stirred.set()
         return call_id
+
+    async def usage(self, tokens: Tokens, model: str | None = None) -> None:
+        """Add the tokens of one or more requests."""
+        record = UsageRecord("", message_writing.new_id(), self._turn, tokens, model, clock.now())
+
+        def write() -> None:
+            if (session := state.session_of(self.run)) is not None:
+                SessionWriter(session).put_usage([record])
+
+        await self._engine.write_with_retry(write)
 
     async def plan(self, items: Iterable[object]) -> None:
         """Replace the session's todos."""
@@ -160,6 +174,8 @@ class RunContext:
         self, permission: str, pattern: str, *, tool: str | None = None, arguments: object = None
     ) -> bool:
         """Go by the session's rules, and where they say to ask, wait. No answer in time is a no."""
+        if self._rules_out(permission, tool):
+            return False
         action = await self._engine.read(partial(permissions.verdict, self.session.id, permission, pattern))
         if action != "ask":
             return action == "allow"
@@ -180,7 +196,16 @@ class RunContext:
     async def denies(self, permission: str, pattern: str) -> bool:
         """Whether a rule forbids it. Nobody is asked."""
         verdict = partial(permissions.verdict, self.session.id, permission, pattern)
-        return await self._engine.read(verdict) == "deny"
+        return self._rules_out(permission, None) or await self._engine.read(verdict) == "deny"
+
+    async def limits(self, permission: str) -> bool:
+        """Whether any rule denies something under this permission."""
+        return await self._engine.read(partial(permissions.has_denial, self.session.id, permission))
+
+    def _rules_out(self, permission: str, tool: str | None) -> bool:
+        allowed = self.options.get("toolAllowlist")
+        is_unlisted = allowed is not None and permission not in allowed and tool not in allowed
+        return is_unlisted or self.options.get("toolMode") == "none"
 
     async def reachable(self, path: str) -> Path:
         """The real file behind a path. Raises `RunError` outside the workspace, barring an override."""
@@ -203,6 +228,12 @@ class RunContext:
                 links.claim_transcript(agent_session_id, session.id)
 
         await self._engine.write(write)
+
+
+@runtime_checkable
+class ChecksOptions(Protocol):
+    def check(self, options: Mapping[str, Any]) -> None:
+        """Raises `Invalid` for an option that the runner cannot honour, before anything is stored."""
 
 
 class Runner(Protocol):

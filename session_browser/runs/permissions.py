@@ -7,6 +7,7 @@ from session_browser.api import base, message_writing
 from session_browser.api.operations import OperationGroup, reads, writes
 from session_browser.domain import clock
 from session_browser.store import events, feed, runs, sessions
+from session_browser.store.models import PermissionRule
 from session_browser.store.runs import PermissionRequest, Rule, Run
 
 Reply = Literal["once", "always", "allow", "reject", "deny", "no"]
@@ -19,6 +20,7 @@ _ACTIONS = {
     "deny": "deny",
     "reject": "deny",
 }
+_SHELLS = ("bash", "shell")
 _TODO_NAMES = ("todowrite", "update_todos", "update_todo_list")
 
 
@@ -43,17 +45,41 @@ def _matches(pattern: str, text: str) -> bool:
     return True
 
 
+def _rules_for(session_id: str, permission: str) -> list[PermissionRule]:
+    name = _normalised(permission)
+    return [rule for rule in runs.newest_rules(session_id) if _matches(_normalised(rule.permission), name)]
+
+
+def has_denial(session_id: str, permission: str) -> bool:
+    return any(rule.action == "deny" for rule in _rules_for(session_id, permission))
+
+
 def verdict(session_id: str, permission: str, pattern: str) -> str:
-    for rule in runs.newest_rules(session_id):
-        # A rule made by answering a question covers that very thing: the star in `rm *.log` is the shell's.
-        fits = (
-            rule.pattern == pattern
-            if rule.literal
-            else _matches(_normalised(rule.pattern), _normalised(pattern))
-        )
-        if fits and _matches(_normalised(rule.permission), _normalised(permission)):
-            return rule.action
-    return "ask"
+    """Each command of a shell line needs a permission of its own."""
+    rules = _rules_for(session_id, permission)
+    pieces: Sequence[str | None] | None = [pattern]
+    if rules and _normalised(permission) in _SHELLS:
+        from session_browser.shell.syntax import separate_commands  # late: its parser is slow to load
+
+        pieces = separate_commands(pattern)
+    actions = {
+        next((rule.action for rule in rules if _covers(rule, piece, pattern)), "ask")
+        for piece in pieces or [None]
+    }
+    return "deny" if "deny" in actions else "ask" if "ask" in actions else "allow"
+
+
+def _covers(rule: PermissionRule, piece: str | None, whole: str) -> bool:
+    """`piece` is None for a line that cannot be taken apart."""
+    if (
+        rule.literal
+    ):  # made by answering a question about that very thing: the star in `rm *.log` is the shell's
+        return rule.pattern == whole
+    wanted = _normalised(rule.pattern)
+    may_span = rule.action != "allow" or "*" not in wanted or not wanted.strip("*")
+    return any(
+        text is not None and _matches(wanted, _normalised(text)) for text in (piece, *[whole] * may_span)
+    )
 
 
 def ask(run: Run, permission: str, pattern: str, tool: str, arguments: object) -> str:
@@ -105,7 +131,7 @@ class Permissions(OperationGroup):
             if fields and all(field is None or isinstance(field, str) for field in fields):
                 permission, pattern, action = ((field or "").strip() for field in fields)
                 if permission and action.lower() in _ACTIONS:
-                    runs.add_rule(session.id, permission, pattern or permission, _ACTIONS[action.lower()])
+                    runs.add_rule(session.id, permission, pattern or "*", _ACTIONS[action.lower()])
                     added += 1
         return added
 

@@ -1,10 +1,12 @@
 """Makes a run's changes to the project exact edits, from the recorder's snapshots before and after it."""
 
+import asyncio
 import logging
 import os
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -18,7 +20,7 @@ from session_browser.recorder.snapshots import Snapshot
 from session_browser.recorder.spool import Spool
 from session_browser.shell.effects import claim
 from session_browser.shell.quick import line_of
-from session_browser.store import messages, sessions
+from session_browser.store import bodies, edits, messages, sessions
 from session_browser.store.writer import SessionWriter
 
 log = logging.getLogger(__name__)
@@ -31,8 +33,10 @@ class FileActivity:
     def __init__(self) -> None:
         self.makers: dict[str, str] = {}  # the call that last named each path
         self.written: dict[str, Change] = {}  # by us, for the agent
+        self.stirred, self.ended = asyncio.Event(), False  # files may have changed; no more will
 
     def wrote(self, path: str, before: Side, after: Side) -> None:
+        self.stirred.set()
         if (earlier := self.written.pop(path, None)) is not None:
             before = earlier.before
         if before != after:
@@ -50,7 +54,7 @@ class RunRecorder:
     def begin(self) -> None:
         self._before = self._take()
 
-    def finish(self, written: Mapping[str, Change]) -> tuple[list[Change], bool]:
+    def changes(self, written: Mapping[str, Change]) -> tuple[list[Change], bool]:
         """What changed, and whether the whole project was seen. `written` fills the snapshots' gaps."""
         if self._before is None or (after := self._take()) is None:
             return list(written.values()), False
@@ -74,25 +78,28 @@ class RunRecorder:
             return None
 
 
+class Seen(NamedTuple):
+    changes: list[Change]  # since the run began
+    complete: bool | None  # whether the whole project was seen; None while the run goes on
+    makers: Mapping[str, str]
+    written: Collection[str]  # by us for the agent, and so its own even without a call
+
+
 def store_changes(
-    session_id: str,
-    turn_key: str,
-    changes: list[Change],
-    complete: bool,
-    makers: Mapping[str, str],
-    written: Collection[str],
-) -> None:
+    session_id: str, turn_key: str, seen: Seen, earlier: set[tuple[str, str]]
+) -> set[tuple[str, str]]:
     """A change belongs to the call that named its file, else to the likeliest command.
 
-    `written` are the files that we wrote for the agent, which are its own even without a call.
+    Gives the call and path of each edit. They take the place of the `earlier` ones.
     """
+    changes, complete, makers, written = seen
     session = sessions.by_uid(session_id)
     if session is None or (turn := messages.turn_by_key(session, turn_key)) is None:
-        return
+        return set()
     named = {paths.relative(path, session.workspace): call for path, call in makers.items()}
-    seen = {path for change in changes for path in (change.path, change.old_path)}
+    changed = {path for change in changes for path in (change.path, change.old_path)}
     # An edit that left no trace may have gone to a file that snapshots leave out: a revert must warn of it.
-    traceless = {call for path, call in named.items() if path not in seen}
+    traceless = {call for path, call in named.items() if path not in changed}
     commands: list[ToolCall] = []
     for message in messages.of_turn(session, turn.id):
         for part in message.parts:
@@ -101,9 +108,9 @@ def store_changes(
             if part.effects is not Effects.NONE:
                 commands.insert(0, part)
             marked = structs.replace(part, effects=Effects.WATCHED if complete else Effects.UNRECORDED)
-            if marked != part:
+            if marked != part and complete is not None:
                 message_writing.rewrite(session, message, [marked if p is part else p for p in message.parts])
-    edits = []
+    records = []
     for change in changes:
         command = max(
             commands, key=lambda each: claim(line_of(each), session.folder or "/", change.path), default=None
@@ -111,7 +118,15 @@ def store_changes(
         call = named.get(change.path) or named.get(change.old_path) or (command and command.id)
         if call is None and change.path not in written:
             change = structs.replace(change, doubts=(*change.doubts, Doubt.UNEXPLAINED))
-        edits.append(EditRecord("", turn_key, call or message_writing.new_id(), change, clock.now()))
-    SessionWriter(session).put_content([], edits)
-    base.save(session, touch=bool(edits))
+        records.append(EditRecord("", turn_key, call or f"run-{turn_key}", change, turn.time))
+    stored = {(record.call, record.change.path) for record in records}
+    for gone in earlier - stored:
+        edits.remove(session.id, *gone)
+    if complete is not None:  # until then a fixed time spares storing an unchanged edit again
+        records = [structs.replace(record, time=clock.now()) for record in records]
+    SessionWriter(session).put_content([], records)
+    if earlier:
+        bodies.drop_unused(session.id)
+    base.save(session, touch=bool(records))
     sessions.refresh_totals(session.id)
+    return stored

@@ -13,7 +13,7 @@ from session_browser.api.operations import Settings, as_json
 from session_browser.domain import clock
 from session_browser.domain.errors import Closed, Invalid, SessionBrowserError
 from session_browser.runs import snapshots, state
-from session_browser.runs.context import RunContext, Runner, Stream
+from session_browser.runs.context import ChecksOptions, RunContext, Runner, Stream
 from session_browser.runs.events import Events
 from session_browser.runs.permissions import Permissions
 from session_browser.runs.records import RunConflict, RunError, Timing
@@ -72,6 +72,8 @@ class Runs:
             raise Closed("Runs have been closed.")
         if not isinstance(prompt, str) or not prompt.strip():
             raise Invalid("A prompt needs some text.")
+        if isinstance(self.runner, ChecksOptions):
+            self.runner.check(options or {})
         run = as_json(
             Run(message_writing.new_id(), session_id, clock.now(), clock.now(), client, agent, profile), Run
         )
@@ -179,25 +181,36 @@ class Runs:
         context = RunContext(self._store, run, session, prompt, options, turn, stream, self.timing)
         watch = snapshots.RunRecorder(self._engine.archive.path, session.workspace)
         await asyncio.to_thread(watch.begin)
+        recording = asyncio.create_task(self._record(context, turn, stream, watch))
         try:
             await runner.run(context)
         finally:
             # Also after a stop or a crash: what the agent did by then must be revertible.
-            closing = asyncio.create_task(self._record(context, turn, stream, watch))
-            await wait_uninterrupted(closing)
+            context.activity.ended = True
+            context.activity.stirred.set()
+            await wait_uninterrupted(recording)
         with suppress(SessionBrowserError):
             await self._store.memory.add(run.session_id, only_chat_channels=True)
 
     async def _record(
         self, context: RunContext, turn: str, stream: Stream, watch: snapshots.RunRecorder
     ) -> None:
-        try:
-            await stream.drain()
-        finally:
-            activity = context.activity
-            changes, complete = await asyncio.to_thread(watch.finish, activity.written)
-            facts = (context.session.id, turn, changes, complete, activity.makers, set(activity.written))
-            await self._engine.write_with_retry(partial(snapshots.store_changes, *facts))
+        """Stores all that has changed so far after each step, so that a kill loses one step at most."""
+        activity, is_last = context.activity, False
+        stored: set[tuple[str, str]] = set()
+        while not is_last:
+            await activity.stirred.wait()
+            activity.stirred.clear()
+            is_last = activity.ended
+            try:
+                await stream.drain()
+            finally:
+                written, makers = dict(activity.written), dict(activity.makers)
+                changes, complete = await asyncio.to_thread(watch.changes, written)
+                seen = snapshots.Seen(changes, complete if is_last else None, makers, set(written))
+                store = partial(snapshots.store_changes, context.session.id, turn, seen, stored)
+                stored = await self._engine.write_with_retry(store)
+                self._on_write()
 
 
 async def wait_uninterrupted(task: asyncio.Task[None]) -> None:

@@ -17,6 +17,9 @@ _OUTPUT_OPERATORS = (">", ">>", "&>", "&>>", ">|", ">&", "<>")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_SUBSTITUTION = re.compile(r"`|[$<>]\(")
+_ACTING = ("command", "declaration_command", "unset_command", "variable_assignment", "function_definition")
+_HARMLESS_REDIRECT = re.compile(r"[\d&]?>>?\s*(?:/dev/null|&[\d-])")
 
 
 class TooComplexError(ValueError):
@@ -185,3 +188,26 @@ def resolve(name: str, folder: str) -> str:
     if name.startswith(UNKNOWN) or (folder.startswith(UNKNOWN) and not paths.is_absolute(name)):
         return UNKNOWN
     return paths.absolute(name, folder)
+
+
+def separate_commands(line: str) -> list[str] | None:
+    """Each thing that a line does, as it is written there. None if that cannot be told for sure."""
+    source = line.encode(errors="replace")
+    if len(source) > _MAX_BYTES or (root := Parser(_language()).parse(source).root_node).has_error:
+        return None
+    found, pending = [], [root]
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.children)
+        if node.type == "file_redirect":
+            found += [] if _HARMLESS_REDIRECT.fullmatch(_text(node)) else [_text(node)]
+        elif node.type in _ACTING:
+            found += [] if node.parent and node.parent.type in _ACTING else [_text(node)]
+        elif (
+            node.is_named
+            and not node.children
+            and node.type not in ("raw_string", "comment")
+            and _SUBSTITUTION.search(_text(node))
+        ):
+            return None  # the parser has passed over a substitution
+    return found

@@ -7,12 +7,22 @@ import msgspec
 from msgspec import Struct, structs
 
 from session_browser.domain import paths
+from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Conflict
 from session_browser.domain.messages import MessageKind, plain_text
 from session_browser.domain.records import EditRecord, MessageRecord, TurnRecord
 from session_browser.domain.text import one_line
 from session_browser.store import bodies, deletion, edits, facts, messages, sessions, sql
-from session_browser.store.models import Edit, Message, RestorePoint, Session, Turn
+from session_browser.store.models import (
+    Edit,
+    Message,
+    Operation,
+    RestorePoint,
+    RevertedTurn,
+    RevertMark,
+    Session,
+    Turn,
+)
 from session_browser.store.writer import SessionWriter
 
 KEPT_RESTORE_POINTS = 5
@@ -23,6 +33,10 @@ class Conversation(Struct):
     messages: list[MessageRecord]
     edits: list[EditRecord]
     facts: dict[str, dict[str, Any]]  # by turn key
+    # Only in a restore point. Each has its operation, and then an edit's call, path and `partial`, or a
+    # turn's key.
+    marks: list[tuple[int, str, str, bool]] = []
+    reverted: list[tuple[int, str]] = []
 
     def remapped(self, keys: Mapping[str, str]) -> "Conversation":
         """Only the turns named, under their new keys."""
@@ -80,6 +94,10 @@ def restore(session: Session, state: Conversation) -> None:
             facts.delete_of_turns(session.id, [turn_id])
             for name, value in state.facts.get(turn.key, {}).items():
                 facts.put(session.id, name, value, turn_id)
+        else:
+            for name, value in state.facts.get(turn.key, {}).items():
+                if name.startswith(Fact.MESSAGE_DATA):
+                    facts.put(session.id, name, value, turn_id)
     keep_only_messages(session, {message.key for message in state.messages})
     edit_keys = dict.fromkeys(
         (edit.call, paths.relative(edit.change.path, session.workspace)) for edit in state.edits
@@ -135,11 +153,30 @@ def make_edit_paths_relative(session: Session) -> None:
 
 def keep_only_messages(session: Session, keys: set[str]) -> None:
     deletion.remove_messages([each.id for each in messages.of_session(session) if each.key not in keys])
+    stored = facts.named_from(session.id, Fact.MESSAGE_DATA)
+    facts.delete_named(
+        session.id, [name for name in stored if name.removeprefix(Fact.MESSAGE_DATA) not in keys]
+    )
 
 
 def add_restore_point(session: Session, *, set_aside: bool = False) -> None:
     """Store the present state: as the newest restore point, or as the one state that is set aside."""
-    state = bodies.compress(msgspec.json.encode(capture(session)))
+    marks = RevertMark.select(RevertMark.operation_id, Edit.call, Edit.path, RevertMark.partial)
+    turns = RevertedTurn.select(RevertedTurn.operation_id, Turn.key)
+    present = structs.replace(
+        capture(session),
+        marks=list(
+            sql.tuples(
+                marks.join(Edit, on=Edit.id == RevertMark.edit_id).where(Edit.session_id == session.id)
+            )
+        ),
+        reverted=list(
+            sql.tuples(
+                turns.join(Turn, on=Turn.id == RevertedTurn.turn_id).where(Turn.session_id == session.id)
+            )
+        ),
+    )
+    state = bodies.compress(msgspec.json.encode(present))
     RestorePoint.create(session_id=session.id, set_aside=set_aside, messages=session.messages, state=state)
     for stale in restore_points(session, set_aside=set_aside)[1 if set_aside else KEPT_RESTORE_POINTS :]:
         stale.delete_instance()
@@ -161,5 +198,24 @@ def go_back(session: Session, *, to_set_aside: bool) -> bool:
     point = RestorePoint.get_by_id(points[0].id)
     point.delete_instance()
     add_restore_point(session, set_aside=not to_set_aside)
-    restore(session, msgspec.json.decode(bodies.decompress(point.state), type=Conversation))
+    state = msgspec.json.decode(bodies.decompress(point.state), type=Conversation, strict=False)
+    restore(session, state)
+    _restore_marks(session, state)
     return True
+
+
+def _restore_marks(session: Session, state: Conversation) -> None:
+    """The files stay reverted while a turn is away. Whether a mark is in force is up to its operation."""
+    operations = set(Operation.select(Operation.id).scalars()) if state.marks or state.reverted else set()
+    for operation, call, path, partial in state.marks:
+        if operation in operations and (edit := edits.find(session.id, call, path)):
+            RevertMark.delete().where(
+                RevertMark.operation_id == operation, RevertMark.edit_id == edit.id
+            ).execute()
+            RevertMark.create(operation_id=operation, edit_id=edit.id, partial=partial)
+    for operation, key in state.reverted:
+        if operation in operations and (turn := messages.turn_by_key(session, key)):
+            RevertedTurn.delete().where(
+                RevertedTurn.operation_id == operation, RevertedTurn.turn_id == turn.id
+            ).execute()
+            RevertedTurn.create(operation_id=operation, turn_id=turn.id)

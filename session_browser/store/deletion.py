@@ -8,6 +8,7 @@ from session_browser.domain.annotations import Fact
 from session_browser.domain.records import Relation
 from session_browser.store import bodies, facts, feed, messages, sessions, sql, text_index, tombstones
 from session_browser.store.models import (
+    Edit,
     Event,
     FactValue,
     Message,
@@ -21,6 +22,28 @@ from session_browser.store.models import (
 def remove_messages(message_ids: Collection[int]) -> None:
     """Follow with `recount`."""
     _delete_messages(sql.is_in(Message.id, message_ids))
+
+
+def remove_last_message(session: Session, key: str) -> None:
+    """In time that does not grow with the session. It updates `session` in memory; the caller saves that."""
+    message = Message.get(Message.session_id == session.id, Message.key == key)
+    _delete_messages(Message.id == message.id)
+    bodies.drop_if_alone(message.chunk_id, message.size)
+    own = (FactValue.session_id == session.id) & (FactValue.turn_id == message.turn_id)
+    FactValue.delete().where(own, FactValue.name == Fact.MESSAGE_DATA + key).execute()
+    session.messages -= 1
+    if (summary := facts.get(session.id, Fact.SUMMARY)) and summary.get("boundary") == key:
+        facts.put(session.id, Fact.SUMMARY, summary | {"boundary": None})
+    turn = Turn.get_or_none(Turn.id == message.turn_id)
+    if turn is None:
+        return
+    if not any(each.select().where(each.turn_id == turn.id).exists() for each in (Message, Edit)):
+        remove_turns(session, [turn.id])
+        session.turns -= 1
+        if turn.number <= session.turns:
+            recount(session)
+    elif message.role == "user" and not messages.prompt_of(messages.of_turn(session, turn.id)):
+        Turn.set_by_id(turn.id, {Turn.title: None})
 
 
 def remove_turns(session: Session, turn_ids: Collection[int]) -> None:

@@ -93,3 +93,23 @@ def delete_of_turns(session_id: int, turn_ids: Collection[int]) -> None:
     FactValue.delete().where(
         FactValue.session_id == session_id, sql.is_in(FactValue.turn_id, turn_ids)
     ).execute()
+
+
+def named_from(session_id: int, start: str) -> list[str]:
+    rows = FactValue.select(FactValue.name).where(
+        FactValue.session_id == session_id, FactValue.name.startswith(start)
+    )
+    return list(rows.scalars())
+
+
+def delete_named(session_id: int, names: Collection[str]) -> None:
+    FactValue.delete().where(FactValue.session_id == session_id, sql.is_in(FactValue.name, names)).execute()
+
+
+def of_turn_keys(session_id: int, keys: Collection[str]) -> dict[str, Any]:
+    """For names that no two turns share."""
+    query = (
+        "SELECT name, coalesce(own, source) FROM turn CROSS JOIN fact"
+        " ON fact.session_id = ?1 AND turn_id = turn.id WHERE turn.session_id = ?1 AND turn.key IN ()"
+    )
+    return {name: decoded(text) for name, text in sql.select_in(query, session_id, among=keys)}

@@ -68,6 +68,13 @@ def _add_machines(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _widen_bare_rules(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    """A rule without a pattern was stored with its permission as one. Nothing is allowed that was not."""
+    bare = "pattern = permission AND action != 'allow' AND NOT literal"
+    migrator.database.execute_sql(f"UPDATE permission_rule SET pattern = '*' WHERE {bare}")
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
 MIGRATIONS: tuple[Migration, ...] = (
     _add_reverted_turns,
@@ -76,6 +83,7 @@ MIGRATIONS: tuple[Migration, ...] = (
     _add_inbox,
     _add_project_marks,
     _add_machines,
+    _widen_bare_rules,
 )
 
 

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
+from session_browser.domain.messages import Tokens
 from session_browser.domain.records import Relation
 from session_browser.store import sessions, sql
 from session_browser.store.models import Session, Turn, Usage
+from session_browser.store.writer import usage_key
 
 # Every time zone's midnight, and every hour at which a price changes, falls on a quarter of an hour.
 _SLOT = 15 * 60 * 1000
@@ -66,12 +68,12 @@ def has_tokens(session_id: int) -> bool:
 
 
 def counted_sessions(session_id: int) -> list[int]:
-    """The session, or if it is a run that has no counts itself, the agent's own transcripts of it."""
+    """The session, or if it is a run, the agent's own transcripts of it, which count more exactly."""
     query = Session.select(Session.id).where(
         Session.parent_id == session_id, Session.relation == Relation.TRANSCRIPT
     )
     transcripts = list(query.scalars())
-    return transcripts if transcripts and not has_tokens(session_id) else [session_id]
+    return transcripts if any(map(has_tokens, transcripts)) else [session_id]
 
 
 def subagents(session_ids: Collection[int]) -> list[int]:
@@ -117,3 +119,18 @@ def requests(
             WHERE owner.id IN ({ids}) AND {period} AND NOT ({_INHERITED})
             GROUP BY whose, slot, used, fast, CASE WHEN 0 THEN 0{band} END)"""
         yield from sql.decoded(Requests, "whose, used, slot, prompt, n, i, o, r, w, h, fast, lacking", source)
+
+
+def of_messages(session_id: int, keys: Collection[str]) -> dict[str, tuple[Tokens, str | None]]:
+    """The tokens and model of a native session's messages."""
+    if sql.scalar(f"SELECT {_HAS_TOKENS.format('?')}", session_id) == 0:
+        return {}
+    names = {usage_key(key): key for key in keys}
+    query = (
+        "SELECT key, model, input, output, cache_read, cache_write FROM usage WHERE session_id = ? AND "
+        "key IN ()"
+    )
+    return {
+        names[key]: (Tokens(*counts), model)
+        for key, model, *counts in sql.select_in(query, session_id, among=names)
+    }

@@ -156,7 +156,13 @@ def report(since: date | None = None, until: date | None = None) -> Report:
     end = midnight(until + timedelta(days=1)) if until else _NEVER
     between = (start, end) if since or until else None
     spenders = usage.usage_owners()
-    counted = [each.id for each in spenders.values() if each.has_tokens and not _repeats(each, spenders)]
+    # An agent's own transcript of a run counts in place of what the run was told.
+    repeated = {
+        each.parent_id
+        for each in spenders.values()
+        if each.has_tokens and each.relation == Relation.TRANSCRIPT
+    }
+    counted = [each.id for each in spenders.values() if each.has_tokens and each.id not in repeated]
     days: dict[date | None, Spend] = defaultdict(Spend)
     cells: dict[tuple[int, str | None], Spend] = defaultdict(Spend)
     local_day, own_prices = cache(_local_day), prices.own()
@@ -192,12 +198,6 @@ def _local_day(milliseconds: int | None) -> date | None:
         return None if milliseconds is None else moment(milliseconds).astimezone().date()
     except (OverflowError, ValueError, OSError):  # beyond what the platform's calendar holds
         return None
-
-
-def _repeats(session: UsageOwner, spenders: Mapping[int, UsageOwner]) -> bool:
-    """Whether it is a transcript of a run that has counts of its own."""
-    parent = spenders.get(session.parent_id or 0)
-    return session.relation == Relation.TRANSCRIPT and parent is not None and bool(parent.has_tokens)
 
 
 def _root(session: UsageOwner, spenders: Mapping[int, UsageOwner]) -> UsageOwner:

@@ -46,3 +46,10 @@ def test_the_page_lists_exactly_the_public_methods_with_their_parameters(path):
         written = ["session_id" if word == "s" else word for word in re.findall(r"\w+", call[len(name) :])]
         assert written == [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY], name
         assert all(f"`{each.name}" in rest for each in parameters if each.kind is each.KEYWORD_ONLY), name
+
+
+def test_every_field_of_a_record_is_listed():
+    for name, rest in table("Names"):
+        assert all(f"`{field}`" in rest for field in getattr(getattr(api, name), "__struct_fields__", ())), (
+            name
+        )

@@ -7,6 +7,7 @@ from session_browser.api import (
     Action,
     Attachment,
     Conflict,
+    Effects,
     Invalid,
     Message,
     NotFound,
@@ -153,7 +154,7 @@ async def merged(store, s, parts, part):
 
 async def test_a_tool_part_completes_the_latest_unfinished_call_of_that_tool(store, s):
     open_call, done, other = ToolCall("run"), ToolCall("run", result=0), ToolCall("read")
-    failed = ToolCall("run", error="no", action=Action.RUN)
+    failed = ToolCall("run", error="no", action=Action.RUN, effects=Effects.WATCHED)
     assert await merged(store, s, [open_call, open_call, done, other], failed) == [
         *(open_call, failed, done, other)
     ]
@@ -194,13 +195,13 @@ async def test_plain_text_is_the_trimmed_text_parts_alone(store, s):
         ("u1 a1 t1", 3, "u1 a1 t1"),
         ("u1 a1", 9, "u1 a1"),
         ("u1 a1", 0, ""),
-        ("s1 a1 t1 a2", 2, "t1 a2"),
+        ("s1 a1 t1 a2", 2, "a2"),
         ("s1 s2 u1 a1", 3, "s2 u1 a1"),
         ("u1 a1 u2 a2", 2, "u2 a2"),
         ("u1 a1 t1 a2 t2 a3", 4, "u1 a2 t2 a3"),
         ("s1 u1 a1 u2 a2", 3, "u1 u2 a2"),
-        ("u1 a1 t1", 2, "u1 t1"),
-        ("u1 a1 t1", 1, "t1"),
+        ("u1 a1 t1", 2, "u1"),
+        ("u1 a1 t1", 1, ""),
     ],
 )
 async def test_history_is_the_latest_messages_anchored_on_the_first_request(

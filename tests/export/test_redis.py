@@ -18,6 +18,7 @@ ENTRIES, STEPS, GRAPH = (
     f"{kind}:{BILLING}" for kind in ("agent_sessions", "agent_traces", "graph_knowledge")
 )
 FIRST, SECOND = TRUTH[0]["prompts"]
+RUST_STEPS = STEPS.replace("agent_traces:", "cognee:trace:")
 
 
 @pytest.fixture
@@ -69,8 +70,13 @@ def test_exporting_twice_duplicates_nothing_and_touches_no_other_key(cached, ser
     once = server.everything()
     again = export_to_redis(cached, BILLING, server.url)
 
-    assert (first.keys, first.entries, first.steps, again.keys) == ([ENTRIES, STEPS, GRAPH], 2, 2, [])
-    assert server.everything() == once
+    assert (first.keys, first.entries, first.steps, again.keys) == (
+        [ENTRIES, STEPS, RUST_STEPS, GRAPH],
+        2,
+        2,
+        [],
+    )
+    assert (server.everything(), server.items(RUST_STEPS)) == (once, server.items(STEPS))
     assert (once.keys(), server.client.get("shop:cart:17")) == ({*first.keys, "shop:cart:17"}, b"mine")
 
 
@@ -129,7 +135,7 @@ def test_an_expiry_is_kept(cached, server):
     for key in (ENTRIES, GRAPH):
         server.client.expire(key, 1000)
 
-    assert export_to_redis(cached, BILLING, server.url).keys == [ENTRIES, STEPS, GRAPH]
+    assert export_to_redis(cached, BILLING, server.url).keys == [ENTRIES, STEPS, RUST_STEPS, GRAPH]
     assert [900 < server.client.ttl(key) <= 1000 for key in (ENTRIES, GRAPH)] == [True, True]
     assert server.client.ttl(STEPS) == -1
 
@@ -142,7 +148,7 @@ def test_a_graph_context_that_i_cleared_is_removed(archive, server):
     assert not server.client.exists(GRAPH)
 
 
-@pytest.mark.parametrize("key", [ENTRIES, STEPS, GRAPH])
+@pytest.mark.parametrize("key", [ENTRIES, STEPS, RUST_STEPS, GRAPH])
 def test_a_key_of_another_type_is_refused_with_nothing_written(cached, server, key):
     server.client.hset(key, "a", "b")
     before = server.everything()

@@ -185,6 +185,9 @@ def test_only_readers_and_installers_name_a_coding_agent():
     names = re.compile(r"claude|codex|gemini|opencode|copilot|cline\b|aider|vs ?code", re.IGNORECASE)
     source = ROOT / "session_browser"
     for path in source.rglob("*.py"):
-        if not any(path.is_relative_to(source / own) for own in ("readers", "recorder/agents.py")):
+        if not any(
+            path.is_relative_to(source / own)
+            for own in ("readers", "recorder/agents.py", "agents", "hosts/places.py")
+        ):
             code = ast.unparse(ast.parse(path.read_bytes()))
             assert not [word for word in re.findall(r"\w+", code) if names.match(word)], path

@@ -223,7 +223,7 @@ def test_codex_gets_a_file_of_its_own_and_is_left_to_trust_it(home, tmp_path):
 def test_on_windows_gemini_gets_a_command_for_powershell(tmp_path):
     command = install.command("gemini-cli", tmp_path / "it's.db", "win32")
     assert " session_browser hook event gemini-cli --db '" in command
-    assert command.endswith("it''s.db' *> $null } catch {}; exit 0")
+    assert command.endswith("it''s.db' 2> $null } catch {}; exit 0")
 
 
 def test_each_agent_s_payloads_are_understood():

@@ -27,7 +27,7 @@ async def test_rules_are_tidied_and_malformed_ones_skipped(runs_of):
     given = [rule(" read ", " ALWAYS ", " "), 7, rule("x", "maybe"), rule("", "allow"), rule("x", "deny", 3)]
     assert await permissions.add_rules("chat", [*given, rule("a", "once"), rule("b", "Reject", "*")]) == 3
     kept = [(each.permission, each.pattern, each.action) for each in await permissions.rules("chat")]
-    assert kept == [("read", "read", "allow"), ("a", "a", "ask"), ("b", "*", "deny")]
+    assert kept == [("read", "*", "allow"), ("a", "*", "ask"), ("b", "*", "deny")]
 
 
 async def test_rules_belong_to_their_session_and_survive_a_restart(store, runs_of, tmp_path):

@@ -196,8 +196,8 @@ async def test_unknown_paths_methods_and_sessions_are_named(api):
         "/revert": {"ok": False},
         "/unrevert": {"ok": False},
         "/diff": {},
-        "/abort": idle | {"closedBrowserSessions": 0},
-        "/cancel": idle | {"closedBrowserSessions": 0},
+        "/abort": idle,
+        "/cancel": idle,
         "/run/{runID}/cancel": idle,
     }
 

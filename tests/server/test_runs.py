@@ -19,18 +19,17 @@ async def streamed(api, text):
 
 async def test_a_prompt_returns_at_once_and_names_its_run(api):
     assert await api("GET /session/chat/run") == {"active": None}
-    context = {"contextRunID": "session-chat", "linked_context_run_id": "session-chat"}
     async with api.http.post("/session/chat/prompt_async", json=prompt("wait")) as response:
         assert response.status == 204
     state = await api("GET /session/chat/run")
-    assert state == context | {"active": state["active"]}
+    assert state == {"active": state["active"]}
     assert state["active"].keys() == {"runID", "startedAtMs", "lastActivityAtMs"}
     assert state["active"]["runID"] == response.headers["X-Tandem-Run-Id"]
     await api("POST /session/chat/abort")
     async with api.http.post("/session/chat/prompt_async?return=run", json=prompt("wait")) as response:
         run = response.headers["X-Tandem-Run-Id"]
         started = {"runID": run, "attachEventStream": f"/event?sessionID=chat&runID={run}"}
-        assert (response.status, await response.json()) == (202, started | context)
+        assert (response.status, await response.json()) == (202, started)
 
 
 async def test_the_runner_gets_the_options_and_nothing_else(api, runs):

@@ -66,7 +66,7 @@ async def test_an_update_changes_only_what_it_names(api):
     changed = await api("PATCH /session/chat", {"archived": True, "permission": rules})
     assert (changed["title"], changed["archived"]) == ("Named", True)
     [rule] = (await api("GET /permission"))["rules"]
-    assert (rule["permission"], rule["pattern"], rule["action"]) == ("bash", "bash", "allow")
+    assert (rule["permission"], rule["pattern"], rule["action"]) == ("bash", "*", "allow")
     assert (await api("PATCH /session/chat", {"title": None}))["title"] == "New session"
 
 

@@ -28,7 +28,7 @@ async def test_a_host_is_followed_filtered_and_reverted_by_patch(launch_live, de
     app.window._flow.start(RevertRequest(session.uid, (1, 2)))
     dialog = await app.dialog()
     assert "ran on devbox" in texts(dialog)
-    assert choices(dialog)[:2] == [f"~/src/{session.project}", "Save a patch to apply on devbox instead…"]
+    assert choices(dialog)[:2] == [str(checkout), "Save a patch to apply on devbox instead…"]
     dialog.findChildren(QRadioButton)[1].click()
     press(dialog, "Continue")
     await app.pick(tmp_path / "turn.patch")

@@ -164,11 +164,10 @@ def session_records(source: str, owner: Owner, items: Items) -> Iterator[Record]
         return found
 
     entries = parsed(KeyKind.ENTRIES, "entry", parse_entry)
-    steps = [
-        s
-        for key_kind in (KeyKind.STEPS, KeyKind.RUST_STEPS)
-        for s in parsed(key_kind, "trace step", parse_step)
-    ]
+    steps: dict[str, TraceStep] = {}
+    for key_kind in (KeyKind.STEPS, KeyKind.RUST_STEPS):  # an export puts each step in both
+        listed = parsed(key_kind, "trace step", parse_step)
+        steps |= zip(step_keys(listed), listed, strict=True)
     notes = parsed(KeyKind.NOTES, "context item", parse_object)
     graph = items.get(KeyKind.GRAPH, [])
     yield from problems
@@ -181,7 +180,7 @@ def session_records(source: str, owner: Owner, items: Items) -> Iterator[Record]
         yield MessageRecord(session, key, None, "system", MessageKind.UNRECOGNISED, [Text(json_text(note))])
     for key, entry in zip(entry_keys(entries), entries, strict=True):
         yield from _turn(session, key, entry)
-    for key, step in zip(step_keys(steps), steps, strict=True):
+    for key, step in steps.items():
         yield TraceRecord(session, key, step)
     if graph:  # one that is gone may merely have expired, so it is not withdrawn
         yield FactRecord(session, Fact.GRAPH_CONTEXT, graph[-1] or None)

@@ -14,10 +14,6 @@ routes = Routes()
 _RUN_HEADER = "X-Tandem-Run-Id"
 
 
-def _context(session_id: str) -> shapes.Json:
-    return dict.fromkeys(("contextRunID", "linked_context_run_id"), f"session-{session_id}")
-
-
 async def _start(call: Call) -> RunHandle:
     prompt, headers = await call.body(Prompt), call.request.headers
     try:
@@ -46,7 +42,7 @@ async def prompt_async(call: Call) -> object:
     run = (await _start(call)).run
     if call.query.get("return") != "run":
         return web.Response(status=204, headers={_RUN_HEADER: run.id})
-    started = {"runID": run.id, "attachEventStream": state.stream_path(run)} | _context(call.id)
+    started = {"runID": run.id, "attachEventStream": state.stream_path(run)}
     return web.json_response(started, status=202, headers={_RUN_HEADER: run.id})
 
 
@@ -62,18 +58,18 @@ async def prompt_sync(call: Call) -> object:
 @routes.on("GET", "/session/{id}/run")
 async def active(call: Call) -> object:
     for run in await call.runs.active(call.id):
-        return {"active": shapes.present(**shapes.run(run))} | _context(call.id)
+        return {"active": shapes.present(**shapes.run(run))}
     return {"active": None}
 
 
 @routes.on("POST", "/session/{id}/abort", any_session=True)
 @routes.on("POST", "/session/{id}/cancel", any_session=True)
 async def cancel(call: Call) -> object:
-    return {"ok": True, "cancelled": await call.runs.cancel(call.id), "closedBrowserSessions": 0}
+    return {"ok": True, "cancelled": await call.runs.cancel(call.id)}
 
 
 @routes.on("POST", "/session/{id}/run/{runID}/cancel", any_session=True)
 async def cancel_run(call: Call) -> object:
     if await call.runs.cancel(call.id, call.path["runID"]):
-        return {"ok": True, "cancelled": True, "closedBrowserSessions": 0}
+        return {"ok": True, "cancelled": True}
     return {"ok": True, "cancelled": False}

@@ -1,13 +1,14 @@
 """The box under a native session: a prompt to send, Stop, and the agent's permission questions."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtGui import QColor, QKeyEvent, QSyntaxHighlighter, QTextCursor
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy
 
 from session_browser.domain.messages import arguments_text
 from session_browser.domain.text import one_line
 from session_browser.runs import PermissionRequest
 from session_browser.ui.dialogs import text_box
+from session_browser.ui.theme import theme
 from session_browser.ui.widgets import ElidedLabel, Label, button, clear, column, panel, row
 
 _NO_AGENT = "To continue this session, give the command of an agent that speaks the Agent Client Protocol."
@@ -22,6 +23,13 @@ class _Field(QPlainTextEdit):
             self.entered.emit()
         else:
             super().keyPressEvent(event)
+
+
+class _DiffColours(QSyntaxHighlighter):
+    def highlightBlock(self, text: str) -> None:
+        c = theme.colours
+        if colour := {"+": c.added, "-": c.removed, "@": c.muted}.get(text[:1]):
+            self.setFormat(0, self.currentBlock().length(), QColor(colour))
 
 
 class PromptBox(QFrame):
@@ -85,8 +93,20 @@ class PromptBox(QFrame):
             return panel("", row(button(text, lambda: self.answered.emit(question.id, word), tone)))
 
         # Shown whole and scrollable: nobody should allow a command of which they saw only the start.
-        subject = text_box("\n".join(filter(None, (question.pattern, arguments_text(question.arguments)))))
-        lines = min(5, subject.blockCount() + 1)
+        given = question.arguments
+        diff = given.get("diff") if isinstance(given, dict) and question.permission == "edit" else None
+        if isinstance(diff, str):
+            headings = (f"--- {question.pattern}", f"+++ {question.pattern}")
+            diff = "\n".join(line for line in diff.splitlines() if line not in headings)
+        is_diff = isinstance(diff, str)
+        subject = text_box(
+            "\n".join(
+                filter(None, (question.pattern, diff if isinstance(diff, str) else arguments_text(given)))
+            )
+        )
+        if is_diff:
+            _DiffColours(subject.document())
+        lines = min(12 if is_diff else 5, subject.blockCount() + 1)
         subject.setFixedHeight(lines * subject.fontMetrics().lineSpacing() + 12)
         title = Label(
             f"The agent asks for permission: {one_line(question.permission, 40)}", bold=True, wrap=True
