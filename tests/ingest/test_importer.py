@@ -278,7 +278,6 @@ def test_a_copy_that_does_not_name_its_original_is_linked_and_counts_shared_turn
 @pytest.mark.parametrize(
     ("reshape", "cause"),
     [
-        (lambda lines: b"\r".join(lines), "CR alone"),
         (lambda lines: b"[" + b",".join(lines) + b"]", "JSON array"),
         (
             lambda lines: "\n".join(json.dumps(json.loads(x), indent=2) for x in lines).encode(),
@@ -289,3 +288,9 @@ def test_a_copy_that_does_not_name_its_original_is_linked_and_counts_shared_turn
 def test_a_log_that_a_tool_reshaped_is_refused_with_the_way_back(archive, tmp_path, reshape, cause):
     (problem,) = take_in(archive, write(tmp_path / "one.jsonl", reshape(turns(1).splitlines()))).problems
     assert cause in problem.message
+
+
+def test_records_separated_by_cr_alone_are_read(archive, tmp_path):
+    report = take_in(archive, write(tmp_path / "one.jsonl", b"\r".join(turns(1, 2).splitlines())))
+    with archive.reading():
+        assert (report.problems, sessions.resolve(report.sessions[0]).turns) == ([], 2)

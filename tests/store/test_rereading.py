@@ -25,9 +25,9 @@ def ids(path):
 
 def test_a_released_archive_is_read_again_and_keeps_ids_marks_comments_and_reverts(tmp_path, capsys):
     cli = CommandLine(shutil.copy(RELEASE / "archive.db", tmp_path), capsys)
-    home = shutil.copytree(FIXTURES / "claude-code-basic/home", tmp_path / "elsewhere")
+    home = shutil.copytree(RELEASE / "transcripts", tmp_path / "elsewhere")
     (log,) = home.rglob(f"{IMPORTED}.jsonl")
-    change(cli.archive, f"UPDATE source SET path = CAST('{log}' AS BLOB)")
+    change(cli.archive, f"UPDATE source SET path = CAST('{log}' AS BLOB) WHERE id = (SELECT file_id FROM session WHERE source_id = '{IMPORTED}')")
     before = ids(cli.archive)
 
     assert cli.json("import")["problems"] == []

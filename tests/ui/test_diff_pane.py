@@ -43,10 +43,10 @@ async def test_content_without_lines_is_described_in_words(launch, project):
     session.write("empty.txt", b"").write("huge.csv", numbered(60_000))
     app = await launch()
     assert app.diff_notes() == [
-        "Binary file, 8 bytes → 10 bytes.",
-        "Written whole. What it held before was not recorded.",
         "A new, empty file.",
         "This diff is very large (60,000 lines, 0.7 MB). Show it anyway",
+        "Binary file, 8 bytes → 10 bytes.",
+        "Written whole. What it held before was not recorded.",
     ]
     rect = next(rect for row, rect in app.diff.visible_rows() if app.diff.rows[row].kind is RowKind.HUGE)
     QTest.mouseClick(app.diff.viewport(), LEFT, pos=rect.center())

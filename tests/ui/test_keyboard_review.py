@@ -81,7 +81,7 @@ async def test_find_a_files_session_read_the_turn_revert_a_hunk_undo_and_share(l
     await until(app.diff.field.isVisible)
     await keyboard.type("Check the code against a list")
     await keyboard.press("Return")
-    await app.settle()
+    await app.status("Saved 1 comment")
     await keyboard.press("Ctrl+Alt+C")
     await until(lambda: "Check the code against a list" in QApplication.clipboard().text())
 

@@ -122,4 +122,4 @@ async def test_find_in_the_diff_when_that_has_the_keyboard(launch, history):
     await app.keys("F3")
 
     assert bar.count.text().strip() == "2 of 4 lines"
-    assert line_text(app.diff.current.cells[0].raw) == "+17"
+    assert line_text(app.diff.current.cells[0].raw) == "+27"  # files go by name

@@ -118,9 +118,13 @@ class TimelineCanvas(VirtualView):
         model.figures_arrived.connect(self._figures_arrived)
 
     def _figures_arrived(self) -> None:
+        """Headings may grow, which must not push the row that was jumped to out of sight."""
+        pointed = self.pointed_row if self.pointed_row in dict(self.visible_rows()) else None
         for row in [row for row, block in self._blocks.items() if isinstance(block.source, Turn)]:
             del self._blocks[row]
         self.sync_scroll()
+        if pointed is not None and pointed not in dict(self.visible_rows()):
+            self.reveal(pointed)
 
     @property
     def fits(self) -> bool:
