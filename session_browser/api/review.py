@@ -43,11 +43,13 @@ class RevertPlan:
 class Review(OperationGroup):
     def search(self, text: str, *, limit: int = 50) -> Coroutine[Any, Any, list[SearchHit]]:
         def job(archive: Archive) -> list[SearchHit]:
-            from session_browser.search.hits import search_words
-            from session_browser.search.query import Query
+            from session_browser.search.query import Query, with_qualifiers
+            from session_browser.search.ranking import best_sessions
 
             with archive.reading():
-                hits = search_words(Query(checked("text", text, str), limit=checked("limit", limit, Count)))
+                hits = best_sessions(
+                    with_qualifiers(Query(checked("text", text, str), limit=checked("limit", limit, Count)))
+                ).hits
             return [SearchHit(h.session, h.turn, h.kind, to_datetime(h.time), h.snippet) for h in hits]
 
         return self._engine.work(job, after="")

@@ -181,6 +181,6 @@ def _import(archive: Archive, discovery: Discovery, restore_deleted: bool = Fals
 
 def _show_progress(progress: Progress) -> None:
     if sys.stderr.isatty():
-        print(
-            f"\rImporting file {progress.done + 1} of {progress.total}", end="", file=sys.stderr, flush=True
-        )
+        done, total = progress.done, progress.total
+        text = f"Importing file {done + 1} of {total}" if done < total else "Indexing for search"
+        print(f"\r{text:32}", end="", file=sys.stderr, flush=True)

@@ -36,7 +36,7 @@ def _check(options: Namespace) -> str | None:
 
 @command(
     "search",
-    "Search prompts, replies, thinking, tool calls, edits and paths.",
+    "Find sessions by their titles, notes, prompts, replies, tool calls, edits and paths.",
     Argument("query", metavar="QUERY", nargs="*", help="any text; quote a phrase; `a*` is a prefix"),
     OneOf(
         Argument("--exact", dest="mode", action="store_const", const="exact", help="take it as a substring"),
@@ -54,7 +54,13 @@ def _check(options: Namespace) -> str | None:
     UNTIL,
     Argument("--kind", choices=("prompt", "text", "thinking", "tool", "edit"), help="text is a reply"),
     Argument("--file", metavar="P", help="only turns that changed a path with this in it"),
-    Argument("--limit", metavar="N", type=natural_number, default=50, help="the newest N hits (default: 50)"),
+    Argument(
+        "--sort",
+        choices=("best", "time"),
+        default="best",
+        help="best (the default) ranks sessions; time lists the newest messages that have every word",
+    ),
+    Argument("--limit", metavar="N", type=natural_number, default=50, help="at most N hits (default: 50)"),
     Argument(
         "--timeout", metavar="S", type=positive_number, default=20, help="seconds for --regex (default: 20)"
     ),
@@ -64,7 +70,7 @@ def _check(options: Namespace) -> str | None:
 )
 @with_archive
 def search(archive: Archive, options: Namespace) -> int:
-    hits = _find(archive, _query(options), options.timeout)
+    hits = _find(archive, _query(options), options.timeout, is_ranked=options.sort == "best")
     if options.json:
         output.emit_json([_as_json(session, hit) for session, hit in hits])
         return output.DONE
@@ -93,16 +99,27 @@ def _query(options: Namespace) -> Query:
     )
 
 
-def _find(archive: Archive, query: Query, seconds: int) -> Iterator[tuple[Session, Hit]]:
+def _find(archive: Archive, query: Query, seconds: int, *, is_ranked: bool) -> Iterator[tuple[Session, Hit]]:
     from session_browser.search.hits import search_words
-    from session_browser.search.query import Mode, regex_error
+    from session_browser.search.query import Mode, regex_error, with_qualifiers
+    from session_browser.search.ranking import Results, best_sessions
     from session_browser.search.scan import scan, scan_within
-    from session_browser.store import sessions
+    from session_browser.store import sessions, text_index
 
     if query.mode is Mode.REGEX and (fault := regex_error(query.text)):
         output.warn(f"not a regular expression ({fault}), so it is searched for as plain text")
+    hits: Iterable[Hit]
     with archive.reading():
-        hits: Iterable[Hit] = scan(archive, query) if query.scans else search_words(query)
+        query = with_qualifiers(query) if is_ranked and query.mode is Mode.WORDS else query
+        if query.scans:
+            hits, notices = scan(archive, query), []
+        elif is_ranked:
+            results = best_sessions(query)
+            hits, notices = results.hits, results.notices
+        else:
+            hits, notices = search_words(query), Results(is_complete=text_index.is_complete()).notices
+    for notice in notices:
+        output.note(notice)
     if query.mode is Mode.REGEX:
         hits = scan_within(archive, query, seconds)
     for hit in hits:

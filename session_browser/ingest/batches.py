@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from session_browser.readers import sqlite
 from session_browser.readers.log import CHECKPOINT_BYTES
 
 log = logging.getLogger(__name__)
-# Of source. Larger commits index faster, but other writers wait for them.
+# Of source. Larger commits are cheaper, but other writers wait for them.
 _COMMIT_BYTES = 12 * 2**20
 _COMMIT_PIECES = 100
 
@@ -76,6 +76,7 @@ class Failure(NamedTuple):
 
 
 Group = list[Piece | Failure]
+Share = list[tuple[int, Task]]  # each with its index
 
 
 def failure(task: int, path: Path | Url, error: Exception) -> Failure:
@@ -91,11 +92,11 @@ def failure(task: int, path: Path | Url, error: Exception) -> Failure:
     return Failure(task, problem, isinstance(error, KeyNeeded))
 
 
-def groups(tasks: list[Task]) -> Iterator[Group]:
+def groups(share: Share, *, is_first: bool = True) -> Iterator[Group]:
     """The pieces for each commit. The first commits are small, so that something shows at once."""
     group: Group = []
-    done = held = 0
-    for each in _pieces(tasks):
+    tasks, done, held = dict(share), 0 if is_first else _COMMIT_BYTES, 0
+    for each in _pieces(share):
         group.append(each)
         held += _weight(each, tasks[each.task].size)
         if held >= min(done, _COMMIT_BYTES) or len(group) == _COMMIT_PIECES:
@@ -129,8 +130,8 @@ def _bulk(part: Part) -> object:
     return part.data if isinstance(part, Attachment) else part.text
 
 
-def _pieces(tasks: Iterable[Task]) -> Iterator[Piece | Failure]:
-    for index, task in enumerate(tasks):
+def _pieces(share: Share) -> Iterator[Piece | Failure]:
+    for index, task in share:
         try:
             yield from _read(index, task)
         except Exception as error:

@@ -76,6 +76,23 @@ class ImportWriter:
                 self._yield_to_other_writers()
         return False
 
+    def index(self, progress: Callable[[], None], cancelled: Callable[[], bool]) -> bool:
+        """After the sessions show.
+
+        It also finishes what an import that was cut off has left. True if cancelled.
+        """
+        with self._archive.reading():
+            unfinished = not text_index.is_complete()
+        while unfinished:
+            with self._archive.writing():
+                unfinished = text_index.catch_up()
+            if unfinished:
+                progress()
+                if cancelled():
+                    return True
+                self._yield_to_other_writers()
+        return False
+
     def _yield_to_other_writers(self) -> None:
         """A deletion or a revert is several transactions, which must not each wait for one of ours."""
         time.sleep(_GAP_SECONDS)
@@ -92,7 +109,7 @@ class ImportWriter:
         tally = ImportCounts()
         group = [each for each in group if each.task not in self.failures]
         try:
-            with self._archive.writing(), text_index.deferred_indexing():
+            with self._archive.writing(), text_index.postponed():
                 for each in group:
                     if isinstance(each, Failure):
                         self._note(each, tally)
@@ -138,7 +155,7 @@ def _cursor(found: Found, known: sources.SourceState | None) -> bytes | None:
 
 
 class Progress(Struct, tag=True):
-    done: int  # files
+    done: int  # files; all of them while the word index is being built
     total: int
 
 
@@ -195,6 +212,7 @@ def run_import(
         mirror.scrub(archive, copies)
     recorded = import_recorded(archive, tally.changed, cancelled)
     tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
+    stopped = stopped or writing.index(lambda: progress(Progress(len(due), len(due))), cancelled)
     with archive.reading():
         held = sources.sessions_in([found.path for found in discovery.found], tally.seen)
         passed_over = len(tombstones.in_sources(_source_ids(present)))

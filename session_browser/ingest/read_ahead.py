@@ -1,4 +1,4 @@
-"""Reads sources in a second process, a few commits ahead of the one that writes them."""
+"""Reads sources in other processes, a few commits ahead of the one that writes them."""
 
 import gc
 import os
@@ -8,40 +8,64 @@ import subprocess
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle
 from queue import Queue
 
 from session_browser.domain.errors import SessionBrowserError
-from session_browser.ingest.batches import Group, Task, groups
+from session_browser.ingest.batches import Group, Share, Task, groups
 from session_browser.locations import own_command
 
 WORTHWHILE_BYTES = 16 * 2**20  # below this, starting a process costs more than it saves
-_GROUPS_AHEAD = 1  # besides the one being sent
+_SHARE_BYTES = 6 * 2**20
+_MOST_READERS = 4  # more would only wait for the one writer
+_GROUPS_AHEAD = 2  # besides the one being sent
 
 
 def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
-    """Close it when done."""
-    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or (os.cpu_count() or 1) < 2:
-        yield from groups(tasks)
+    """In the order of the tasks. Close it when done."""
+    cores = os.cpu_count()
+    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or (cores or 1) < 2:
+        yield from groups(list(enumerate(tasks)))
         return
-    with (
-        _collecting_rarely(),
-        subprocess.Popen(
-            own_command(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=2**20
-        ) as child,
-    ):
+    shares = _shares(tasks)
+    count = min(cores or 1, _MOST_READERS, len(shares) - 1)
+    with _collecting_rarely(), ExitStack() as stack:
+        children = [stack.enter_context(_reader(shares[1 + at :: count])) for at in range(count)]
+        yield from groups(shares[0])  # while they start
+        for child, _ in zip(cycle(children), shares[1:]):
+            assert child.stdout is not None
+            try:
+                while (group := pickle.load(child.stdout)) is not None:
+                    yield group
+            except (EOFError, OSError, pickle.UnpicklingError):
+                raise SessionBrowserError(
+                    f"Reading stopped unexpectedly (exit code {child.wait()}). What had been read is kept."
+                ) from None
+
+
+def _shares(tasks: list[Task]) -> list[Share]:
+    """Runs of tasks, of about one commit each. The first holds only small files, and may be empty."""
+    shares: list[Share] = [[]]
+    held = 0
+    for index, task in enumerate(tasks):
+        if held + task.size > _SHARE_BYTES and (held or len(shares) == 1):
+            shares.append([])
+            held = 0
+        shares[-1].append((index, task))
+        held += task.size
+    return shares
+
+
+@contextmanager
+def _reader(shares: list[Share]) -> Iterator[subprocess.Popen[bytes]]:
+    pipes = subprocess.PIPE
+    with subprocess.Popen(own_command(__name__), stdin=pipes, stdout=pipes, pipesize=2**20) as child:
         assert child.stdin is not None
-        assert child.stdout is not None
         try:
-            with child.stdin:
-                pickle.dump(tasks, child.stdin)
-            while (group := pickle.load(child.stdout)) is not None:
-                yield group
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise SessionBrowserError(
-                f"Reading stopped unexpectedly (exit code {child.wait()}). What had been read is kept."
-            ) from None
+            with suppress(OSError), child.stdin:  # its end is noticed when its turn comes
+                pickle.dump(shares, child.stdin)
+            yield child
         finally:
             child.kill()
 
@@ -61,13 +85,15 @@ def _collecting_rarely() -> Iterator[None]:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        tasks = pickle.load(sys.stdin.buffer)
+        shares = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return
     ready: Queue[bytes] = Queue(_GROUPS_AHEAD)
     threading.Thread(target=_send, args=(ready,), daemon=True).start()
-    for group in chain(groups(tasks), [None]):
-        ready.put(pickle.dumps(group))
+    for share in shares:
+        for group in groups(share, is_first=False):
+            ready.put(pickle.dumps(group))
+        ready.put(pickle.dumps(None))
     ready.join()
 
 

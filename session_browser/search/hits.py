@@ -1,4 +1,4 @@
-"""Searches the word index, and makes a snippet of each hit."""
+"""Hits and their snippets, and the search for messages that have all the words."""
 
 import re
 
@@ -35,7 +35,12 @@ def newest_first(rows: list[Row]) -> list[Row]:
 
 
 def hit(row: Row, text: str, spans: list[tuple[int, int]]) -> Hit:
-    """The snippet is one printable line around the first of `spans`."""
+    ids = (None, row.id) if row.is_edit else (row.id, None)
+    return Hit(row.session, row.turn, row.kind, row.time, *snippet_of(text, spans), *ids)
+
+
+def snippet_of(text: str, spans: list[tuple[int, int]]) -> tuple[str, list[tuple[int, int]]]:
+    """One printable line around the first of `spans`, and where they are in it."""
     first = spans[0][0] if spans else 0
     at, end = max(0, first - _BEFORE), min(len(text), first + _AFTER)
     if at and (gap := _SPACE.search(text, at, first)):
@@ -48,8 +53,7 @@ def hit(row: Row, text: str, spans: list[tuple[int, int]]) -> Hit:
             marks.append((len(snippet), len(snippet) + len(marked)))
             snippet += marked
     snippet += _flat(text[at:end]) + "…" * (end < len(text))
-    ids = (None, row.id) if row.is_edit else (row.id, None)
-    return Hit(row.session, row.turn, row.kind, row.time, snippet, marks, *ids)
+    return snippet, marks
 
 
 def _flat(text: str) -> str:

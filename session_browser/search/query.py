@@ -1,22 +1,22 @@
 """What to look for. Any text is a valid query."""
 
 import re
-import unicodedata
 import warnings
+from collections.abc import Iterable
+from datetime import date, timedelta
 from enum import StrEnum
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from session_browser.domain.text import valid
+from session_browser.domain import clock
+from session_browser.search.terms import UNACCENTED, terms_of
 from session_browser.store.filters import ANY_SESSION, SessionFilter
 from session_browser.store.search import RowFilter
-from session_browser.store.text_index import UNSPACED, spaced
 
 KINDS = ("prompt", "text", "thinking", "tool", "edit")
-_TERM = re.compile(r'"([^"]*)"|“([^”]*)”|(\S+)')
-_WORD = re.compile(r"[^\W_]+")
-_MOST_TERMS, _MOST_WORDS = 30, 60
+_QUALIFIER = re.compile(r'"[^"]*"|(?<!\S)(agent|project|machine|file|since):(?!//)("[^"]*"?|\S*)\s?')
+_HOURS = {"h": 1, "d": 24, "w": 24 * 7, "m": 24 * 30, "y": 24 * 365}
 
 
 class Mode(StrEnum):
@@ -38,37 +38,50 @@ class Query(Struct, frozen=True):
     @property
     def scans(self) -> bool:
         """Punctuation alone is not in the index, so it is looked for exactly."""
-        return bool(self.text.strip()) and (self.mode is not Mode.WORDS or not _terms(self.text))
+        return bool(self.text.strip()) and (self.mode is not Mode.WORDS or not terms_of(self.text))
 
     @property
     def row_filter(self) -> RowFilter:
         return RowFilter(self.since, self.until, self.kind, self.file)
 
 
-def _terms(text: str) -> list[tuple[list[str], bool]]:
-    """Each term's words, which must stand in a row, and whether its last may go on."""
-    text = unicodedata.normalize("NFC", valid(text))
-    terms = []
-    for match in _TERM.finditer(text):
-        if words := _WORD.findall(spaced(match[0]))[:_MOST_WORDS]:
-            being_typed = match.end() == len(text) and len(words[-1]) > 1 and match[0].endswith(words[-1])
-            terms.append((words, bool(match[3]) and (match[0].endswith("*") or being_typed)))
-    return terms[:_MOST_TERMS]
+def with_qualifiers(query: Query) -> Query:
+    """Takes `agent:`, `project:`, `machine:`, `file:` and `since:` out of the text.
+
+    A half-typed one narrows nothing.
+    """
+    given: dict[str, str] = {}
+
+    def take(match: re.Match[str]) -> str:
+        if match[1] is None:  # a quoted phrase
+            return match[0]
+        given[match[1]] = match[2].strip('"')
+        return ""
+
+    text = _QUALIFIER.sub(take, query.text)
+    parts = {f"{name}_part": given[name] for name in ("agent", "project", "machine") if given.get(name)}
+    return structs.replace(
+        query,
+        text=text,
+        sessions=structs.replace(query.sessions, **parts),
+        file=given.get("file") or query.file,
+        since=_start_of(given.get("since", "")) or query.since,
+    )
+
+
+def _start_of(text: str) -> int | None:
+    if found := re.fullmatch(r"(\d{1,4})([hdwmy])", text):
+        return clock.now() - int(found[1]) * _HOURS[found[2]] * 3_600_000
+    try:
+        days = {"today": 0, "yesterday": 1}.get(text)
+        return clock.midnight(date.fromisoformat(text) if days is None else date.today() - timedelta(days))
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def index_expression(text: str) -> str:
-    """Only words reach SQLite, and in quotes, so nothing that a person types is syntax."""
-    return " ".join(f'"{" ".join(words)}"{"*" * prefix}' for words, prefix in _terms(text))
-
-
-class _Unaccented(dict[int, int]):
-    def __missing__(self, code: int) -> int:
-        base = unicodedata.normalize("NFD", chr(code))[0]
-        self[code] = result = ord(base) if base.isascii() else code
-        return result
-
-
-_UNACCENTED = _Unaccented()
+    """All of its terms, just as they are written."""
+    return " ".join(term.phrase(prefix=term.prefix or term.unfinished) for term in terms_of(text))
 
 
 class Matcher:
@@ -79,7 +92,7 @@ class Matcher:
 
     def spans(self, text: str, most: int = 200) -> list[tuple[int, int]]:
         if self._ignores_accents and not text.isascii():
-            text = text.translate(_UNACCENTED)
+            text = text.translate(UNACCENTED)
         found = []
         for match in self._pattern.finditer(text):
             if match.end() > match.start():
@@ -118,9 +131,8 @@ def matcher(query: Query) -> Matcher:
         return Matcher(_regex(query.text))
     if query.scans or not query.text.strip():
         return literal(query.text if query.scans else (query.file or "").lower())
-    alternatives = []
-    for words, prefix in _terms(query.text):
-        start = "" if UNSPACED.match(words[0]) else r"(?<![a-z0-9])"
-        end = "" if prefix or UNSPACED.match(words[-1]) else r"(?![a-z0-9])"
-        alternatives.append(start + r"[\W_]*".join(word.translate(_UNACCENTED) for word in words) + end)
-    return Matcher(re.compile("|".join(alternatives), re.IGNORECASE), ignores_accents=True)
+    return word_matcher(term.pattern(prefix=term.prefix or term.unfinished) for term in terms_of(query.text))
+
+
+def word_matcher(patterns: Iterable[str]) -> Matcher:
+    return Matcher(re.compile("|".join(patterns)), ignores_accents=True)

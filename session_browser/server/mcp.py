@@ -25,8 +25,9 @@ from session_browser.history.blame import blame
 from session_browser.history.shown import shown_changes
 from session_browser.revert.note import note_for_agent, standing_operations
 from session_browser.review import comments
-from session_browser.search.hits import Hit, search_words
+from session_browser.search.hits import Hit
 from session_browser.search.query import Query
+from session_browser.search.ranking import best_sessions
 from session_browser.store import journal, messages, sessions
 from session_browser.store.archive import Archive
 from session_browser.store.filters import SessionFilter
@@ -86,7 +87,7 @@ class Tools:
         """Find words in this project's past sessions."""
         with self._archive.reading():
             wanted = SessionFilter(ids=None if (visible := self._visible()) is None else frozenset(visible))
-            hits = search_words(Query(query, sessions=wanted, limit=_MOST_HITS))
+            hits = best_sessions(Query(query, sessions=wanted, limit=_MOST_HITS)).hits
             known = {each.uid: each for each in sessions.by_uids({hit.session for hit in hits})}
             mask = _mask(list(known.values()))
             return [
@@ -159,7 +160,7 @@ def _mask(found: list[Session]) -> Mask:
 def _snippet(hit: Hit, mask: Mask) -> str:
     """Cut from the masked whole, since a piece of a secret cannot be recognised."""
     if hit.message_id is None:
-        return "(in a changed file; see get_diff)"
+        return "(in a changed file; see get_diff)" if hit.edit_id else f"(in its {hit.kind})"
     parts = [mask.part(part) for message in messages.by_ids([hit.message_id]) for part in message.parts]
     text = " ".join("\n".join(map(text_of, parts)).split())
     at = max(0, text.find(hit.snippet[slice(*hit.marks[0])]) if hit.marks else 0)

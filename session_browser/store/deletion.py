@@ -108,10 +108,12 @@ def remove_orphans(agent: str, source_id: str, among: Collection[int]) -> set[in
 
 def _delete_messages(condition: Expression) -> None:
     reader = bodies.BodyReader()
-    columns = (Message.id, Message.time, Message.chunk_id, Message.start, Message.size)
+    columns = (Message.id, Message.time, Message.kind, Message.chunk_id, Message.start, Message.size)
     rows = Message.select(*columns).where(condition).order_by(Message.chunk_id, Message.start)
     for batch in sql.batches(sql.tuples(rows)):
-        text_index.update([(message_id, time, reader.parts(*body)) for message_id, time, *body in batch], [])
+        text_index.update(
+            [(message_id, time, kind, reader.parts(*body)) for message_id, time, kind, *body in batch], []
+        )
     Message.delete().where(condition).execute()
     if reader.damaged:
         text_index.rebuild()

@@ -10,7 +10,7 @@ from session_browser.domain.changes import Change
 from session_browser.domain.messages import Action, ToolCall
 from session_browser.domain.records import MessageRecord
 from session_browser.store import sql
-from session_browser.store.text_index import spaced
+from session_browser.store.text_index import TOKENIZER, indexed_text
 
 
 def text_of(change: Change) -> str:
@@ -31,7 +31,7 @@ def put(session_id: int, edits: Iterable[tuple[str, Change]]) -> None:
     sql.execute_many(
         "REPLACE INTO edit_text (rowid, text) SELECT id, ? FROM edit"
         " WHERE (session_id, call, path) = (?, ?, ?)",
-        [(spaced(text_of(change)), session_id, call, change.path) for call, change in edits],
+        [(indexed_text(text_of(change)), session_id, call, change.path) for call, change in edits],
     )
 
 
@@ -62,7 +62,7 @@ def _is_in_call(call: str, change: Change, edit_calls: dict[str, bool | None]) -
 
 
 def create() -> None:
-    sql.execute("CREATE VIRTUAL TABLE edit_text USING fts5 (text, columnsize = 0)")
+    sql.execute(f"CREATE VIRTUAL TABLE edit_text USING fts5 (text, columnsize = 0, {TOKENIZER})")
     unindex = "BEGIN DELETE FROM edit_text WHERE rowid = old.id; END"
     sql.execute(f"CREATE TRIGGER edit_deleted AFTER DELETE ON edit {unindex}")
     sql.execute(f"CREATE TRIGGER edit_changed AFTER UPDATE OF digest ON edit {unindex}")

@@ -44,6 +44,10 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
     workspace: str | None = None  # where the project was or is now, in any spelling
     user: str | None = None
     machine: str | None = None  # a host, or empty for this machine
+    # Part of a name, as typed in a search, in any case.
+    agent_part: str = ""
+    project_part: str = ""
+    machine_part: str = ""
     archived: bool | None = None
     ids: frozenset[int] | None = None
 
@@ -54,12 +58,20 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
         if self.workspace and not paths.is_absolute(self.workspace):
             wanted_folders |= _spellings(os.path.abspath(os.path.expanduser(self.workspace)), follow_links)
 
+        has_parts = self.agent_part or self.project_part or self.machine_part
+
         @cache
         def is_wanted(folder: str | None) -> bool:
             return bool(folder and wanted_folders & _spellings(folder, follow_links))
 
         def matches(session: Filterable) -> bool:
             if agents and session.agent not in agents and session.agent_type not in agents:
+                return False
+            if has_parts and not self.has_parts(
+                f"{session.agent} {session.agent_type or ''}",
+                paths.project_name(session.repository or session.location or session.workspace),
+                session.machine or "",
+            ):
                 return False
             if self.ids is not None and session.id not in self.ids:
                 return False
@@ -76,6 +88,12 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
             )
 
         return matches
+
+    def has_parts(self, agent: str, project: str, machine: str) -> bool:
+        pairs = ((self.agent_part, agent), (self.project_part, project), (self.machine_part, machine))
+        return all(
+            part.casefold().replace(" ", "-") in name.casefold().replace(" ", "-") for part, name in pairs
+        )
 
     def session_ids(self) -> list[int]:
         """The ids of the matching sessions, the most recently updated first."""

@@ -416,6 +416,12 @@ class ProjectMark(BaseModel):
         without_rowid = True
 
 
+class Unindexed(BaseModel):
+    """A message that is not in the word index yet."""
+
+    id = IntegerField(primary_key=True)
+
+
 class ErasedText(BaseModel):
     """Enough to recognise a text, and not to recover it. See `erased.py`."""
 

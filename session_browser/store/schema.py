@@ -12,7 +12,14 @@ from session_browser.domain import clock, paths
 from session_browser.domain.errors import ArchiveError
 from session_browser.store import edit_index, text_index
 from session_browser.store.binding import bound
-from session_browser.store.models import TABLES, ArchiveCreation, ErasedText, ProjectMark, RevertedTurn
+from session_browser.store.models import (
+    TABLES,
+    ArchiveCreation,
+    ErasedText,
+    ProjectMark,
+    RevertedTurn,
+    Unindexed,
+)
 from session_browser.store.sessions import IS_BLANK
 
 if TYPE_CHECKING:
@@ -75,6 +82,20 @@ def _widen_bare_rules(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _rank_words(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    execute = migrator.database.execute_sql
+    edits = execute("SELECT rowid, text FROM edit_text").fetchall()
+    for name in ("TABLE message_text", "TRIGGER edit_deleted", "TRIGGER edit_changed", "TABLE edit_text"):
+        execute(f"DROP {name}")
+    migrator.database.create_tables([Unindexed], safe=False)
+    text_index.create()
+    edit_index.create()
+    for edit_id, text in edits:
+        execute("INSERT INTO edit_text (rowid, text) VALUES (?, ?)", (edit_id, text_index.indexed_text(text)))
+    text_index.rebuild()
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
 MIGRATIONS: tuple[Migration, ...] = (
     _add_reverted_turns,
@@ -84,6 +105,7 @@ MIGRATIONS: tuple[Migration, ...] = (
     _add_project_marks,
     _add_machines,
     _widen_bare_rules,
+    _rank_words,
 )
 
 

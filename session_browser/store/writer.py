@@ -186,7 +186,7 @@ class SessionWriter:
         row = (self._last_position("message") + 1, session.id, *values, *bodies.store_alone(session.id, body))
         message_id = sql.execute(f"INSERT {_INTO_MESSAGE}", None, *row).lastrowid
         assert message_id is not None
-        text_index.update([], [(message_id, record.time, record.parts)])
+        text_index.update([], [(message_id, record.time, record.kind, record.parts)])
         session.messages += record.kind in SPOKEN
         self._update_listing(record, turn_id)
         self.changed = True
@@ -232,14 +232,14 @@ class SessionWriter:
                 continue
             else:
                 identity = old[:2]
-                removed.append((old[0], old[3], former))
+                removed.append((old[0], old[3], old[4], former))
                 bodies.drop_if_alone(old[5], old[7])
                 self._retitle(record, turn_id, former)
                 self.lost_words |= lost_words(record.parts, former)
                 former_times |= {old[3]} - {record.time}
             session.messages += (record.kind in SPOKEN) - (old is not None and old[4] in SPOKEN)
             rows.append((*identity, session.id, *values, *body_writer.add(body)))
-            added.append((identity[0], record.time, record.parts))
+            added.append((identity[0], record.time, record.kind, record.parts))
             self._update_listing(record, turn_id)
         sql.execute_many(f"REPLACE {_INTO_MESSAGE}", rows)
         text_index.update(removed, added)

@@ -41,6 +41,7 @@ class Imports:
                 self._browser.feed.wake()
             if process in self._imports:
                 text = f"Importing {progress.done + 1:,} of {progress.total:,}"
+                text = text if progress.done < progress.total else "Indexing for search"
                 self._status.show_progress(text, progress.done, progress.total)
 
         self._imports.add(process)

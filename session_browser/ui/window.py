@@ -74,7 +74,7 @@ class MainWindow(QMainWindow):
         self.wants_repair = False
         self.status, self.tasks = Status(), Tasks(self._report)
         self.commands = Actions(self.menuBar(), self, (MainWindow, *_ACTION_OWNERS))
-        self.sessions = SessionPane(self.commands.search, browser, self.tasks)
+        self.sessions = SessionPane(browser, self.tasks)
         self.sidebar = Sidebar(browser, self.tasks, self.sessions)
         self.conversation = TimelinePane(browser, self.tasks, self.commands)
         self.welcome = Welcome(self.commands)

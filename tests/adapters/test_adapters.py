@@ -47,7 +47,7 @@ async def test_the_openai_session_behaves_as_the_sdk_s_own_and_reads_as_a_conver
     assert await ours.get_items(4) == await theirs.get_items(3)  # the fourth is a result without its call
     assert shown(cli, "chat") == [["prompt", "tool", "tool", "text"], ["prompt", "text"]]
     assert cli.json("show", "chat")["usage"]["input_tokens"] == 3000
-    assert "$" in cli("show", "chat").out
+    assert any(isinstance(each, float) and each > 0 for each in cli.json("show", "chat")["cost"].values())
     assert "opaque" not in cli("export", "chat", "--format", "json").out
     fork = await store.sessions.fork("chat")
     assert await ArchiveSession(store, fork.id).get_items() == await theirs.get_items()

@@ -101,7 +101,7 @@ async def search(archive, *words):
             times = []
             for _ in range(5):
                 begun = time.perf_counter()
-                assert await window.browser.search(Query(word))
+                assert (await window.browser.search(Query(word))).groups
                 times.append(milliseconds(begun))
             figures[word] = statistics.median(times)
         begun, hits = time.perf_counter(), []

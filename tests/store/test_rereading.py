@@ -6,7 +6,7 @@ from contextlib import closing
 from session_browser.store import sql
 from session_browser.store.archive import Archive
 from tests.cli.running import CommandLine
-from tests.ingest.support import FIXTURES, write
+from tests.ingest.support import write
 from tests.logs import ClaudeLog, CodexLog
 from tests.store.test_releases import IMPORTED, RELEASE, assert_reviewed, contains, stored
 
@@ -27,7 +27,11 @@ def test_a_released_archive_is_read_again_and_keeps_ids_marks_comments_and_rever
     cli = CommandLine(shutil.copy(RELEASE / "archive.db", tmp_path), capsys)
     home = shutil.copytree(RELEASE / "transcripts", tmp_path / "elsewhere")
     (log,) = home.rglob(f"{IMPORTED}.jsonl")
-    change(cli.archive, f"UPDATE source SET path = CAST('{log}' AS BLOB) WHERE id = (SELECT file_id FROM session WHERE source_id = '{IMPORTED}')")
+    change(
+        cli.archive,
+        f"UPDATE source SET path = CAST('{log}' AS BLOB) WHERE id = (SELECT file_id FROM session "
+        f"WHERE source_id = '{IMPORTED}')",
+    )
     before = ids(cli.archive)
 
     assert cli.json("import")["problems"] == []

@@ -60,8 +60,7 @@ async def test_find_a_files_session_read_the_turn_revert_a_hunk_undo_and_share(l
     await app.settle()
 
     await keyboard.press("Ctrl+Shift+F")
-    await keyboard.tab_to("Changed file")
-    await keyboard.type("tally/cli.py")
+    await keyboard.type("file:tally/cli.py")
     await keyboard.press("Return")
     await app.settle()
     assert window.conversation.title.text() == "Use exact decimals for expense totals"

@@ -56,19 +56,25 @@ async def test_a_hit_opens_its_message_unfolded_at_the_match(launch, history):
     assert "line 0\n" in app.timeline_text()
 
     await app.keys("Esc")
-    assert app.window.sessions.isVisible()
+    assert app.window.sessions.list.isVisible()
     assert app.timeline.matcher is None
 
 
 async def test_filters_and_more_hits(launch, history):
     app = await launch()
     pane = await search(app, "file")
-    assert pane.summary.text() == "40 hits"
-    pane.projects.setCurrentIndex(pane.projects.findText("blog"))
+    assert (pane.summary.text(), len(pane.results.hits)) == ("2 sessions", 4)
+    app.window.sessions.projects.setCurrentText("blog")
     await app.settle()
-    assert pane.summary.text() == "1 hit"
+    assert pane.summary.text() == "1 session"
 
-    pane.projects.setCurrentIndex(0)
+    app.window.sessions.projects.setCurrentIndex(0)
+    pane.text.setText("project:bl agent:cla since:")
+    assert (pane.isVisible(), len(app.listed())) == (False, 1)
+    QTest.keyClicks(pane.text, " herno walrus")
+    await app.settle()
+    assert pane.summary.text() == "1 session"
+    assert pane.notice.text() == "Searched for “heron” in place of “herno”. Not found: walrus."
     await press(pane, "Exact")
     pane.text.setText("e")
     await app.settle()
@@ -80,7 +86,7 @@ async def test_filters_and_more_hits(launch, history):
 
 async def test_a_regular_expression_that_runs_away_can_be_stopped(launch, history):
     app = await launch()
-    pane = await search(app, "")
+    pane = await search(app, "a")
     await press(pane, "Regex")
     pane.text.setText("(a|aa)+$")
     await press(pane, "Stop")

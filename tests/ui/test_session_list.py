@@ -41,7 +41,7 @@ async def test_filters_combine(launch, project):
     assert app.listed() == ["Styling", "Parser tests"]
     pane.projects.setCurrentText("site")
     assert app.listed() == ["Styling"]
-    QTest.keyClicks(pane.text, "parser")
+    QTest.keyClicks(pane.text, "agent:claude")
     assert app.listed() == []
     assert "No session matches" in texts(pane)
 

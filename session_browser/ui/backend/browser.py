@@ -27,8 +27,9 @@ from session_browser.revert.plan import Plan, Request
 from session_browser.revert.recovery import recover
 from session_browser.review import plans
 from session_browser.review.changes import turns_behind
-from session_browser.search.hits import Hit, search_words
+from session_browser.search.hits import Hit
 from session_browser.search.query import Query
+from session_browser.search.ranking import Results, best_sessions
 from session_browser.search.scan import messages_with
 from session_browser.store import feed, journal, labels, messages, review, sessions
 from session_browser.store.archive import Archive
@@ -204,8 +205,8 @@ class Browser:
     async def edit_diff(self, edit: EditInfo) -> views.DiffView:
         return await self._engine.read(lambda: views.edit_diff(edit), long=True)
 
-    async def search(self, query: Query) -> list[Hit]:
-        return await self._engine.read(lambda: search_words(query), long=True)
+    async def search(self, query: Query) -> Results:
+        return await self._engine.read(lambda: best_sessions(query), long=True)
 
     async def scan(self, query: Query, found: Callable[[Hit], None]) -> None:
         await scan_archive(self.path, query, found)

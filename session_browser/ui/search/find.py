@@ -3,10 +3,10 @@
 import asyncio
 from bisect import bisect_left
 
-from PySide6.QtWidgets import QSplitter, QStackedWidget
+from PySide6.QtWidgets import QFrame, QSplitter
 
 from session_browser.search.hits import Hit
-from session_browser.search.query import Matcher, Mode, Query, literal, matcher
+from session_browser.search.query import Matcher, literal
 from session_browser.ui.actions import action
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.commands import Commands, Services
@@ -20,6 +20,7 @@ from session_browser.ui.sessions.pane import SessionPane
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.timeline.pane import TimelinePane
 from session_browser.ui.timeline.view import Timeline
+from session_browser.ui.widgets import column
 
 _TYPING_SECONDS = 0.08
 _SEARCH_WIDTH = 360
@@ -96,30 +97,31 @@ def _matching(rows: list[Row], matcher: Matcher) -> list[int]:
     ]
 
 
-class Sidebar(QStackedWidget):
-    """The left pane: the sessions, or the search in their place."""
+class Sidebar(QFrame):
+    """The left pane: one field, over the sessions or the results of a search."""
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane) -> None:
         super().__init__()
+        self.setObjectName("sidebar")
         self.sessions = sessions
         self.search = SearchPane(browser, tasks, sessions)
         self._borrowed = 0
-        self.addWidget(sessions)
-        self.addWidget(self.search)
-        self.setMinimumWidth(sessions.minimumWidth())
-        self.search.close_requested.connect(self.show_sessions)
+        self.setLayout(column(sessions, spacing=0))
+        sessions.add_results(self.search)
+        self.search.shown.connect(self._search_shown)
 
     def show_search(self) -> None:
-        if self.currentWidget() is not self.search:
-            self.setCurrentWidget(self.search)
-            self._widen(max(0, _SEARCH_WIDTH - self.width()))
-        self.search.begin()
+        self.sessions.text.selectAll()
+        self.sessions.text.setFocus()
 
     def show_sessions(self) -> None:
-        if self.currentWidget() is self.search:
-            self.setCurrentWidget(self.sessions)
-            self._widen(-self._borrowed)
+        if not self.search.isHidden():
+            self.sessions.text.clear()
             self.sessions.list.setFocus()
+
+    def _search_shown(self, is_shown: bool) -> None:
+        self.sessions.list.setVisible(not is_shown)
+        self._widen(max(0, _SEARCH_WIDTH - self.width()) if is_shown else -self._borrowed)
 
     def _widen(self, pixels: int) -> None:
         """Snippets borrow width from the other panes, and give it back."""
@@ -140,7 +142,7 @@ class SearchCommands(Commands):
             SessionFinder(timeline.find_bar, timeline.timeline, self._navigation, self._browser, self._tasks),
             DiffFinder(changes.find_bar, changes.diff, self._tasks),
         )
-        self._sidebar.currentChanged.connect(self._clear_marks)
+        self._sidebar.search.shown.connect(self._clear_marks)
         self._sidebar.search.chosen.connect(self._show_hit)
 
     def dismiss(self) -> bool:
@@ -149,6 +151,10 @@ class SearchCommands(Commands):
         shown = [
             each for each in (self._timeline.find_bar, self._changes.find_bar, search) if each.isVisible()
         ]
+        if focused is search.text and search.text.text():
+            search.text.clear()
+            self._sidebar.sessions.list.setFocus()
+            return True
         if not shown:
             return False
         chosen = next((each for each in shown if focused and each.isAncestorOf(focused)), shown[0])
@@ -158,7 +164,7 @@ class SearchCommands(Commands):
             self._sidebar.show_sessions()
         return True
 
-    @action("find", "&Search All Sessions", "Ctrl+Shift+F")
+    @action("find", "&Search All Sessions", "Ctrl+Shift+F", "Ctrl+L")
     def _search(self) -> None:
         self._sidebar.show_search()
 
@@ -177,22 +183,14 @@ class SearchCommands(Commands):
     def _find_previous(self) -> None:
         self._last_bar.step(-1)
 
-    @action("find", "&Filter Sessions", "Ctrl+L")
-    def _filter(self) -> None:
-        self._sidebar.show_sessions()
-        self._sidebar.sessions.text.setFocus()
-
     def _clear_marks(self) -> None:
-        if self._sidebar.currentWidget() is not self._sidebar.search:
+        if self._sidebar.search.isHidden():
             for view, pane in (
                 (self._timeline.timeline, self._timeline),
                 (self._changes.diff, self._changes),
             ):
                 view.highlight(literal(pane.find_bar.wanted) if pane.find_bar.wanted else None)
 
-    def _show_hit(self, hit: Hit, query: Query) -> None:
-        # A regular expression could run away, so on this thread only what it matched is looked for.
-        matched = hit.snippet[slice(*hit.marks[0])] if hit.marks else ""
-        marker = literal(matched) if query.mode is Mode.REGEX else matcher(query)
+    def _show_hit(self, hit: Hit, marker: Matcher) -> None:
         self._changes.diff.highlight(marker)
         self._navigation.show_hit(hit, marker)

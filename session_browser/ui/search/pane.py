@@ -1,19 +1,18 @@
-"""The search, which takes the session list's place: a query, its filters and its hits."""
+"""The results of a search, by session."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
-from PySide6.QtCore import QModelIndex, QPointF, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QModelIndex, QObject, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter, QTextCharFormat, QTextLayout, QTextOption
-from PySide6.QtWidgets import QFrame, QLineEdit
+from PySide6.QtWidgets import QFrame
 
-from session_browser.domain import clock
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.domain.text import count, one_line, valid
 from session_browser.search.hits import Hit
-from session_browser.search.query import KINDS, Mode, Query, regex_error
-from session_browser.store.filters import SessionFilter
+from session_browser.search.query import KINDS, Mode, Query, literal, matcher, regex_error, with_qualifiers
+from session_browser.search.ranking import Group, grouped
 from session_browser.store.models import Session
 from session_browser.ui import wording
 from session_browser.ui.backend.browser import Browser
@@ -24,7 +23,6 @@ from session_browser.ui.theme import font, theme
 from session_browser.ui.widgets import (
     Choices,
     ElidedLabel,
-    IconButton,
     Label,
     Segments,
     Strip,
@@ -44,21 +42,27 @@ KIND_NAMES = {
 }
 _ICONS = {"prompt": "comment", "text": "summary", "thinking": "thinking", "tool": "run", "edit": "edit"}
 _SESSION_HEIGHT, _HIT_HEIGHT, _LINE_HEIGHT = 50, 64, 17
-_PAGE = 50
+_PAGE, _ONE_LINE = 50, 36
 _TYPING_SECONDS = {False: 0.03, True: 0.25}  # a scan starts a process, so it waits longer for the next key
 _SHOWING_SECONDS = 0.1
-_DAYS = {"Any time": None, "Last 24 hours": 1, "Last 7 days": 7, "Last 30 days": 30, "Last 365 days": 365}
-_HINTS = {
-    Mode.WORDS: "Prompts, replies, thinking, tool input and output, edits and paths. Quote a phrase. "
-    "A file alone lists its edits.",
-    Mode.EXACT: "Any run of characters, even inside a word. Case matters if you type a capital.",
-    Mode.REGEX: "A regular expression, as in Python. Case matters if you type a capital.",
-}
+_INCOMPLETE_SECONDS = 1
+_STEPS: dict[int, int] = {Qt.Key.Key_Down: 1, Qt.Key.Key_Return: 1, Qt.Key.Key_Enter: 1, Qt.Key.Key_Up: -1}
+_HINTS = (
+    "The sessions that fit best. Quote a phrase to find just that.",
+    "Any run of characters, even inside a word. Case matters if you type a capital.",
+    "A regular expression, as in Python. Case matters if you type a capital.",
+)
 
 
 def _place(hit: Hit) -> str:
     kind = KIND_NAMES.get(hit.kind, hit.kind.capitalize())
     return kind if hit.turn is None else f"Turn {hit.turn} · {kind}"
+
+
+def _height(item: Hit | Session) -> int:
+    if isinstance(item, Session):
+        return _SESSION_HEIGHT
+    return _HIT_HEIGHT - _LINE_HEIGHT * (len(item.snippet) < _ONE_LINE)
 
 
 class _Model(ListModel[Hit | Session]):
@@ -78,6 +82,7 @@ class Results(RowList):
         self._model = _Model()
         super().__init__(self._model, _HIT_HEIGHT, "Search results")
         self._current: Hit | None = None
+        self._groups: dict[str, Group] = {}
         self.selectionModel().currentChanged.connect(self._current_changed)
         self.clicked.connect(self._current_changed)
 
@@ -85,17 +90,17 @@ class Results(RowList):
     def hits(self) -> list[Hit]:
         return [item for item in self._model.items if isinstance(item, Hit)]
 
-    def show_hits(self, hits: Iterable[Hit], sessions: Mapping[str, Session], *, keep_place: bool) -> None:
-        by_session: dict[str, list[Hit]] = {}
-        for hit in hits:
-            by_session.setdefault(hit.session, []).append(hit)
+    def show_groups(
+        self, groups: Iterable[Group], sessions: Mapping[str, Session], *, keep_place: bool
+    ) -> None:
+        self._groups = {group.session: group for group in groups if group.session in sessions}
         items: list[Hit | Session] = []
-        for uid in filter(sessions.__contains__, by_session):
-            items += [sessions[uid], *by_session[uid]]
+        for uid, group in self._groups.items():
+            items += [sessions[uid], *group.hits]
         scrolled = self.verticalScrollBar().value() * keep_place
         self._current = self._current if keep_place else None
         self._model.replace(items)
-        self.set_heights(_HIT_HEIGHT if isinstance(item, Hit) else _SESSION_HEIGHT for item in items)
+        self.set_heights(_height(item) for item in items)
         for at, item in enumerate(items):
             if isinstance(item, Hit) and item == self._current:
                 self.setCurrentIndex(self._model.index(at))
@@ -120,16 +125,24 @@ class Results(RowList):
             Strip(painter, QRect(rect.left(), rect.top() + 10, rect.width(), 20)).text(
                 one_line(item.title), c.text, font(bold=True)
             )
-            names = " · ".join(filter(None, (one_line(item.project, 40), agent_name(item))))
-            Strip(painter, QRect(rect.left(), rect.top() + 29, rect.width(), 18)).text(
-                names, c.muted, font(12)
+            group, facts = (
+                self._groups[item.uid],
+                Strip(painter, QRect(rect.left(), rect.top() + 29, rect.width(), 18)),
             )
+            facts.text(
+                f"{group.total:,}+ hits" if group.is_sample else count(group.total, "hit"),
+                c.muted,
+                font(12),
+                right=True,
+            )
+            names = (one_line(item.project, 40), agent_name(item), wording.ago(item.updated_at))
+            facts.text(" · ".join(filter(None, names)), c.muted, font(12))
             return
         heading = Strip(painter, QRect(rect.left(), rect.top() + 4, rect.width(), 18))
         heading.icon(_ICONS.get(item.kind, "info"), c.muted, size=12, gap=6)
         heading.text(wording.day_and_clock(item.time), c.muted, font(11), right=True)
         heading.text(_place(item), c.muted, font(11))
-        _paint_snippet(painter, item, QRect(rect.left(), rect.top() + 24, rect.width(), 2 * _LINE_HEIGHT))
+        _paint_snippet(painter, item, QRect(rect.left(), rect.top() + 24, rect.width(), rect.height() - 30))
 
 
 def _paint_snippet(painter: QPainter, hit: Hit, rect: QRect) -> None:
@@ -155,90 +168,96 @@ def _paint_snippet(painter: QPainter, hit: Hit, rect: QRect) -> None:
 
 
 class SearchPane(QFrame):
-    chosen = Signal(object, object)  # a hit, and its query
-    close_requested = Signal()
+    """It shows in place of the list while the session pane's field has something to look for."""
+
+    chosen = Signal(object, object)  # a hit, and what to mark
+    shown = Signal(bool)
 
     def __init__(self, browser: Browser, tasks: Tasks, sessions: SessionPane) -> None:
         super().__init__()
-        self.setObjectName("sidebar")
         self._browser, self._tasks, self._sessions = browser, tasks, sessions
-        self._mode, self._query = Mode.WORDS, Query()
-        self.text, self.file = _field("Search all sessions"), _field("Changed file")
-        self.modes = Segments("Words", "Exact", "Regex")
+        self._mode, self._query, self._marker = Mode.WORDS, Query(), matcher(Query())
+        self._asked: object = None
+        self.text, self.modes, self.kinds = (
+            sessions.text,
+            Segments("Words", "Exact", "Regex"),
+            Choices("Kind"),
+        )
         self.modes.buttons[0].setChecked(True)
-        self.agents, self.projects = Choices("Agent"), Choices("Project")
-        self.kinds, self.dates = Choices("Kind"), Choices("Date")
+        for choice, hint in zip(self.modes.buttons, _HINTS, strict=True):
+            choice.setToolTip(hint)
         self.kinds.offer([("Any kind", None), *((KIND_NAMES[kind], kind) for kind in KINDS)])
-        self.dates.offer([*_DAYS.items()])
         self.results, self.summary = Results(), ElidedLabel(tone="muted", size=12)
-        self._hint = Label(_HINTS[Mode.WORDS], tone="muted", wrap=True)
+        self.notice = Label(tone="warning", size=12, wrap=True)
         self._more, self._stop = (
             button("Show more", self._show_more, "link"),
             button("Stop", self._cancel, "link"),
         )
-        self._lay_out()
-        self.setFocusProxy(self.text)
-        self.modes.chosen.connect(self._mode_chosen)
-        for field in (self.text, self.file):
-            field.textChanged.connect(self._ask)
-        for choices in (self.agents, self.projects, self.kinds, self.dates):
-            choices.currentIndexChanged.connect(self._ask)
-        self.results.chosen.connect(lambda hit: self.chosen.emit(hit, self._query))
-        self._say("")
-
-    def _lay_out(self) -> None:
-        close = IconButton("close", "Back to the sessions")
-        close.clicked.connect(self.close_requested)
-        filters = column(
-            row(self.text, close, spacing=4),
-            row(self.modes, self.file, spacing=6),
-            row(self.agents, self.projects, spacing=6),
-            row(self.kinds, self.dates, spacing=6),
-            margins=(10, 12, 10, 6),
-            spacing=6,
-        )
         self.summary.setFixedHeight(24)
-        summary = row(self.summary, None, self._more, self._stop, margins=(17, 0, 10, 0))
         self.setLayout(
-            column(filters, summary, row(self._hint, margins=(17, 4, 16, 0)), self.results, spacing=0)
+            column(
+                row(self.modes, self.kinds, margins=(10, 4, 10, 4), spacing=6),
+                row(self.summary, None, self._more, self._stop, margins=(17, 0, 10, 0)),
+                row(self.notice, margins=(17, 0, 16, 0)),
+                self.results,
+                spacing=0,
+            )
         )
+        self.setFocusProxy(self.text)
+        self.text.installEventFilter(self)
+        self.modes.chosen.connect(self._mode_chosen)
+        self.kinds.currentIndexChanged.connect(self._ask)
+        sessions.filtered.connect(self._ask)
+        self.results.chosen.connect(self._choose)
+        self._say("")
+        self.hide()
 
-    def begin(self) -> None:
-        for own, theirs in ((self.agents, self._sessions.agents), (self.projects, self._sessions.projects)):
-            own.offer(theirs.choices)
-        self.text.selectAll()
-        self.text.setFocus()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        """What the fields leave alone, so that hits can be gone through while typing."""
-        steps = {Qt.Key.Key_Down: 1, Qt.Key.Key_Return: 1, Qt.Key.Key_Enter: 1, Qt.Key.Key_Up: -1}
-        if (key := Qt.Key(event.key())) in steps:
-            self._tasks.start(self._step(steps[key]))
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """So that hits can be gone through while typing."""
+        if not (
+            isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress and event.key() in _STEPS
+        ):
+            return False
+        if self.isHidden():
+            self._sessions.list.setFocus()
         else:
-            super().keyPressEvent(event)
+            self._tasks.start(self._step(_STEPS[event.key()]))
+        return True
 
     async def _step(self, direction: int) -> None:
         if not self._query.scans:
             await self._tasks.wait("search")
         self.results.step(direction)
 
+    def _choose(self, hit: Hit) -> None:
+        # A regular expression could run away, so on this thread only what it matched is looked for.
+        matched = hit.snippet[slice(*hit.marks[0])] if hit.marks else ""
+        self.chosen.emit(hit, literal(matched) if self._query.mode is Mode.REGEX else self._marker)
+
     def _mode_chosen(self, index: int) -> None:
         self._mode = list(Mode)[index]
-        self._hint.setText(_HINTS[self._mode])
         self._ask()
 
     def _ask(self) -> None:
-        days = self.dates.currentData()
-        self._query = Query(
-            valid(self.text.text()),
-            self._mode,
-            SessionFilter(agent=self.agents.currentData(), workspace=self.projects.currentData()),
-            since=days and clock.now() - days * 86_400_000,
-            kind=self.kinds.currentData(),
-            file=valid(self.file.text()).strip(),
-            limit=_PAGE,
-        )
-        self._tasks.latest("search", self._search(self._query, keep_place=False))
+        typed = Query(valid(self.text.text()), self._mode, kind=self.kinds.currentData(), limit=_PAGE)
+        # The list is filtered again whenever a session changes, which is no reason to search again.
+        if self._asked == (asked := (typed, self._sessions.model.filter)):
+            return
+        self._asked, query = asked, with_qualifiers(typed)
+        is_wanted = bool(query.text.strip() or query.file)
+        if is_wanted == self.isHidden():
+            self.setVisible(is_wanted)
+            self.shown.emit(is_wanted)
+        if is_wanted:
+            self._query = replace(
+                query, sessions=replace(query.sessions, ids=self._sessions.model.allowed_ids())
+            )
+            self._tasks.latest("search", self._search(self._query, keep_place=False))
+        else:
+            self._tasks.cancel("search")
+            self._show([], keep_place=False)
+            self.modes.buttons[0].setChecked(True)
+            self._mode = Mode.WORDS
 
     def _show_more(self) -> None:
         self._query = replace(self._query, limit=self._query.limit * 4)
@@ -250,27 +269,43 @@ class SearchPane(QFrame):
 
     async def _search(self, query: Query, keep_place: bool) -> None:
         await asyncio.sleep(0 if keep_place else _TYPING_SECONDS[query.scans])
+        self._marker = matcher(query)
         if query.scans:
-            hits = await self._scan(query, keep_place)
-        else:
-            self._show(hits := await self._browser.search(query), keep_place)
-        full = len(hits) == query.limit
-        text = f"The newest {len(hits):,} hits" if full else count(len(hits), "hit") if hits else "No match"
-        if query.mode is Mode.REGEX and regex_error(query.text):
-            text += ", as plain text: it is no regular expression"
-        self._say(text if query.text.strip() or query.file else "", more=full)
+            full = len(hits := await self._scan(query, keep_place)) == query.limit
+            text = (
+                f"The newest {len(hits):,} hits" if full else count(len(hits), "hit") if hits else "No match"
+            )
+            is_plain = query.mode is Mode.REGEX and regex_error(query.text)
+            self._say(text, "Taken as plain text: it is no regular expression." * bool(is_plain), more=full)
+            return
+        found = await self._browser.search(query)
+        self._marker = found.matcher or self._marker
+        self._show(found.groups, keep_place)
+        text = (
+            f"The best {len(found.groups):,} sessions"
+            if found.has_more
+            else count(len(found.groups), "session")
+        )
+        self._say(text if found.groups else "No match", " ".join(found.notices), more=found.has_more)
+        if not found.is_complete:
+            self._tasks.latest("search again", self._search_again(query))
+
+    async def _search_again(self, query: Query) -> None:
+        await asyncio.sleep(_INCOMPLETE_SECONDS)
+        if query is self._query and self.isVisible():
+            self._tasks.latest("search", self._search(query, keep_place=True))
 
     async def _scan(self, query: Query, keep_place: bool) -> list[Hit]:
         hits: list[Hit] = []
         shown = len(self.results.hits) * keep_place
-        self._show(self.results.hits if keep_place else [], keep_place)
+        self._show(grouped(self.results.hits) if keep_place else [], keep_place)
         self._say("Searching…", busy=True)
         scanning = asyncio.ensure_future(self._browser.scan(query, hits.append))
         try:
             while not scanning.done():
                 await asyncio.wait([scanning], timeout=_SHOWING_SECONDS)
                 if len(hits) > shown:
-                    self._show(hits, keep_place=True)
+                    self._show(grouped(hits), keep_place=True)
                     shown = len(hits)
             await scanning
         except SessionBrowserError:
@@ -281,21 +316,14 @@ class SearchPane(QFrame):
             await asyncio.gather(scanning, return_exceptions=True)
         return hits
 
-    def _show(self, hits: list[Hit], keep_place: bool) -> None:
-        model, wanted = self._sessions.model, {hit.session for hit in hits}
+    def _show(self, groups: list[Group], keep_place: bool) -> None:
+        model, wanted = self._sessions.model, {group.session for group in groups}
         sessions = {each.uid: model.sessions[key] for key, each in model.listed.items() if each.uid in wanted}
-        self.results.show_hits(hits, sessions, keep_place=keep_place)
+        self.results.show_groups(groups, sessions, keep_place=keep_place)
 
-    def _say(self, text: str, *, more: bool = False, busy: bool = False) -> None:
+    def _say(self, text: str, notice: str = "", *, more: bool = False, busy: bool = False) -> None:
         self.summary.setText(text)
-        self.summary.setVisible(bool(text))
-        self._hint.setVisible(not text)
+        self.notice.setText(notice)
+        self.notice.setVisible(bool(notice))
         self._more.setVisible(more)
         self._stop.setVisible(busy)
-
-
-def _field(hint: str) -> QLineEdit:
-    field = QLineEdit()
-    field.setPlaceholderText(hint)
-    field.setAccessibleName(hint)
-    return field

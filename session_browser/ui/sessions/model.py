@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
 from session_browser.domain.annotations import NO_LABELS, Labels, State
 from session_browser.domain.text import one_line
+from session_browser.store.filters import ANY_SESSION, SessionFilter
 from session_browser.store.models import Session
 from session_browser.ui.lists import Index, ListModel
 from session_browser.ui.theme import font, theme, width_of
@@ -65,7 +66,8 @@ class ListedSession(NamedTuple):
     agent: str
     folder: str | None
     user: str
-    words: str
+    names: tuple[str, str]  # of its agent and its project
+    words: str  # for the palette
     unread: bool
     labels: Labels
     state: State
@@ -83,17 +85,15 @@ class ListedSession(NamedTuple):
             s.is_transcript or is_blank,
             s.archived,
         )
-        words, labels = f"{s.title} {s.project}", s.labels
-        if labels is not NO_LABELS:
-            words = " ".join((words, *(f"#{tag}" for tag in labels.tags), labels.note))
         return cls(
             *place,
             agent_key(s),
             s.project_folder,
             s.user,
-            words.casefold(),
+            (agent_name(s), project := s.project),
+            " ".join((s.title, project, *(f"#{tag}" for tag in s.labels.tags), s.labels.note)).casefold(),
             s.unread,
-            labels,
+            s.labels,
             s.standing.state,
             s.id,
             s.machine or "",
@@ -102,7 +102,8 @@ class ListedSession(NamedTuple):
 
 @dataclass(frozen=True)
 class Filter:
-    text: str = ""
+    typed: SessionFilter = ANY_SESSION  # parts of names
+    since: int = 0
     agent: str | None = None
     workspace: str | None = None
     user: str | None = None
@@ -115,7 +116,7 @@ class Filter:
     @property
     def is_narrowing(self) -> bool:
         """Whether it looks for particular sessions, which a folded parent must then not hide."""
-        return bool(self.text or self.only or self.tag)
+        return bool(self.only or self.tag)
 
     def matches(self, each: ListedSession, being_read: str | None = None) -> bool:
         return (
@@ -126,7 +127,11 @@ class Filter:
             and (self.ids is None or each.id in self.ids)
             and (self.only is None or self._matches_kind(each, being_read))
             and (self.tag is None or each.labels.has_tag(self.tag))
-            and (not self.text or all(word in each.words for word in self.text.casefold().split()))
+            and each.time >= self.since
+            and (
+                self.typed == ANY_SESSION
+                or self.typed.has_parts(f"{each.agent} {each.names[0]}", each.names[1], each.machine)
+            )
         )
 
     def _matches_kind(self, each: ListedSession, being_read: str | None) -> bool:
@@ -160,6 +165,20 @@ class SessionModel(ListModel[SessionRow | str]):
         for session in loaded:
             self.sessions[session.id], self.listed[session.id] = session, ListedSession.of(session)
         self._rebuild()
+
+    @property
+    def filter(self) -> Filter:
+        return self._filter
+
+    def allowed_ids(self) -> frozenset[int] | None:
+        """Those that the drop-downs leave for a search, with their subagents. None for all."""
+        chosen = replace(self._filter, typed=ANY_SESSION, since=0, archived=False)
+        if chosen == Filter():
+            return None
+        found = {key for key, each in self.listed.items() if chosen.matches(each)}
+        return frozenset(
+            found | {key for key, each in self.listed.items() if each.is_subagent and each.parent_id in found}
+        )
 
     def set_filter(self, wanted: Filter) -> None:
         if wanted != self._filter:

@@ -8,7 +8,6 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
-    QAction,
     QContextMenuEvent,
     QKeyEvent,
     QKeySequence,
@@ -25,6 +24,7 @@ from session_browser.domain.paths import project_name
 from session_browser.domain.shell import command_line
 from session_browser.domain.text import count, one_line
 from session_browser.hosts.host import Host
+from session_browser.search.query import Query, with_qualifiers
 from session_browser.store.models import Session
 from session_browser.ui.backend.browser import Browser
 from session_browser.ui.backend.lazy import Lazy
@@ -42,7 +42,7 @@ from session_browser.ui.sessions.model import (
 )
 from session_browser.ui.tasks import Tasks
 from session_browser.ui.theme import font, theme
-from session_browser.ui.widgets import Choices, IconButton, Label, Strip, button, column, literal, row
+from session_browser.ui.widgets import Choices, Label, Strip, button, column, literal, row
 from session_browser.ui.wording import agent_key, agent_name, ago
 
 _DAY_HEIGHT, _SESSION_HEIGHT, _CHILD_HEIGHT = 32, 54, 30
@@ -55,7 +55,7 @@ _STATE_ICONS = {
     State.WORKING: ("working", "accent"),
     State.TO_REVIEW: ("edit", "accent"),
 }
-_FOLD_WIDTH = 56
+_FOLD_WIDTH, _MINUTE = 56, 60_000
 
 
 def resumed(view: SessionView) -> Session | None:
@@ -260,15 +260,21 @@ def _shows_progress(session: Session) -> bool:
 
 
 class SessionPane(QFrame):
-    def __init__(self, search: QAction, browser: Browser, tasks: Tasks) -> None:
+    filtered = Signal()
+
+    def __init__(self, browser: Browser, tasks: Tasks) -> None:
         super().__init__()
         self.setObjectName("sidebar")
         self.setMinimumWidth(220)
         self.model = SessionModel()
         self.list = SessionList(self.model, browser, tasks)
         self.text = QLineEdit()
-        self.text.setPlaceholderText("Filter by title, tag or note")
-        self.text.setAccessibleName("Filter sessions by title, tag or note")
+        self.text.setPlaceholderText("Search sessions")
+        self.text.setAccessibleName("Search sessions")
+        self.text.setToolTip(
+            "Type what you remember. Narrow it with agent:, project:, machine:, file: or since:7d."
+        )
+        self.text.setClearButtonEnabled(True)
         self.agents, self.projects = Choices("Agent"), Choices("Project")
         self.only, self.tags = Choices("Show"), Choices("Tag")
         self.only.offer([("All sessions", None), *((kind, kind) for kind in (STARRED, UNREAD, NOTED))])
@@ -287,7 +293,7 @@ class SessionPane(QFrame):
         )
         self._nothing.hide()
         filters = column(
-            row(self.text, IconButton("search", "Search all sessions", search), spacing=4),
+            self.text,
             row(self.agents, self.projects, spacing=6),
             row(self.only, self.tags, spacing=6),
             row(self.machines, self.users, spacing=6),
@@ -295,7 +301,8 @@ class SessionPane(QFrame):
             margins=(10, 12, 10, 2),
             spacing=6,
         )
-        self.setLayout(column(filters, row(self._nothing, margins=(16, 4, 16, 0)), self.list, spacing=0))
+        self._column = column(filters, row(self._nothing, margins=(16, 4, 16, 0)), self.list, spacing=0)
+        self.setLayout(self._column)
         for changed in (
             self.text.textChanged,
             self.agents.currentIndexChanged,
@@ -306,6 +313,9 @@ class SessionPane(QFrame):
             self.machines.currentIndexChanged,
         ):
             changed.connect(self._filter)
+
+    def add_results(self, results: QWidget) -> None:
+        self._column.addWidget(results, 1)
 
     def update_sessions(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         self.model.update(loaded, asked)
@@ -362,10 +372,13 @@ class SessionPane(QFrame):
 
     def _filter(self) -> None:
         agent, workspace, user = (each.currentData() for each in (self.agents, self.projects, self.users))
+        typed = with_qualifiers(Query(self.text.text()))
+        since = (typed.since or 0) // _MINUTE * _MINUTE  # or "the last day" would be a new filter each time
         only, tag = self.only.currentData(), self.tags.currentData()
         self.model.set_filter(
             Filter(
-                self.text.text(),
+                typed.sessions,
+                since,
                 agent,
                 workspace,
                 user,
@@ -376,4 +389,5 @@ class SessionPane(QFrame):
                 self.machines.currentData(),
             )
         )
-        self._nothing.setVisible(bool(self.model.sessions) and not self.model.items)
+        self.filtered.emit()
+        self._nothing.setVisible(bool(self.model.sessions) and not (self.model.items or self.list.isHidden()))
