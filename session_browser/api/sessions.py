@@ -252,7 +252,11 @@ class Sessions(OperationGroup):
         state = state.remapped(conversation.checked_renames(keys, turn_ids or {key: key for key in keys}))
         state.turns = [structs.replace(turn, copied=True) for turn in state.turns]
         state.facts = {
-            turn: {name: value for name, value in values.items() if name in _FORKED_FACTS}
+            turn: {
+                name: value
+                for name, value in values.items()
+                if name in _FORKED_FACTS or name.startswith(Fact.MESSAGE_DATA)
+            }
             for turn, values in state.facts.items()
         }
         fork = _insert(

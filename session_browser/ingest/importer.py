@@ -83,11 +83,12 @@ class ImportWriter:
         """
         with self._archive.reading():
             unfinished = not text_index.is_complete()
+        if unfinished and len(self._due) > 1:
+            progress()
         while unfinished:
             with self._archive.writing():
                 unfinished = text_index.catch_up()
             if unfinished:
-                progress()
                 if cancelled():
                     return True
                 self._yield_to_other_writers()
@@ -170,7 +171,7 @@ class Report(Struct, tag=True):
     cancelled: bool = False
     locked: list[str] = field(default_factory=list)  # files that need a key, or another one
     deleted: int = 0  # in the files, but passed over because the user deleted them
-    hosts_down: list[Problem] = field(default_factory=list)  # since the last report of a watch
+    notices: list[str] = field(default_factory=list)  # what has newly gone wrong with a watch
 
 
 def run_import(

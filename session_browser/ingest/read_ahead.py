@@ -25,7 +25,8 @@ _GROUPS_AHEAD = 2  # besides the one being sent
 def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
     """In the order of the tasks. Close it when done."""
     cores = os.cpu_count()
-    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or (cores or 1) < 2:
+    # A file with a cursor has mostly just grown by a line, which must not wait for a process to start.
+    if sum(task.size for task in tasks if task.cursor is None) < WORTHWHILE_BYTES or (cores or 1) < 2:
         yield from groups(list(enumerate(tasks)))
         return
     shares = _shares(tasks)

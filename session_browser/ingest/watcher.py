@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import count
 from pathlib import Path
 
 import watchfiles
@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 _QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 30, 100, 500
 # Network and WSL mounts send no notifications, so everything is also looked over now and then.
-_SWEEP_SECONDS, _UNNOTIFIED_SWEEP_SECONDS = 20.0, 1.0
-_HOST_SECONDS = 30
+_SWEEP_SECONDS, _RETRY_SECONDS = 20.0, 1.0
+_HOST_SECONDS, _POLL_SECONDS, _POLLED_FILES = 30, 0.25, 200
+_DATABASES = (".db", ".sqlite3", ".vscdb")
 _REST_PER_SWEEP = 400  # times as long as an idle sweep took, which bounds the idle load
 
 
@@ -35,9 +36,9 @@ class Watcher:
         self._spool = Path(Spool(archive.path).sessions)
         self._failed: dict[Found, str] = {}
         self._rest = 0.0
-        self._watch_failed = False
+        self._watch_failed = self._is_polling = False
         self._discovery = Discovery()
-        self._host_changed = threading.Event()
+        self._sweep_is_due = threading.Event()
         self._hosts_down: dict[str, Problem] = {}
 
     def _follow_host(self, host: Host) -> None:
@@ -46,7 +47,7 @@ class Watcher:
             arrived = mirror.refresh(host, self._archive.path, self._stop.is_set)
             problem = mirror.last_problem(host, self._archive.path)
             if arrived or problem != before or (problem and host.url not in self._hosts_down):
-                self._host_changed.set()
+                self._sweep_is_due.set()
             self._stop.wait(_HOST_SECONDS * (4 if problem else 1))
 
     def run(self) -> None:
@@ -58,17 +59,16 @@ class Watcher:
             try:
                 self._follow()
             except Busy:  # another program holds the archive; the next sweep makes up for what was missed
-                self._stop.wait(_UNNOTIFIED_SWEEP_SECONDS)
+                self._stop.wait(_RETRY_SECONDS)
 
     def _follow(self) -> None:
         """Returns when there is something else to watch."""
         targets, due = self._targets(), 0.0  # a sweep once the watch stands covers the time before it
         for changed in self._changes(targets):
-            if changed is None or time.monotonic() >= due or self._host_changed.is_set():
-                self._host_changed.clear()
+            if time.monotonic() >= due or self._sweep_is_due.is_set():
+                self._sweep_is_due.clear()
                 self._sweep()
-                least = _UNNOTIFIED_SWEEP_SECONDS if changed is None else _SWEEP_SECONDS
-                due = time.monotonic() + max(least, self._rest)
+                due = time.monotonic() + max(_SWEEP_SECONDS, self._rest)
             elif changed:
                 self._take(changed)
             if (now := self._targets()) != targets:
@@ -85,8 +85,8 @@ class Watcher:
                 continue
         return targets
 
-    def _changes(self, targets: Collection[str]) -> Iterator[set[str] | None]:
-        """Changed paths, an empty set now and then, or None where the system cannot tell.
+    def _changes(self, targets: Collection[str]) -> Iterator[set[str]]:
+        """Changed paths, and an empty set now and then.
 
         It ends when the watch has to be set up again.
         """
@@ -111,16 +111,39 @@ class Watcher:
                     return
         except (RuntimeError, FileNotFoundError) as error:  # such as a name that is not Unicode
             log.info("Watching starts again: %s", error)
-            if self._watch_failed:
-                yield from islice(self._pauses(), 1)
+            if self._watch_failed and not self._stop.wait(_RETRY_SECONDS):
+                yield set()
             self._watch_failed = True
         except (OSError, UnicodeError) as error:  # such as the limit on inotify watches
-            log.info("Changes are not notified, so they are looked for instead: %s", error)
-            yield from self._pauses()
+            if not self._is_polling:
+                notice = f"The system cannot watch the agents’ folders ({error}), so they are polled instead."
+                self._tell(Report(0, 0, 0, [], [], notices=[notice]))
+            self._is_polling = True
+            yield from self._polled(targets)
 
-    def _pauses(self) -> Iterator[None]:
-        while not self._stop.wait(max(_UNNOTIFIED_SWEEP_SECONDS, self._rest / 2)):
-            yield None
+    def _polled(self, targets: Collection[str]) -> Iterator[set[str]]:
+        """The folders and the latest files each time, and the other files in turn, so that it stays cheap."""
+        stamps: dict[str, tuple[int, int]] = {}
+        listed, often, seldom = None, list[str](), list[str]()
+        for tick in count():
+            if listed is not self._discovery:
+                listed = self._discovery
+                files = [os.fspath(found.path) for found in listed.found if isinstance(found.path, Path)]
+                stamps |= {path: _stamp(path) for path in files if path not in stamps}
+                files.sort(key=stamps.__getitem__, reverse=True)
+                often, seldom = files[:_POLLED_FILES], files[_POLLED_FILES:]
+                folders = {os.fspath(folder) for path in often for folder in Path(path).parents[:3]}
+                inside = [each for each in folders if any(each.startswith(target) for target in targets)]
+                often += [*targets, *inside, *(f"{path}-wal" for path in often if path.endswith(_DATABASES))]
+            turns = len(seldom) // _POLLED_FILES + 1
+            now = {path: _stamp(path) for path in (*often, *seldom[tick % turns :: turns])}
+            changed = {path for path, stamp in now.items() if stamps.get(path, stamp) != stamp}
+            stamps |= now
+            if any(map(os.path.isdir, changed)):  # a new file has to join the list
+                self._sweep_is_due.set()
+            yield changed
+            if self._stop.wait(_POLL_SECONDS):
+                return
 
     def _sweep(self) -> None:
         started = time.thread_time()
@@ -150,10 +173,19 @@ class Watcher:
             report.sessions = []
             if not partial:
                 down = {each.path: each for each in discovery.problems if each.path.startswith("ssh://")}
-                report.hosts_down = [each for url, each in down.items() if url not in self._hosts_down]
+                new = (each for url, each in down.items() if url not in self._hosts_down)
+                report.notices = [f"{each.path} {each.message}. Its sessions stay readable." for each in new]
                 self._hosts_down = down
             self._tell(report)
         return bool(report.added or report.updated)
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return 0, 0
+    return status.st_mtime_ns, status.st_size
 
 
 def _names(path: str, links: dict[str, str]) -> Iterator[str]:

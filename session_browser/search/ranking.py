@@ -6,19 +6,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from session_browser.search.hits import MARKED, Hit, hit, search_words, snippet_of
 from session_browser.search.query import Matcher, Query, word_matcher
 from session_browser.search.terms import UNACCENTED, WORD, Term, bounded, forms_of, near_spellings, terms_of
-from session_browser.store import search, text_index
+from session_browser.store import feed, search, text_index
+from session_browser.store.binding import database
 from session_browser.store.bodies import BodyReader
 from session_browser.store.filters import ANY_SESSION
 from session_browser.store.search import Listed, Place
 from session_browser.store.text_index import PART
 
 HITS_OF_A_SESSION = 3
-_BUDGET = 3000  # places read for a word. A commoner one is also looked up in each leading session
+_BUDGET = 2000  # places read for a word. A commoner one is also looked up in each leading session
 _LEADING = 25
+_TRUNKS = ("", "main", "master")
 _WEIGHTS = {"prompt": 1.0, "text": 0.75, "thinking": 0.5, "summary": 0.5}
 _PATH, _EDIT, _OUTPUT = 1.0, 0.55, 0.35
 _NAMED = 1.2  # the weight of a title or a remark
@@ -85,38 +88,54 @@ def best_sessions(query: Query) -> Results:
     return Results(grouped(hits), len(hits) == query.limit)
 
 
+class _Catalogue:
+    """Every session and its labels. Few enough to look through, and the same for each key that is typed."""
+
+    def __init__(self) -> None:
+        self.sessions = search.listed()
+        main = [each for each in self.sessions.values() if each.parent_id is None]
+        self.labels = [_Label(each.id, None, "title", each.title) for each in main]
+        self.labels += [
+            _Label(each.id, None, "branch", each.branch) for each in main if each.branch not in _TRUNKS
+        ]
+        self.labels += [_Label(*each) for each in search.remarks() if each[0] in self.sessions]
+        self.folded = [
+            (text if text.isascii() else text.translate(UNACCENTED)).lower() for *_, text in self.labels
+        ]
+
+
+_catalogues: WeakKeyDictionary[object, tuple[int, _Catalogue]] = WeakKeyDictionary()
+
+
+def _catalogue() -> _Catalogue:
+    position, known = feed.latest(), _catalogues.get(database.obj)
+    if known is None or known[0] != position:
+        known = _catalogues[database.obj] = position, _Catalogue()
+    return known[1]
+
+
 class _Ranking:
     def __init__(self, query: Query) -> None:
-        self._query, self._sessions = query, search.listed()
+        self._query, self._catalogue = query, _catalogue()
+        self._sessions = self._catalogue.sessions
         ids = None if query.sessions == ANY_SESSION else query.sessions.session_ids()
-        self._wanted = query.row_filter._replace(session_ids=ids)
-        self._labels = self._all_labels(None if ids is None else set(ids))
-        self._folded = [
-            (text if text.isascii() else text.translate(UNACCENTED)).lower() for *_, text in self._labels
-        ]
+        self._wanted, self._allowed = (
+            query.row_filter._replace(session_ids=ids),
+            None if ids is None else set(ids),
+        )
         self._results = Results(is_complete=text_index.is_complete())
         # By session, then by place or label, then by term: its weight there.
         self._found: dict[int, dict[int | _Label, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
         self._roots: dict[int, int] = {}
 
-    def _all_labels(self, ids: set[int] | None) -> list[_Label]:
-        query = self._query
-        if query.kind or query.file:
-            return []
-        shown = {
-            key: each
-            for key, each in self._sessions.items()
-            if (ids is None or key in ids)
-            and (query.since or 0) <= (each.updated_at or 0) < (query.until or 2**62)
-        }
-        main = [each for each in shown.values() if each.parent_id is None]
-        labels = [_Label(each.id, None, "title", each.title) for each in main]
-        labels += [
-            _Label(each.id, None, "branch", each.branch)
-            for each in main
-            if each.branch not in ("", "main", "master")
-        ]
-        return labels + [_Label(*each) for each in search.remarks() if each[0] in shown]
+    def _is_wanted(self, label: _Label) -> bool:
+        query, time = self._query, self._sessions[label.session_id].updated_at or 0
+        is_allowed = self._allowed is None or label.session_id in self._allowed
+        return (
+            is_allowed
+            and not (query.kind or query.file)
+            and (query.since or 0) <= time < (query.until or 2**62)
+        )
 
     def results(self, terms: list[Term]) -> Results:
         sought, rarity, common = [self._resolved(term) for term in dict.fromkeys(terms)], [], []
@@ -168,10 +187,9 @@ class _Ranking:
         return sought
 
     def _is_rare(self, term: Term) -> bool:
-        """A word that is common as it stands is taken as finished, since all that it could begin would be
-        slow.
-        """
-        return search.frequencies([term.phrase(prefix=False)], _BUDGET)[0] < _BUDGET
+        """A common or very short word is taken as finished, since all that it could begin would be slow."""
+        is_short = len(term.words) == 1 and len(term.words[0]) < 3
+        return not is_short and search.frequencies([term.phrase(prefix=False)], _BUDGET)[0] < _BUDGET
 
     def _mended(self, word: str) -> str | None:
         """The commonest word that one slip could have turned into this."""
@@ -181,7 +199,7 @@ class _Ranking:
         counts = Counter(
             dict(zip(near, search.frequencies([f'"{each}"' for each in near], 100), strict=True))
         )
-        counts.update(set(WORD.findall(" ".join(self._folded))).intersection(near))
+        counts.update(set(WORD.findall(" ".join(self._catalogue.folded))).intersection(near))
         best, count = counts.most_common(1)[0]
         return best if count and best not in self._results.mended.values() else None
 
@@ -206,11 +224,15 @@ class _Ranking:
         return holders
 
     def _labelled(self, sought: _Sought) -> list[_Label]:
-        likely = sorted(
-            {at for needle in sought.needles for at, text in enumerate(self._folded) if needle in text}
+        labels, folded, marker = (
+            self._catalogue.labels,
+            self._catalogue.folded,
+            word_matcher([sought.pattern]),
         )
-        marker = word_matcher([sought.pattern])
-        return [self._labels[at] for at in likely if marker.spans(self._labels[at].text, 1)]
+        likely = sorted({at for needle in sought.needles for at, text in enumerate(folded) if needle in text})
+        return [
+            labels[at] for at in likely if marker.spans(labels[at].text, 1) and self._is_wanted(labels[at])
+        ]
 
     def _note_labels(self, number: int, sought: _Sought) -> set[int]:
         labels = self._labelled(sought)

@@ -115,25 +115,20 @@ def forms_of(word: str) -> list[str]:
         return [word]
     plain = re.sub(r"(?<=..[^aeiou])i(?:es|ed|er|cations?)$", "y", word)
     cut = (plain.removesuffix(each) for each in _ENDINGS if plain.endswith(each) and not plain.endswith("ss"))
-    stem = next(
-        (each for each in cut if len(each) >= _SHORTEST_STEM + (each + "s" != plain and each[-1] in "aeiou")),
-        plain,
-    )
-    single = (
-        stem[:-1] if stem[-1] == stem[-2] and stem[-1] not in "lsfz" and len(stem) > _SHORTEST_STEM else stem
-    )
-    # A short stem with a long ending is mostly another word: "stat" and "station".
-    endings = _ENDINGS if len(stem) > 4 else ("ing", "ed", "es", "s", *"e" * (stem != word))
-    forms = [
-        word,
-        stem,
-        single,
-        *(stem + each for each in endings),
-        *(single + single[-1] + each for each in ("ing", "ed", "er")),
+    # Maybe several, since "migration" is "migrat" with an ending and "configuration" is "configur" with one.
+    stems = [
+        each for each in cut if len(each) >= _SHORTEST_STEM + (each[-1:] in "aeiou" and each + "s" != plain)
     ]
-    if stem[-1] == "y":
-        forms += [stem[:-1] + each for each in ("ies", "ied", "ier", "ication")]
-    return list(dict.fromkeys([*forms, single + "s"]))
+    forms = [word]
+    for stem in stems[: 3 if word.endswith("ations") else 2 if word.endswith("ation") else 1] or [plain]:
+        is_doubled = stem[-1] == stem[-2] and stem[-1] not in "lsfz" and len(stem) > _SHORTEST_STEM
+        single = stem[:-1] if is_doubled else stem
+        # A short stem with a long ending is mostly another word: "stat" and "station".
+        endings = _ENDINGS if len(stem) > 4 else ("ing", "ed", "es", "s", *"e" * (stem != word))
+        forms += [stem, single, single + "s", *(stem + each for each in endings)]
+        forms += [single + single[-1] + each for each in ("ing", "ed", "er")]
+        forms += [stem[:-1] + each for each in ("ies", "ied", "ier", "ication") if stem[-1] == "y"]
+    return list(dict.fromkeys(forms))
 
 
 def near_spellings(word: str) -> Iterator[str]:

@@ -66,8 +66,8 @@ class Imports:
     async def _watch(self) -> None:
         def changed(report: Report) -> None:
             self._browser.feed.wake()
-            for problem in report.hosts_down:
-                self._status.say(f"{problem.path} {problem.message}. Its sessions stay readable.", error=True)
+            if report.notices:
+                self._status.say(" ".join(report.notices), error=True)
 
         try:
             await self._browser.importer().watch(changed)

@@ -7,21 +7,26 @@ window runs offscreen.
 """
 
 import argparse
+import base64
 import json
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
-from tests.benchmarks import peer
+from tests.benchmarks import mixed, peer
 from tests.benchmarks.corpus import generate
 from tests.benchmarks.processes import cost, environment, figures_of
 
 COMMON = "the"
 ROWS = {
     "import": "First import, fully searchable, s",
+    "listed": "Every session listed and readable, s",
+    "mixed": "First import of the mixed history, s",
     "import in window": "The same with the window open and in use, s",
     "usable": "First session on show during it, s",
     "memory": "Peak memory of the import, all processes, MB",
@@ -76,6 +81,27 @@ def window(part, home, *arguments):
     return figures_of("window", home, part, home / "archive.db", *arguments)
 
 
+def listing_time(home):
+    """Until the import turns to the word index, or ends."""
+    job = json.dumps({"archive": base64.b64encode(bytes(home / "archive.db")).decode(), "paths": []})
+    command, begun = [sys.executable, "-m", "session_browser.ingest.worker"], time.perf_counter()
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment(home), text=True
+    ) as child:
+        print(job, file=child.stdin, flush=True)
+        next(each for each in map(json.loads, child.stdout) if each.get("done") == each.get("total"))
+        return time.perf_counter() - begun
+
+
+def mixed_home(folder, scratch):
+    if not folder.exists():
+        mixed.generate(folder, 440)
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    for name in (".claude", ".codex"):
+        (home / name).symlink_to(folder / name)
+    return home
+
+
 def our_history(corpus, scratch):
     home = corpus.home(scratch)
     first = ours(home, "import")
@@ -102,7 +128,7 @@ def our_window(corpus, giant, scratch):
 def their_history(program, corpus, scratch):
     home = corpus.home(scratch)
     first = peer.sync(program, home)
-    figures = {"import": first.seconds, "memory": first.megabytes}
+    figures = {"import": first.seconds, "listed": first.seconds, "memory": first.megabytes}
     figures["size"] = corpus.share(home.glob(".agentsview/sessions.db*"))
     figures["unchanged"] = peer.sync(program, home).seconds
     figures |= figures_of("peer", home, program, corpus.truth_file, corpus.rare, COMMON, prefix=peer.OFFLINE)
@@ -134,8 +160,10 @@ def measure(keep, options):
     program = None if options.no_peer else peer.install(keep / "agentsview")
     for _ in range(options.runs):  # in turn, so that a machine whose speed drifts treats both alike
         with tempfile.TemporaryDirectory() as scratch:
-            note("session-browser", our_history(many, scratch))
+            note("session-browser", our_history(many, scratch) | {"listed": listing_time(many.home(scratch))})
+            note("session-browser", {"mixed": ours(mixed_home(keep / "mixed", scratch), "import").seconds})
             if program:
+                note("agentsview", {"mixed": peer.sync(program, mixed_home(keep / "mixed", scratch)).seconds})
                 figures = their_history(program, many, scratch)
                 note(
                     "agentsview",

@@ -190,11 +190,13 @@ class SessionModel(ListModel[SessionRow | str]):
         self._rebuild()
 
     def unfold_to(self, session: Session) -> None:
-        parent = self.sessions.get(session.parent_id or 0)
+        parent, is_folded = self.sessions.get(session.parent_id or 0), False
         while parent is not None:
+            is_folded |= not self._expanded.get(parent.id)
             self._expanded[parent.id] = True
             parent = self.sessions.get(parent.parent_id or 0)
-        self._rebuild()
+        if is_folded:
+            self._rebuild()
 
     def row_of(self, uid: str | None) -> int | None:
         session = next((self.sessions[key] for key, each in self.listed.items() if each.uid == uid), None)

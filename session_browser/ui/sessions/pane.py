@@ -146,6 +146,9 @@ class SessionList(RowList):
         if session.uid != self._uid:
             self._uid = session.uid
             self._model.unfold_to(session)
+            self._restoring, row = True, self._model.row_of(self._uid)
+            self.setCurrentIndex(QModelIndex() if row is None else self._model.index(row))
+            self._restoring = False
             self.scrollTo(self.currentIndex())
 
     def _remember(self) -> None:
