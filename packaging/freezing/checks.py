@@ -39,7 +39,7 @@ def imports_through_the_reading_process(trial: Trial) -> None:
     other = ("--db", trial.home / "large.db")
     with trial.started("import", large, *other) as process:
         if (os.cpu_count() or 1) > 1:
-            wait_until(lambda: "ingest.ahead" in children_of(process), "the reading process")
+            wait_until(lambda: "ingest.read_ahead" in children_of(process), "the reading process")
         process.wait()
     assert [session["turns"] for session in trial.ask("list", *other)] == [1000]
 
@@ -73,6 +73,34 @@ def reverts_and_undoes(trial: Trial) -> None:
     assert files() != before
     assert trial.ask("undo", "--yes")["applied"]
     assert files() == before
+
+
+def answers_over_mcp_and_edits_toml(trial: Trial) -> None:
+    opening = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "smoke", "version": "1"},
+    }
+    search = {"name": "search_sessions", "arguments": {"query": "quantity"}}
+    with trial.started("mcp", "--workspace", trial.project, ends_itself=True) as process:
+        assert process.stdin
+        assert process.stdout
+        for number, (method, given) in enumerate((("initialize", opening), ("tools/call", search))):
+            print(
+                json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": given}),
+                file=process.stdin,
+                flush=True,
+            )
+            answer = process.stdout.readline()
+        assert "quantity" in answer, answer
+    trial.run("mcp", "install", "codex")
+    assert "session-browser" in (trial.home / ".codex/config.toml").read_text()
+
+
+def has_every_licence(trial: Trial) -> str:
+    folders = [each for each in (trial.installed / "licences").iterdir() if each.is_dir()]
+    assert [each.name for each in folders if not any(each.iterdir())] == []
+    return f"{len(folders)} parts"
 
 
 def records_through_the_installed_hook(trial: Trial) -> None:
@@ -140,6 +168,8 @@ CHECKS: list[Callable[[Trial], str | None]] = [
     searches,
     exports_every_format,
     reverts_and_undoes,
+    answers_over_mcp_and_edits_toml,
+    has_every_licence,
     records_through_the_installed_hook,
     serves_and_starts_an_agent_in_a_clean_environment,
     opens_a_window_that_follows_live,

@@ -53,14 +53,22 @@ class Trial:
         return json.loads(self.run(*arguments, "--json"))
 
     @contextmanager
-    def started(self, *arguments: str | Path) -> Iterator["subprocess.Popen[str]"]:
-        """It has to end in good order when told to."""
+    def started(self, *arguments: str | Path, ends_itself: bool = False) -> Iterator["subprocess.Popen[str]"]:
+        """It has to end in good order when told to, or with `ends_itself` when its input ends."""
         with subprocess.Popen(
-            [self.program, *arguments], env=self.environment, cwd=self.home, stdout=subprocess.PIPE, text=True
+            [self.program, *arguments],
+            env=self.environment,
+            cwd=self.home,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         ) as process:
             try:
                 yield process
-                process.terminate()
+                if ends_itself and process.stdin:
+                    process.stdin.close()
+                else:
+                    process.terminate()
                 assert process.wait(_PATIENCE_SECONDS) == 0
             finally:
                 process.kill()

@@ -41,6 +41,7 @@ async def test_filters_combine(launch, project):
     assert app.listed() == ["Styling", "Parser tests"]
     pane.projects.setCurrentText("site")
     assert app.listed() == ["Styling"]
+    pane.text.setFocus()
     QTest.keyClicks(pane.text, "agent:claude")
     assert app.listed() == []
     assert "No session matches" in texts(pane)
