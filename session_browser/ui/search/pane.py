@@ -135,7 +135,7 @@ class Results(RowList):
                 font(12),
                 right=True,
             )
-            names = (one_line(item.project, 40), agent_name(item), wording.ago(item.updated_at))
+            names = (one_line(item.project, 40), agent_name(item))
             facts.text(" · ".join(filter(None, names)), c.muted, font(12))
             return
         heading = Strip(painter, QRect(rect.left(), rect.top() + 4, rect.width(), 18))
