@@ -7,6 +7,9 @@ from pathlib import Path
 ARCHIVE_VARIABLE = "SESSION_BROWSER_DB"
 MODULE_OPTION = "--run-own-module"  # a bundle's stand-in for Python's -m
 
+# Started from the window on Windows, each program would open a console of its own.
+NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
+
 
 def archive_path(given: str | None = None) -> Path:
     """The archive named on the command line, else in the environment, else the platform's default."""

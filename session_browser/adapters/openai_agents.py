@@ -7,7 +7,8 @@ import msgspec
 from agents import RunContextWrapper, SessionSettings, TResponseInputItem, Usage
 from msgspec import structs
 
-from session_browser.api import Attachment, Conflict, Message, Part, Reasoning, Store, Text, Tokens, ToolCall
+from session_browser.adapters import saving
+from session_browser.api import Attachment, Message, Part, Reasoning, Store, Text, Tokens, ToolCall
 
 _Wrapper = RunContextWrapper[Any] | None
 
@@ -42,12 +43,7 @@ class ArchiveSession:
             return
         if wrapper and (used := self._new_tokens(wrapper.usage)):
             added[-1] = structs.replace(added[-1], usage=used, model=self._model)
-        if await self._store.sessions.get(self.session_id) is None:
-            with suppress(Conflict):  # another task has just made it
-                await self._store.sessions.create(
-                    self.session_id, agent_type="OpenAI Agents", model=self._model
-                )
-        await self._store.messages.extend(self.session_id, added)
+        await saving.add(self._store, self.session_id, added, "OpenAI Agents", self._model)
 
     async def pop_item(self, *, wrapper: _Wrapper = None) -> TResponseInputItem | None:
         last = await self._store.messages.pop(self.session_id)
@@ -61,7 +57,7 @@ class ArchiveSession:
         self._usage, self._counted = usage, len(usage.request_usage_entries)
         cached = sum(each.input_tokens_details.cached_tokens for each in new)
         sent, output = sum(each.input_tokens for each in new), sum(each.output_tokens for each in new)
-        return Tokens(max(0, sent - cached), output, cached) if new else None
+        return Tokens(sent, output, cached).without_overlap() if new else None
 
 
 def _item(message: Message) -> Any:
@@ -74,7 +70,7 @@ def _is_said(message: Message) -> bool:
 
 
 def _is_output(item: dict[str, Any]) -> bool:
-    return str(item.get("type")).endswith("_call_output")
+    return str(item.get("type")).endswith("_output")
 
 
 def _message(item: dict[str, Any]) -> Message:
@@ -88,16 +84,17 @@ def _message(item: dict[str, Any]) -> Message:
         thoughts = (*(item.get("summary") or ()), *(item.get("content") or ()))
         parts = [Reasoning(each["text"]) for each in thoughts if each.get("text")]
     elif _is_output(item):
-        role, parts = "tool", [ToolCall(name, call, result=item.get("output") or "")]
+        role, parts = "tool", [ToolCall(name, call, result=item.get("output") or item.get("tools") or "")]
     elif kind.endswith("_call"):
         arguments = item.get("arguments") or item.get("action") or item.get("operation") or item.get("input")
         with suppress(msgspec.DecodeError, TypeError):
             arguments = msgspec.json.decode(arguments or "")
         # A hosted tool has no output item.
         result = (
-            None if "call_id" in item else item.get("output") or item.get("results") or item.get("status")
+            None if item.get("call_id") else item.get("output") or item.get("results") or item.get("status")
         )
-        parts = [ToolCall(name, call, arguments, result)]
+        error = item.get("error") or ("It failed." if item.get("status") == "failed" else None)
+        parts = [ToolCall(name, call, arguments, None if error else result, error and str(error))]
     return Message(role, parts, data=item)
 
 

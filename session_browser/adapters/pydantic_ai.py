@@ -1,13 +1,12 @@
 """Saves and loads Pydantic AI's message history."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from msgspec import structs
 from pydantic_ai import messages as ai
-from pydantic_core import to_jsonable_python
 
-from session_browser.api import Attachment, Conflict, Message, Part, Reasoning, Store, Text, Tokens, ToolCall
+from session_browser.adapters import saving
+from session_browser.api import Attachment, Message, Part, Reasoning, Store, Text, Tokens, ToolCall
 
 
 async def save(store: Store, session_id: str, messages: Sequence[ai.ModelMessage]) -> None:
@@ -20,11 +19,9 @@ async def save(store: Store, session_id: str, messages: Sequence[ai.ModelMessage
         shown = [_response(message)] if isinstance(message, ai.ModelResponse) else list(_requests(message))
         first, *rest = shown or [Message("assistant" if is_response else "system", [])]
         added += [structs.replace(first, data=data), *rest]
-    if await store.sessions.get(session_id) is None:
-        with suppress(Conflict):  # another task has just made it
-            model = next((each.model for each in added if each.model), None)
-            await store.sessions.create(session_id, agent_type="Pydantic AI", model=model)
-    await store.messages.extend(session_id, added)
+    await saving.add(
+        store, session_id, added, "Pydantic AI", next((each.model for each in added if each.model), None)
+    )
 
 
 async def load(store: Store, session_id: str) -> list[ai.ModelMessage]:
@@ -34,19 +31,25 @@ async def load(store: Store, session_id: str) -> list[ai.ModelMessage]:
 
 
 def _requests(request: ai.ModelRequest) -> Iterator[Message]:
+    follows_tool = False
     for part in request.parts:
         if isinstance(part, ai.UserPromptPart):
             content = [part.content] if isinstance(part.content, str) else part.content
-            yield Message(
-                "user", [Text(each) if isinstance(each, str) else Attachment(each.kind) for each in content]
-            )
+            parts = [_content(each) for each in content if not isinstance(each, ai.CachePoint)]
+            # What a tool adds for the model comes as a prompt, but opens no turn.
+            yield Message("tool" if follows_tool and not isinstance(part.content, str) else "user", parts)
         elif isinstance(part, ai.ToolReturnPart):
-            result = to_jsonable_python(part.content, bytes_mode="base64", serialize_unknown=True)
-            yield Message(
-                "tool", [ToolCall(part.tool_name, part.tool_call_id, result="" if result is None else result)]
-            )
+            follows_tool, text = True, part.model_response_str()
+            outcome = (text, None) if part.outcome == "success" else (None, text or part.outcome)
+            yield Message("tool", [ToolCall(part.tool_name, part.tool_call_id, None, *outcome)])
         elif isinstance(part, ai.RetryPromptPart) and part.tool_name:
             yield Message("tool", [ToolCall(part.tool_name, part.tool_call_id, error=part.model_response())])
+
+
+def _content(item: ai.UserContent) -> Part:
+    if isinstance(item, str | ai.TextContent):
+        return Text(item if isinstance(item, str) else item.content)
+    return Attachment(media_type=getattr(item, "media_type", None) if item.kind == "binary" else item.kind)
 
 
 def _response(response: ai.ModelResponse) -> Message:
@@ -64,8 +67,9 @@ def _response(response: ai.ModelResponse) -> Message:
                 )
             )
     used = response.usage
-    cached = used.cache_read_tokens, used.cache_write_tokens
-    tokens = Tokens(max(0, used.input_tokens - sum(cached)), used.output_tokens, *cached)
+    tokens = Tokens(
+        used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
+    ).without_overlap()
     return Message(
         "assistant", parts, usage=tokens if tokens != Tokens() else None, model=response.model_name
     )

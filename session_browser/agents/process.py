@@ -8,7 +8,6 @@ import json
 import os
 import queue
 import re
-import shutil
 import subprocess
 import threading
 import time
@@ -17,6 +16,8 @@ from contextlib import suppress
 from typing import IO, Any
 
 from session_browser.agents.process_tree import SPAWN_OPTIONS, ProcessTree
+from session_browser.domain.text import without_escapes
+from session_browser.locations import find_program
 from session_browser.runs import RunError
 
 Message = dict[str, Any]
@@ -28,7 +29,6 @@ _TAIL_BYTES = 4096
 _REFRESH_SECONDS = 0.5
 _GRACE_SECONDS = 1.0  # to exit by itself, and again after being asked to
 _CLEAN_UP_SECONDS = 1.0  # for killed processes to go, and their pipes to close
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -50,7 +50,8 @@ class AgentProcess:
 
     def start(self, command: list[str], folder: str) -> None:
         # Looked up from here, so that the session's folder has no say in which program it is.
-        if (program := shutil.which(os.path.expanduser(command[0]))) is None:
+        name = os.path.expanduser(command[0])
+        if (program := find_program(os.path.abspath(name) if os.path.dirname(name) else name)) is None:
             raise RunError(
                 f"The agent could not be started: {command[0]}: command not found, or not a program. "
                 "Install it, or give its full path under File › Agent Command."
@@ -83,8 +84,8 @@ class AgentProcess:
 
     def last_output(self, length: int) -> str:
         """The end of its stderr, else of what it printed that was no message."""
-        text = _COLOURS.sub(
-            "", (self._stderr.strip() or self._last_stray_line).decode(errors="replace")
+        text = without_escapes(
+            (self._stderr.strip() or self._last_stray_line).decode(errors="replace")
         ).strip()
         return text if len(text) <= length else "…" + text[-length:]
 

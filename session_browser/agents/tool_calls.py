@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from session_browser.diff import lines
 from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall, json_text
+from session_browser.domain.text import one_line
 
 
 class _Kind(NamedTuple):
@@ -165,8 +166,7 @@ class ReportedCall:
 
     def _summary(self) -> str:
         files = ", ".join(self.files) if self.action in (Action.READ, Action.EDIT) else ""
-        summary = " ".join((files or self.subject)[: 2 * _MAX_SUMMARY_LENGTH].split())
-        return summary if len(summary) <= _MAX_SUMMARY_LENGTH else summary[: _MAX_SUMMARY_LENGTH - 1] + "…"
+        return one_line(files or self.subject, _MAX_SUMMARY_LENGTH)
 
     def _kind(self) -> _Kind:
         known = _KINDS.get(text_field(self._fields, "kind"))

@@ -23,9 +23,11 @@ from session_browser.domain.annotations import Fact
 from session_browser.domain.errors import Conflict, Invalid, NotFound
 from session_browser.domain.messages import MessageKind, Part, Tokens
 from session_browser.domain.records import MessageRecord, UsageRecord
-from session_browser.store import conversation, deletion, facts, messages, sessions
+from session_browser.store import conversation, deletion, facts, messages, sessions, usage
 from session_browser.store.models import Session
 from session_browser.store.writer import SessionWriter
+
+_MOST_LEADING = 10  # hidden messages before a first prompt
 
 
 def recent_history(session_id: int, limit: int) -> list[messages.SpokenMessage]:
@@ -70,6 +72,16 @@ def _add(session_id: str, added: list[records.Message]) -> list[records.Message]
     session, stored = base.writable(base.existing(session_id)), []
     # What leads up to a session's first prompt, such as instructions, is part of that turn.
     leading = 0 if session.turns else next((at for at, each in enumerate(added) if each.role == "user"), 0)
+    if (
+        session.turns == 1
+        and added
+        and added[0].role == "user"
+        and not added[0].turn_id
+        and session.messages < _MOST_LEADING
+    ):
+        earlier = messages.spoken(session.id)
+        if earlier and not any(each.parts for each in earlier):
+            added[0] = structs.replace(added[0], turn_id=earlier[0].turn_key)
     first_turn = added[leading].turn_id or new_id() if leading else None
     for at, message in enumerate(added):
         if message.id is not None and messages.by_key(session, message.id) is not None:
@@ -160,6 +172,7 @@ class Messages(OperationGroup):
         conversation.keep_only_messages(session, keys)
         put_messages(session, wanted)
         facts.delete_named(session.id, facts.named_from(session.id, Fact.MESSAGE_DATA))
+        usage.forget(session.id, [key for key in stored if key not in keys])
         for message, record in zip(replacement, wanted, strict=True):
             _put_details(session, message, record)
         used = dict.fromkeys(record.turn or "" for record in wanted)

@@ -28,17 +28,25 @@ def pair(records: list[MessageRecord]) -> None:
     for record in records:
         if record.role != "tool":
             record.parts = as_given(record.parts)
-            waiting = [each for each in waiting if each[0].turn == record.turn]
+            waiting = [each for each in waiting if _is_open(*each) or each[0].turn == record.turn]
             waiting += [(record, at) for at, part in enumerate(record.parts) if isinstance(part, ToolCall)]
         elif record.parts:
-            paired = [_complete(waiting, part) for part in record.parts]
+            paired = [
+                _complete(waiting, part, record.turn or waiting[-1][0].turn if waiting else None)
+                for part in record.parts
+            ]
             record.kind = MessageKind.RESULT if all(paired) else MessageKind.TOOL
 
 
-def _complete(waiting: list[tuple[MessageRecord, int]], result: Part) -> bool:
+def _is_open(record: MessageRecord, at: int) -> bool:
+    return isinstance(call := record.parts[at], ToolCall) and bool(call.id) and not call.finished
+
+
+def _complete(waiting: list[tuple[MessageRecord, int]], result: Part, turn: str | None) -> bool:
+    """A call of the same turn comes before an earlier one."""
     if not (isinstance(result, ToolCall) and result.finished):
         return False
-    for index, (record, at) in enumerate(waiting):
+    for index, (record, at) in sorted(enumerate(waiting), key=lambda each: each[1][0].turn != turn):
         if isinstance(call := record.parts[at], ToolCall) and answers(result, call):
             if not call.finished:
                 record.parts[at] = structs.replace(
@@ -54,20 +62,25 @@ def _complete(waiting: list[tuple[MessageRecord, int]], result: Part) -> bool:
 def valid_conversation(rows: list[SpokenMessage]) -> list[SpokenMessage]:
     """Without results whose call is not there, and calls that were still unanswered at a later prompt."""
     last_prompt = max((at for at, row in enumerate(rows) if row.role == "user"), default=0)
-    results = [part for row in rows[:last_prompt] if row.role == "tool" for part in row.parts]
-    answered = {part.id if isinstance(part, ToolCall) else None for part in results}
+    # By turn, since ids may repeat. None stands for a result that names no call.
+    results = ((row.turn_key, part) for row in rows[:last_prompt] if row.role == "tool" for part in row.parts)
+    answered = {(turn, part.id if isinstance(part, ToolCall) else None) for turn, part in results}
     kept: list[SpokenMessage] = []
     calls: list[ToolCall] = []
     for at, row in enumerate(rows):
         if row.role != "tool":
-            is_over = at < last_prompt and row.role == "assistant" and None not in answered
+            is_over = at < last_prompt and row.role == "assistant" and (row.turn_key, None) not in answered
             parts = [
                 part
                 for part in row.parts
                 if not (
-                    is_over and isinstance(part, ToolCall) and not part.finished and part.id not in answered
+                    is_over
+                    and isinstance(part, ToolCall)
+                    and not part.finished
+                    and (row.turn_key, part.id) not in answered
                 )
             ]
+            calls = [] if row.role == "user" else calls  # a result cannot answer across a prompt
             calls += [part for part in parts if isinstance(part, ToolCall)]
         elif not kept or kept[-1].role == "user":
             continue

@@ -110,7 +110,9 @@ def _find(archive: Archive, query: Query, seconds: int, *, is_ranked: bool) -> I
         output.warn(f"not a regular expression ({fault}), so it is searched for as plain text")
     hits: Iterable[Hit]
     with archive.reading():
-        query = with_qualifiers(query) if is_ranked and query.mode is Mode.WORDS else query
+        query = with_qualifiers(query) if query.mode is Mode.WORDS else query
+        if not (query.text.strip() or query.file):
+            output.note("A search needs a word or a file. `list` filters sessions.")
         if query.scans:
             hits, notices = scan(archive, query), []
         elif is_ranked:

@@ -121,6 +121,12 @@ class Todo(Struct, frozen=True):
     status: str
 
 
+def todo_status(given: object) -> object:
+    """An agent's word for it, as ours."""
+    known = {"done": "completed", "todo": "pending", "not-started": "pending", "in-progress": "in_progress"}
+    return known.get(given, given) if isinstance(given, str) else given
+
+
 def tidy_todos(items: Iterable[object], *, numbered: bool = False) -> list[Todo]:
     """The usable items of a list. A missing id is made up: from its place if `numbered`, as readers need."""
     todos = []

@@ -144,10 +144,12 @@ class Replacement(Struct, frozen=True):
 
     def as_change(self) -> Change:
         before, after = (Side.of(s.data, s.mode) if s else ABSENT for s in (self.before, self.after))
-        kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
-        return Change(self.path, kind, before, after)
+        return change_between(self.path, before, after)
+
+
+def kind_between(before: Side, after: Side) -> Kind:
+    return Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
 
 
 def change_between(path: str, before: Side, after: Side) -> Change:
-    kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
-    return Change(path, kind, before, after)
+    return Change(path, kind_between(before, after), before, after)

@@ -53,6 +53,7 @@ class ToolCall(Struct, tag="tool_call", omit_defaults=True, kw_only=True):
     error: str | None = None
     effects: Effects
     duration_ms: int | None = None
+    answered_apart: bool = False
 
 
 Part = Text | Thinking | Attachment | ToolCall

@@ -179,3 +179,8 @@ class Tokens(Struct, frozen=True):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    def without_overlap(self) -> "Tokens":
+        """For a source whose input includes the cache's tokens."""
+        uncached = max(0, self.input - self.cache_read - self.cache_write)
+        return msgspec.structs.replace(self, input=uncached)

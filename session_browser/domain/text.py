@@ -22,7 +22,7 @@ def visible(text: str) -> str:
 
 def printable(text: str) -> str:
     """Text that is safe in a terminal or a widget: colour codes dropped, other controls made visible."""
-    return visible(_ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
+    return visible(without_escapes(text).replace("\r\n", "\n"))
 
 
 def encoding_of(head: bytes) -> str:
@@ -72,3 +72,8 @@ def file_size(size: int) -> str:
         if size < 999_500
         else f"{size / 1e6:,.1f} MB"
     )
+
+
+def without_escapes(text: str) -> str:
+    """Without a terminal's colours and other sequences."""
+    return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text

@@ -255,6 +255,7 @@ def _part(part: Part) -> export_schema.Part:
                 error=part.error,
                 effects=part.effects,
                 duration_ms=part.duration_ms,
+                answered_apart=part.is_answered_apart,
             )
 
 

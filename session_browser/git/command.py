@@ -10,7 +10,7 @@ from pathlib import Path
 
 from session_browser.domain.errors import WriteFailed
 from session_browser.domain.text import printable
-from session_browser.locations import find_program
+from session_browser.locations import NO_WINDOW, find_program
 
 TIMEOUT_SECONDS = 20.0
 
@@ -38,6 +38,7 @@ def run(
     try:
         ran = subprocess.run(
             _command_line(folder, *arguments),
+            creationflags=NO_WINDOW,
             input=stdin,
             capture_output=True,
             env=_environment(),
@@ -89,6 +90,7 @@ class CatFile:
     def _start(self) -> subprocess.Popen[bytes]:
         self._process = subprocess.Popen(
             _command_line(self._folder, "cat-file", "--batch"),
+            creationflags=NO_WINDOW,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -129,6 +131,7 @@ def change(folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None
     try:
         ran = subprocess.run(
             [_command_line(folder)[0], "-C", os.fspath(folder), *arguments],
+            creationflags=NO_WINDOW,
             input=stdin,
             capture_output=True,
             env=environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),

@@ -1,6 +1,5 @@
 """Finds the repository that a worktree belongs to, without running git."""
 
-import os
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -14,8 +13,7 @@ _LINK = re.compile(r"gitdir: (.+?)(?:/\.git|(?<=\.git))/worktrees/[^/]+\s*")
 @lru_cache(maxsize=1024)
 def main_folder(folder: str) -> str | None:
     """None unless the folder is a linked worktree."""
-    # A transcript can name any path, and merely looking at a network share contacts its host.
-    if os.path.isabs(folder) and not paths.absolute(folder, None).startswith("//"):
+    if paths.is_on_this_machine(folder):
         with suppress(OSError, ValueError):
             link = Path(folder, ".git")
             if (

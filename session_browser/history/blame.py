@@ -52,7 +52,7 @@ def authors_of(file: Path, data: bytes) -> tuple[list[FileEdit | None], list[Fil
     """The edit that wrote each line of `data`, and all the file's edits."""
     authors: list[FileEdit | None] = [None] * len(split(data))
     touches = _lineage(file)
-    gone = {mark.edit_id for mark in journal.marks([t.info.id for t in touches]) if not mark.partial}
+    gone = journal.wholly_reverted([t.info.id for t in touches])
     tracer = LineTracer(data)
     for touch, entry in _entries(touches):
         if tracer.done:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from session_browser.diff.lines import split
 from session_browser.diff.net import hunks_of, same
+from session_browser.domain.paths import is_on_this_machine
 from session_browser.git.repository import Repository
 from session_browser.history.entries import Entry
 from session_browser.history.versions import Versions
@@ -62,7 +63,11 @@ def _where(
             else f"on the branch {session.branch}"
         )
     folder = session.workspace or ""
-    if "\0" not in folder and os.path.isdir(folder) and os.path.realpath(folder) != str(workspace.root):
+    if (
+        is_on_this_machine(folder)
+        and os.path.isdir(folder)
+        and os.path.realpath(folder) != str(workspace.root)
+    ):
         return f"in {folder}"
     limits = (f"--since=@{seconds}", f"-n{_MAX_COMMITS}", "--branches", "--remotes", "--not", "HEAD")
     for row in os.fsdecode(

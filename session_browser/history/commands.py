@@ -12,6 +12,7 @@ from session_browser.domain.text import one_line
 from session_browser.shell import effects, quick
 from session_browser.shell.effects import Write
 from session_browser.shell.programs import Does
+from session_browser.shell.quick import folder_of
 from session_browser.store import messages, recorded
 from session_browser.store.models import Session
 
@@ -55,13 +56,9 @@ class Command:
             return effects.Effects()
         if line is None or (paths.is_windows(self.workspace) and "\\" in line):
             return effects.Effects() if is_harmless else effects.unknown_effects(self.workspace)
-        given = (
-            self.tool.arguments.get(name) for name in ("workdir", "cwd", "Cwd", "cd", "dir_path", "directory")
-        )
-        folder = next((each for each in given if each and isinstance(each, str)), ".")
         home = _HOME.match(self.workspace)
         return effects.effects_of(
-            line, paths.absolute(folder, self.workspace), home[0] if home else os.path.expanduser("~")
+            line, folder_of(self.tool, self.workspace), home[0] if home else os.path.expanduser("~")
         )
 
     def writes_to(self, name: str) -> list[Write]:

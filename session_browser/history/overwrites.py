@@ -5,7 +5,7 @@ Some agents record every write as a creation.
 
 from msgspec import structs
 
-from session_browser.domain.changes import ABSENT, UNKNOWN, Doubt, Kind, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Doubt, Kind, Side, kind_between
 from session_browser.history.commands import SLACK, Commands
 from session_browser.history.entries import Entry, Source
 from session_browser.history.versions import Versions
@@ -33,7 +33,7 @@ class Overwrite:
         if before is None and may_be_new:
             before = self._likely()
         if before is not None:
-            kind = Kind.CREATE if before.absent else Kind.DELETE if change.after.absent else Kind.EDIT
+            kind = kind_between(before, change.after)
             doubts = tuple(doubt for doubt in change.doubts if doubt is not Doubt.OVERWRITE)
             before = before if change.after.absent else before.without_mode()
             entry.change = structs.replace(change, kind=kind, before=before, doubts=doubts)

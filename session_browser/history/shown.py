@@ -49,8 +49,10 @@ def without_reverted(session: Session, history: History) -> Shown:
     turns = journal.reverted_turns({entry.turn_id or 0 for entry in history.own})
     writes: dict[str, list[Change]] = defaultdict(list)
     for operation in journal.reverts_in_force(session.uid, {mark.operation_id for mark in marks}):
+        back = journal.reapplied_paths(operation)
         for file in journal.files(operation):
-            writes[file.path].append(file.as_change())
+            if file.path not in back:
+                writes[file.path].append(file.as_change())
     by_file: dict[str, list[Entry]] = defaultdict(list)
     for entry in history.own:
         by_file[entry.change.path].append(entry)

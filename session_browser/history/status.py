@@ -136,7 +136,7 @@ class Fates:
         touches = self._touches(name)
         at = next((index for index, touch in enumerate(touches) if touch.info.id == last), None)
         after = touches[at + 1 :] if at is not None else [t for t in touches if (t.info.time or 0) > end]
-        gone = {mark.edit_id for mark in journal.marks([t.info.id for t in after]) if not mark.partial}
+        gone = journal.wholly_reverted([t.info.id for t in after])
         later = [touch for touch in after if touch.turn.id not in own and touch.info.id not in gone]
         moves = [t.info.path for t in later if t.info.original_path == name and self._disk(name).side.absent]
         return later, moves[-1] if moves else name

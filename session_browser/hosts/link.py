@@ -16,7 +16,7 @@ from session_browser.domain.errors import SourceError
 from session_browser.domain.text import one_line, visible
 from session_browser.hosts import places
 from session_browser.hosts.host import Host
-from session_browser.locations import find_program
+from session_browser.locations import NO_WINDOW, find_program
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 8, 120
 _MAX_LISTING_BYTES = 2**27
@@ -153,7 +153,7 @@ def connected(host: Host, cancelled: Callable[[], bool]) -> Iterator[Link]:
             stdout=subprocess.PIPE,
             stderr=errors,
             start_new_session=True,  # without a terminal, a jump host cannot ask for a password either
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_WINDOW,
         ) as process,
     ):
         link = Link(host, process, errors)

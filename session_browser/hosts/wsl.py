@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from session_browser.locations import find_program
+from session_browser.locations import NO_WINDOW, find_program
 
 _SHARE = Path(r"\\wsl.localhost")
 _NOT_FOR_PEOPLE = ("docker-desktop", "rancher-desktop", "podman-machine")
@@ -23,7 +23,7 @@ def homes(share: Path = _SHARE) -> list[Path]:
                 timeout=20,
                 encoding="utf-8",
                 env=os.environ | {"WSL_UTF8": "1"},
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=NO_WINDOW,
             ).stdout.replace("\0", "")  # older versions write UTF-16 whatever is asked
             for name in (name for name in names.split() if not name.startswith(_NOT_FOR_PEOPLE)):
                 found += sorted((share / name).glob("home/*")) or [share / name / "root"]

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,3 +123,10 @@ def _salvage(text: str, list_name: str | None) -> tuple[Any, int] | None:
     except ValueError:
         return None
     return value, text.count("\n", 0, start) + 1
+
+
+def peek(path: Path) -> Json:
+    """A file that only adds to a session: nothing, if it cannot be read."""
+    with suppress(OSError, SourceError):
+        return as_object(read_json(path)[0])
+    return {}

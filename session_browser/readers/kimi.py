@@ -7,7 +7,6 @@ from pathlib import Path
 
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Side, change_between
-from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import (
     Action,
     Effects,
@@ -213,9 +212,7 @@ class _Parser(ThreadParser[_State]):
 
 
 def _about(log: Path) -> Json:
-    with suppress(OSError, SourceError):
-        return as_object(documents.read_json(log.parent.parent.parent / "state.json")[0])
-    return {}
+    return documents.peek(log.parent.parent.parent / "state.json")
 
 
 class KimiReader(Reader):

@@ -70,12 +70,6 @@ def _event_files(folder: Path) -> list[Path]:
     return sorted((folder / "events").glob("event-*.json"), key=lambda file: (len(file.name), file.name))
 
 
-def _peek(file: Path) -> Json:
-    with suppress(OSError, SourceError):
-        return as_object(documents.read_json(file)[0])
-    return {}
-
-
 class _Conversation:
     def __init__(self, path: Path, state: Json) -> None:
         self._folder, self._state = path.parent, state
@@ -88,7 +82,9 @@ class _Conversation:
 
     def records(self) -> Iterator[Record]:
         thread, above = self._thread, self._folder.parent
-        parent = as_text(_peek(above.with_name(STATE)).get("id")) if above.name == "subagents" else None
+        parent = (
+            as_text(documents.peek(above.with_name(STATE)).get("id")) if above.name == "subagents" else None
+        )
         model = as_text(as_object(as_object(self._state.get("agent")).get("llm")).get("model"))
         yield SessionRecord(
             thread.session,
@@ -190,7 +186,7 @@ class _Conversation:
         """By their prompts, since no event names them."""
         return {
             text_of(as_object(event.get("llm_message")).get("content")): as_text(
-                _peek(folder / STATE).get("id")
+                documents.peek(folder / STATE).get("id")
             )
             for folder in sorted(self._folder.glob("subagents/*"))
             for event in map(_peek, _event_files(folder)[:3])
@@ -236,7 +232,7 @@ class OpenHandsReader(Reader):
         return (
             head.lstrip().startswith(b"{")
             and b'"llm"' in head
-            and _peek(path).keys() >= {"agent", "workspace", "stats"}
+            and documents.peek(path).keys() >= {"agent", "workspace", "stats"}
         )
 
     def companions(self, path: Path) -> list[Path]:

@@ -212,6 +212,7 @@ def _part(part: export_schema.Part) -> Part:
                 summary=part.summary,
                 effects=part.effects,
                 duration_ms=part.duration_ms,
+                is_answered_apart=part.answered_apart,
             )
 
 

@@ -12,7 +12,6 @@ from session_browser.diff.lines import normalise
 from session_browser.domain import paths
 from session_browser.domain.annotations import Check
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
-from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import (
     Action,
     Effects,
@@ -117,9 +116,7 @@ class _Parser(ThreadParser[_State]):
             return
         state.session, state.workspace = own or main, as_text(record.get("cwd"))
         original = as_text(as_object(record.get("forkedFrom")).get("sessionId"))
-        about: Json = {}
-        with suppress(OSError, SourceError):
-            about = as_object(documents.read_json(self.path.with_suffix(".meta.json"))[0]) if own else {}
+        about = documents.peek(self.path.with_suffix(".meta.json")) if own else {}
         state.model = as_text(as_object(about.get("persistedCliFlags")).get("model"))
         yield SessionRecord(
             state.session,

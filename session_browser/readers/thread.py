@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from session_browser.domain import paths
-from session_browser.domain.annotations import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos, todo_status
 from session_browser.domain.changes import Change
 from session_browser.domain.messages import (
     Action,
@@ -154,7 +154,7 @@ class Thread(Struct):
                 {"content": first_text(each, "title")} | each for each in map(as_object, as_list(listed))
             )
             todos = [
-                {"id": each.id, "content": each.content, "status": _STATUSES.get(each.status, each.status)}
+                {"id": each.id, "content": each.content, "status": todo_status(each.status)}
                 for each in tidy_todos(items, numbered=True)
             ]
             yield FactRecord(self.session, Fact.TODOS, todos)
@@ -162,10 +162,10 @@ class Thread(Struct):
     def usage(
         self, key: str, counts: tuple[object, ...], model: object, time: int | None, *, overlap: bool = False
     ) -> list[Record]:
-        """`counts` are as in `Tokens`. With `overlap`, the input includes what was read from the cache."""
+        """`counts` are as in `Tokens`. With `overlap`, the input includes the cache's tokens."""
         tokens = Tokens(*map(as_count, counts))
         if overlap:
-            tokens = replace(tokens, input=max(0, tokens.input - tokens.cache_read))
+            tokens = tokens.without_overlap()
         return [UsageRecord(self.session, key, self.turn, tokens, as_text(model), time)] * (
             tokens != Tokens()
         )
@@ -174,9 +174,6 @@ class Thread(Struct):
         return MessageRecord(
             self.session, call.key, call.turn, "assistant", MessageKind.TOOL, [tool], call.time, call.child
         )
-
-
-_STATUSES = {"done": "completed", "todo": "pending"}
 
 
 def parts_of(content: object) -> list[Part]:

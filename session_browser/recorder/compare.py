@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Kind, Side
+from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Doubt, Kind, Side, kind_between
 from session_browser.recorder.snapshots import (
     CLOSED,
     FILE,
@@ -58,7 +58,7 @@ class Comparer:
 
     def change(self, delta: Delta, doubts: tuple[Doubt, ...] = ()) -> Change:
         before, after = self.side(delta.before), self.side(delta.after)
-        kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
+        kind = kind_between(before, after)
         kind = Kind.RENAME if delta.original_path else kind
         return Change(delta.path, kind, before, after, original_path=delta.original_path, doubts=doubts)
 

@@ -62,7 +62,7 @@ class _Use(NamedTuple):
     what: str
 
 
-def breakages(plan: Plan, workspace: Workspace, session: Session) -> list[Breakage]:
+def breakages(plan: Plan, workspace: Workspace, session: Session | None) -> list[Breakage]:
     planned = {file.path: file for file in plan.writes if not paths.is_absolute(file.path)}
 
     @cache

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from session_browser.diff.net import hunks_of, inverted
 from session_browser.diff.traces import Text, Trace
-from session_browser.domain.changes import Change, Kind, Side, change_between
+from session_browser.domain.changes import Change, Kind, Side, kind_between
 from session_browser.history.build import history_of
 from session_browser.history.entries import Entry
 from session_browser.history.shown import without_reverted
@@ -81,7 +81,7 @@ def plan_forward(request: RevertRequest) -> Plan:
     plan.subject, plan.turn_ids, plan.session_title = subject_of(request), also + turn_ids, session.title
     plan.prompt = messages.turn(session, request.turns[0]).title if len(request.turns) == 1 else None
     plan.warnings += notes
-    if verb is Verb.REAPPLY and not (request.paths or is_part):
+    if verb is Verb.REAPPLY and not (request.paths or is_part or request.decisions.skipped):
         plan.whole_turns = turn_ids
     return plan
 
@@ -109,7 +109,7 @@ def plan_steps(
 
 
 def _inverse(change: Change) -> Change:
-    kind = change.kind if change.kind is Kind.RENAME else change_between("", change.after, change.before).kind
+    kind = change.kind if change.kind is Kind.RENAME else kind_between(change.after, change.before)
     hunks = None if change.hunks is None else tuple(map(inverted, change.hunks))
     original = change.original_path and change.path
     return structs.replace(

@@ -84,9 +84,7 @@ class LaterWork:
         touches = self._touches[name]
         own = [index for index, touch in enumerate(touches) if touch.info.id in step.edit_ids]
         later = self._side(touches, own, step.time or 0)
-        gone = {
-            mark.edit_id for mark in journal.marks([touch.info.id for touch in later]) if not mark.partial
-        }
+        gone = journal.wholly_reverted([touch.info.id for touch in later])
         return [touch for touch in later if touch.info.id not in gone | self._planned]
 
 

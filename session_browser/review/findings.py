@@ -18,7 +18,7 @@ from session_browser.locations import resource
 from session_browser.readers.agent_files import is_agents_own
 from session_browser.shell.effects import Effects, effects_of
 from session_browser.shell.programs import Does
-from session_browser.shell.quick import line_of
+from session_browser.shell.quick import folder_of, line_of
 from session_browser.shell.syntax import UNKNOWN
 from session_browser.store import edits, sql
 from session_browser.store.bodies import BodyReader
@@ -78,11 +78,9 @@ class Glance:
     pull_requests: dict[str, str] = field(default_factory=dict)  # numbers, by URL
 
 
-def glance(
-    session: Session, turn_id: int, made: Sequence[EditInfo], reader: BodyReader | None = None
-) -> Glance:
+def glance(session: Session, turn_id: int, made: Sequence[EditInfo]) -> Glance:
     """`made` are the turn's edits. Its subagents' commands count too."""
-    reader, found = reader or BodyReader(), Glance()
+    reader, found = BodyReader(), Glance()
     rows = Message.select().where(sql.is_in(Message.turn_id, edits.with_subagent_turns([turn_id])))
     by_call = {edit.call: edit for edit in made}
     untested: dict[str, None] = {}
@@ -110,7 +108,7 @@ def _ran(found: Glance, call: ToolCall, message_id: int, folder: str) -> bool:
     """Gives whether it was a test run."""
     if not (line := line_of(call)) or was_declined(call):
         return False
-    effects = effects_of(line, folder, "/~")
+    effects = effects_of(line, folder_of(call, folder), "/~")
     output = f"{json_text(call.result)}\n{call.error or ''}"
     programs = [" ".join(words) for words in effects.programs]
     if Does.COMMIT in effects.does:

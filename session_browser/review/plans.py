@@ -6,6 +6,7 @@ from session_browser.domain.text import one_line
 from session_browser.domain.titles import is_assent
 from session_browser.export.job import Choices, Progress, mask_for
 from session_browser.revert.apply import apply_plan
+from session_browser.revert.breakage import breakages
 from session_browser.revert.forward import plan_forward, plan_steps
 from session_browser.revert.later_edits import LaterWork
 from session_browser.revert.plan import Plan, ProjectRequest, Request, Step, UndoRequest, Verb
@@ -48,6 +49,8 @@ def _plan_in_project(request: ProjectRequest) -> Plan:
             planner.warnings,
             dict.fromkeys(request.edit_ids, True),
         )
+        made.breakages = breakages(made, workspace, None)
+        made.warnings += [each.text for each in made.breakages]
     else:
         made = plan_steps(workspace, steps, request.verb, request.decisions, None)
     made.subject, made.turn_ids = request.name, list(request.turn_ids)

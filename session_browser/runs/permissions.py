@@ -1,6 +1,10 @@
 """What a session's runner may do: rules, questions, and permission to work outside the workspace."""
 
-from collections.abc import Mapping, Sequence
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Literal
 
 from session_browser.api import base, message_writing
@@ -20,6 +24,8 @@ _ACTIONS = {
     "deny": "deny",
     "reject": "deny",
 }
+_WRAPPER = re.compile(r"\w+=|\d*[<>]|(?:.*/)?(?:sudo|doas|env|time|timeout|command|exec|nohup|nice|xargs)$")
+_MOST_WRAPPING = 12  # words
 _SHELLS = ("bash", "shell")
 _TODO_NAMES = ("todowrite", "update_todos", "update_todo_list")
 
@@ -66,6 +72,11 @@ def verdict(session_id: str, permission: str, pattern: str) -> str:
         next((rule.action for rule in rules if _covers(rule, piece, pattern)), "ask")
         for piece in pieces or [None]
     }
+    if pieces is None and not any(rule.literal and rule.pattern == pattern for rule in rules):
+        newer = takewhile(lambda rule: not _covers(rule, None, pattern), rules)
+        actions |= {
+            "ask" for rule in newer if rule.action != "allow" and not rule.literal
+        }  # it may hide there
     return "deny" if "deny" in actions else "ask" if "ask" in actions else "allow"
 
 
@@ -76,10 +87,26 @@ def _covers(rule: PermissionRule, piece: str | None, whole: str) -> bool:
     ):  # made by answering a question about that very thing: the star in `rm *.log` is the shell's
         return rule.pattern == whole
     wanted = _normalised(rule.pattern)
-    may_span = rule.action != "allow" or "*" not in wanted or not wanted.strip("*")
-    return any(
-        text is not None and _matches(wanted, _normalised(text)) for text in (piece, *[whole] * may_span)
+    texts = [] if piece is None else [piece]
+    if rule.action != "allow" or "*" not in wanted or not wanted.strip("*"):
+        texts.append(whole)
+    if any(_matches(wanted, _normalised(text)) for text in texts):
+        return True
+    is_limit = rule.action != "allow" and piece is not None and _normalised(rule.permission) in _SHELLS
+    return is_limit and any(
+        _matches(wanted, f"{_normalised(text)}{end}")
+        for text in _respellings(piece or "")
+        for end in ("", " ")
     )
+
+
+def _respellings(command: str) -> Iterator[str]:
+    """Without quotes, the program's folder, and whatever stands before the program."""
+    with suppress(ValueError):
+        words = shlex.split(command)
+        is_wrapped = bool(words and _WRAPPER.match(words[0]))
+        for at in range(len(words) if is_wrapped else min(1, len(words)))[:_MOST_WRAPPING]:
+            yield " ".join([words[at].rpartition("/")[2], *words[at + 1 :]])
 
 
 def ask(run: Run, permission: str, pattern: str, tool: str, arguments: object) -> str:

@@ -65,7 +65,7 @@ def with_qualifiers(query: Query) -> Query:
         text=text,
         sessions=structs.replace(query.sessions, **parts),
         file=given.get("file") or query.file,
-        since=_start_of(given.get("since", "")) or query.since,
+        since=max(_start_of(given.get("since", "")) or 0, query.since or 0) or None,
     )
 
 

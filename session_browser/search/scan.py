@@ -106,7 +106,7 @@ def _prefilter(query: Query, reader: BodyReader) -> Callable[[int, int, int], bo
     def may_hold(chunk_id: int, start: int, size: int) -> bool:
         data = lowered(chunk_id)
         # Colour codes are left out of what is searched, and so may stand inside a match.
-        return data.find(wanted, start, start + size) >= 0 or data.find(b"\x1b[", start, start + size) >= 0
+        return data.find(wanted, start, start + size) >= 0 or data.find(b"\x1b", start, start + size) >= 0
 
     return may_hold
 

@@ -8,10 +8,10 @@ from string import ascii_lowercase
 from msgspec import Struct
 
 from session_browser.domain.text import valid
-from session_browser.store.text_index import UNSPACED, spaced
+from session_browser.store.text_index import PLAIN_LETTERS, THAI_MARKS, UNSPACED, spaced
 
 _TERM = re.compile(r'"([^"]*)"|“([^”]*)”|(\S+)')
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(rf"[^\W_]+|[{THAI_MARKS}]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _MOST_TERMS, _MOST_WORDS = 30, 60
 _SHORTEST_STEM = 3
@@ -46,7 +46,7 @@ class _Unaccented(dict[int, int]):
         return result
 
 
-UNACCENTED = _Unaccented()
+UNACCENTED = _Unaccented(PLAIN_LETTERS)
 
 
 class Term(Struct, frozen=True):

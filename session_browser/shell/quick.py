@@ -7,6 +7,7 @@ import re
 import shlex
 from functools import cache
 
+from session_browser.domain import paths
 from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.shell import programs
 from session_browser.shell.programs import Does
@@ -38,6 +39,12 @@ def line_of(tool: ToolCall) -> str | None:
     if isinstance(several := given.get("commands"), list):
         return "\n".join(command_text(each) or "$_" for each in several)
     return command_text(given.get("cmd") or given.get("command") or given.get("CommandLine"))
+
+
+def folder_of(tool: ToolCall, workspace: str) -> str:
+    """Where a call that has a line ran it."""
+    given = (tool.arguments.get(name) for name in ("workdir", "cwd", "Cwd", "cd", "dir_path", "directory"))
+    return paths.absolute(next((each for each in given if each and isinstance(each, str)), "."), workspace)
 
 
 def command_effects(command: str) -> Effects:

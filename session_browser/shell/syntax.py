@@ -18,7 +18,17 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _SUBSTITUTION = re.compile(r"`|[$<>]\(")
-_ACTING = ("command", "declaration_command", "unset_command", "variable_assignment", "function_definition")
+_MISPARSED = re.compile(
+    r"[\0-\x08\x0b-\x1f]|\\\s*\n|\n\s*\\|\$'"
+)  # the parser and bash cut these differently
+# Arithmetic, tests and expansions with an operator can run what a mere string holds.
+_PLAIN = (
+    *("program", "list", "pipeline", "subshell", "negated_command", "command", "command_name"),
+    *("word", "number", "string", "string_content", "raw_string", "concatenation", "command_substitution"),
+    *("variable_assignment", "variable_name", "special_variable_name", "simple_expansion"),
+    *("redirected_statement", "file_redirect", "file_descriptor", "process_substitution"),
+    *("heredoc_redirect", "heredoc_start", "heredoc_body", "heredoc_content", "heredoc_end"),
+)
 _HARMLESS_REDIRECT = re.compile(r"[\d&]?>>?\s*(?:/dev/null|&[\d-])")
 
 
@@ -191,23 +201,21 @@ def resolve(name: str, folder: str) -> str:
 
 
 def separate_commands(line: str) -> list[str] | None:
-    """Each thing that a line does, as it is written there. None if that cannot be told for sure."""
+    """Each thing that a line does, as it is written there. None unless it is plain enough to be sure."""
     source = line.encode(errors="replace")
-    if len(source) > _MAX_BYTES or (root := Parser(_language()).parse(source).root_node).has_error:
+    if len(source) > _MAX_BYTES or _MISPARSED.search(line):
         return None
-    found, pending = [], [root]
+    found, pending = [], [Parser(_language()).parse(source).root_node]
     while pending:
         node = pending.pop()
-        pending += reversed(node.children)
+        pending += reversed(node.named_children)
+        text, is_leaf = _text(node), not node.children and node.type != "raw_string"
+        if node.has_error or node.type not in _PLAIN or (is_leaf and _SUBSTITUTION.search(text)):
+            return None
         if node.type == "file_redirect":
-            found += [] if _HARMLESS_REDIRECT.fullmatch(_text(node)) else [_text(node)]
-        elif node.type in _ACTING:
-            found += [] if node.parent and node.parent.type in _ACTING else [_text(node)]
-        elif (
-            node.is_named
-            and not node.children
-            and node.type not in ("raw_string", "comment")
-            and _SUBSTITUTION.search(_text(node))
+            found += [] if _HARMLESS_REDIRECT.fullmatch(text) else [text]
+        elif node.type in ("command", "variable_assignment") and not (
+            node.parent and node.parent.type == "command"
         ):
-            return None  # the parser has passed over a substitution
+            found.append(text)
     return found

@@ -51,18 +51,18 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
     archived: bool | None = None
     ids: frozenset[int] | None = None
 
-    def predicate(self, *, follow_links: bool = True) -> Callable[[Filterable], bool]:
+    def predicate(self) -> Callable[[Filterable], bool]:
         """A test for one pass over the sessions. It reads the disk only to follow links."""
         agents = {self.agent, self.agent_alias} - {None}
-        wanted_folders = _spellings(self.workspace, follow_links) if self.workspace else set()
+        wanted_folders = _spellings(self.workspace) if self.workspace else set()
         if self.workspace and not paths.is_absolute(self.workspace):
-            wanted_folders |= _spellings(os.path.abspath(os.path.expanduser(self.workspace)), follow_links)
+            wanted_folders |= _spellings(os.path.abspath(os.path.expanduser(self.workspace)))
 
         has_parts = self.agent_part or self.project_part or self.machine_part
 
         @cache
         def is_wanted(folder: str | None) -> bool:
-            return bool(folder and wanted_folders & _spellings(folder, follow_links))
+            return bool(folder and wanted_folders & _spellings(folder))
 
         def matches(session: Filterable) -> bool:
             if agents and session.agent not in agents and session.agent_type not in agents:
@@ -116,9 +116,9 @@ class SessionFilter(Struct, frozen=True, kw_only=True):
 ANY_SESSION = SessionFilter()
 
 
-def _spellings(folder: str, follow_links: bool) -> set[str]:
+def _spellings(folder: str) -> set[str]:
     """The normalised path and, if it can be on this machine, the path with its links resolved."""
     normalised = paths.absolute(folder, None)
-    if follow_links and paths.is_on_this_machine(folder):
+    if paths.is_on_this_machine(folder):
         return {normalised, paths.absolute(os.path.realpath(folder), None)}
     return {normalised}

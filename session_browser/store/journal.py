@@ -127,6 +127,10 @@ def marks(edit_ids: Collection[int]) -> list[Mark]:
     return [Mark(*row) for row in sql.tuples(rows)]
 
 
+def wholly_reverted(edit_ids: Collection[int]) -> set[int]:
+    return {mark.edit_id for mark in marks(edit_ids) if not mark.partial}
+
+
 def _stands(table: type[RevertMark] | type[RevertedTurn], column: str) -> Expression:
     """Whether a row is a revert's, and no later operation has reapplied all of that work."""
     again, later = table.alias(), Operation.alias()
@@ -170,14 +174,35 @@ def writes_to(workspace: str, names: Collection[str], since: int) -> list[tuple[
 
 def reverted_turns(turn_ids: Collection[int]) -> set[int]:
     """Those that one revert took back whole. Their stored edits may be more than their own work, or less."""
+    partly_back = (
+        RevertMark.select()
+        .join(Edit, on=Edit.id == RevertMark.edit_id)
+        .where(RevertMark.operation_id == Operation.id, Edit.turn_id == RevertedTurn.turn_id)
+        .where(~_stands(RevertMark, "edit_id"))
+    )
     rows = RevertedTurn.select(RevertedTurn.turn_id).join(
         Operation, on=Operation.id == RevertedTurn.operation_id
     )
     return set(
         rows.where(
-            _IN_FORCE, sql.is_in(RevertedTurn.turn_id, turn_ids), _stands(RevertedTurn, "turn_id")
+            _IN_FORCE,
+            sql.is_in(RevertedTurn.turn_id, turn_ids),
+            _stands(RevertedTurn, "turn_id"),
+            ~fn.EXISTS(partly_back),
         ).scalars()
     )
+
+
+def reapplied_paths(operation_id: int) -> set[str]:
+    """The files in which all that a revert took back has been reapplied since."""
+    rows = (
+        RevertMark.select(Edit.path, _stands(RevertMark, "edit_id"))
+        .join(Operation, on=Operation.id == RevertMark.operation_id)
+        .join(Edit, on=Edit.id == RevertMark.edit_id)
+        .where(Operation.id == operation_id)
+    )
+    found = sql.tuples(rows)
+    return {path for path, _ in found} - {path for path, stands in found if stands}
 
 
 def reverts_in_force(session_uid: str, also: Collection[int]) -> list[int]:

@@ -10,12 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from session_browser.domain.messages import Action, Attachment, MessageKind, Part, ToolCall
+from session_browser.domain.text import without_escapes
 from session_browser.store import sql
 from session_browser.store.bodies import LOST_PARTS, BodyReader
 
 Entry = tuple[int, int | None, str, list[Part]]  # a message's id, time, kind and parts
 ID_MASK = 2**32 - 1
-TOKENIZER = "tokenize = 'unicode61 remove_diacritics 2'"
+THAI_MARKS = "\u0e31" + "".join(
+    map(chr, (*range(0xE34, 0xE3B), *range(0xE47, 0xE4F)))
+)  # they tell words apart
+TOKENIZER = f"tokenize = \"unicode61 remove_diacritics 2 tokenchars '{THAI_MARKS}'\""
+# The marked letters that SQLite does not take for plain ones.
+PLAIN_LETTERS = str.maketrans("ØøĐđŁłЁёΆΈΉΊΌΎΏάέήίόύώϊϋΐΰ", "OoDdLlЕеΑΕΗΙΟΥΩαεηιουωιυιυ")
+_MARKED = re.compile(f"[{''.join(map(chr, PLAIN_LETTERS))}]")
 # Marks a part of a camelCase name, so that a phrase never takes it for a word. SQLite counts it as a letter.
 PART = "\ue000"
 # These scripts put no spaces between words, so each character is indexed as one: Thai, Lao, Tibetan,
@@ -26,13 +33,14 @@ UNSPACED = re.compile(
 )
 # SQLite takes emoji that are newer than its tables for letters, and so the icons of terminal fonts.
 _PICTURES = re.compile("[\u20a0-\u20cf\u2190-\u2bff\ue000-\uf8ff\U0001f000-\U0001faff]")
+_SPECIAL = re.compile(f"[{''.join(each.pattern[1:-1] for each in (_MARKED, UNSPACED, _PICTURES))}]")
 # Each starts at a capital, which lets the search skip ahead. The second is for the text read backwards.
-_LATER_PART, _EARLIER_PART = (
-    re.compile(r"[A-Z](?<=[A-Za-z0-9][A-Z])[a-z]{2,}"),
-    re.compile(r"[A-Z]([a-z]{3,}[A-Z]?|[a-z]{2}[A-Z])"),
+_LATER_PART = re.compile(
+    r"[A-Z](?:(?<=[A-Za-z0-9].)[a-z]{2,}|(?<=[a-z].)[A-Z]{2,7}(?![a-z])"
+    r"|(?<![A-Za-z].)[A-Z]{2,7}(?=[A-Z][a-z]{2}))"
 )
+_EARLIER_PART = re.compile(r"[A-Z]([a-z]{3,}[A-Z]?|[a-z]{2}[A-Z])")
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _HOUR, _LAST_HOUR = 3_600_000, 2**24 - 1
 _INSERT = "INSERT INTO message_text (rowid, text) VALUES (?, ?)"
 _STEP_BYTES = 16 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
@@ -68,7 +76,10 @@ def _strings(value: object) -> Iterable[str]:
 
 def spaced(text: str) -> str:
     text = text.replace("\0", " ")
-    return text if text.isascii() else UNSPACED.sub(r" \g<0> ", _PICTURES.sub(" ", text))
+    if text.isascii() or not _SPECIAL.search(text):
+        return text
+    text = _MARKED.sub(lambda found: found[0].translate(PLAIN_LETTERS), text)
+    return UNSPACED.sub(r" \g<0> ", _PICTURES.sub(" ", text))
 
 
 def text_of(part: Part) -> str:
@@ -77,7 +88,7 @@ def text_of(part: Part) -> str:
         text = "\n".join((part.name, *_strings(part.arguments), *_strings(part.result), part.error or ""))
     else:
         text = part.name or "" if isinstance(part, Attachment) else part.text
-    return _COLOUR_CODE.sub("", text) if "\x1b" in text else text
+    return without_escapes(text)
 
 
 def indexed_text(text: str) -> str:

@@ -134,3 +134,7 @@ def of_messages(session_id: int, keys: Collection[str]) -> dict[str, tuple[Token
         names[key]: (Tokens(*counts), model)
         for key, model, *counts in sql.select_in(query, session_id, among=names)
     }
+
+
+def forget(session_id: int, keys: Collection[str]) -> None:
+    Usage.delete().where(Usage.session_id == session_id, sql.is_in(Usage.key, map(usage_key, keys))).execute()

@@ -2,7 +2,6 @@
 
 import asyncio
 import html
-import shutil
 from collections.abc import Callable, Iterable
 
 from PySide6.QtCore import QProcess
@@ -10,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QWidget
 
 from session_browser.domain.annotations import State
 from session_browser.domain.text import one_line
+from session_browser.locations import find_program
 from session_browser.store.models import Session
 from session_browser.ui.settings import NOTIFY, Preferences
 from session_browser.ui.tasks import Tasks
@@ -53,7 +53,7 @@ class Notifier:
     def post(self, title: str, text: str) -> None:
         QApplication.alert(self._window)
         # A Linux desktop may have no tray. This program reads the text as markup.
-        if program := shutil.which("notify-send"):
+        if program := find_program("notify-send"):
             QProcess.startDetached(program, ["--app-name=Session Browser", "--", title, html.escape(text)])
         elif QSystemTrayIcon.isSystemTrayAvailable():
             if self._tray is None:

@@ -1,7 +1,6 @@
 """Decides which file a recorded path means, and reads it."""
 
 import os
-import shutil
 import stat
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from session_browser.domain import paths
 from session_browser.domain.changes import FileState
 from session_browser.domain.errors import Refused, WorkspaceMissing
+from session_browser.locations import find_program
 
 OUTSIDE = "lies outside the project"
 
@@ -78,7 +78,7 @@ class Workspace:
 
 def _on_this_system(folder: str) -> str:
     """Under WSL, a Windows folder has a name here too, which only the system knows."""
-    if os.name == "nt" or not paths.is_windows(folder) or not (program := shutil.which("wslpath")):
+    if os.name == "nt" or not paths.is_windows(folder) or not (program := find_program("wslpath")):
         return folder
     try:
         answer = subprocess.run([program, "-u", folder], capture_output=True, timeout=5, check=True)

@@ -67,3 +67,17 @@ async def test_pydantic_ai_s_messages_come_back_unchanged(store, cli):
     assert dump(await load(store, "chat")) == result.all_messages_json()
     assert shown(cli, "chat") == [["prompt", "tool", "text"], ["prompt", "text"]]
     assert cli.json("show", "chat")["usage"]["output_tokens"] > 0
+
+
+async def test_failures_show_as_failures(store, cli):
+    session = ArchiveSession(store, "one")
+    await session.add_items([{"role": "system", "content": "Be brief"}])
+    failed = {"type": "mcp_call", "id": "m", "name": "t", "error": "boom", "status": "failed"}
+    await session.add_items([{"role": "user", "content": "Go"}, failed])
+    ai = pydantic_ai.messages
+    asked = ai.ModelRequest([ai.UserPromptPart(["Go", ai.CachePoint(), ai.TextContent("on")])])
+    answer = ai.ModelRequest([ai.ToolReturnPart("t", "boom", "c", outcome="failed")])
+    await save(store, "two", [asked, ai.ModelResponse([ai.ToolCallPart("t", {}, "c")]), answer])
+    for name in ("one", "two"):
+        assert (shown(cli, name), "failed" in cli("show", name).out) == ([["prompt", "tool"]], True)
+    assert cli.json("show", "two")["turns"][0]["prompt"] == "Go\non"

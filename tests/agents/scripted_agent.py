@@ -156,7 +156,17 @@ def prompt(params):
         behaviours.get(word, lambda _: reply("I do not know how."))(rest)
     except Cancelled:
         return {"stopReason": "cancelled"}
-    return {"stopReason": rest if word == "stop" else "end_turn"}
+    usage = {
+        "totalTokens": 16,
+        "inputTokens": 7,
+        "outputTokens": 3,
+        "thoughtTokens": 1,
+        "cachedReadTokens": 5,
+    }
+    return {
+        "stopReason": rest if word == "stop" else "end_turn",
+        "usage": usage if "usage" in ARGUMENTS else None,
+    }
 
 
 def main():

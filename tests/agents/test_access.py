@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from session_browser.__main__ import main
+from tests.agents.rig import use_scripted_agent
 from tests.agents.scripted_agent import OPTIONS
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs modes and links")
@@ -139,3 +140,14 @@ async def test_an_ignored_file_that_we_write_for_the_agent_reverts_exactly(rig, 
     assert {path.name: path.read_bytes() for path in rig.project.glob("*.env")} == {
         "old.env": b"KEY=\xe9\r\n"
     }
+
+
+async def test_a_question_about_an_edit_has_its_diff_and_the_run_keeps_its_tokens(rig, cli):
+    use_scripted_agent("usage")
+    change = {"type": "diff", "path": str(rig.project / "a.txt"), "oldText": "a\nb\n", "newText": "a\nc\n"}
+    running = asyncio.ensure_future(rig.steps(asking("a", "edit", rig.project / "a.txt", content=[change])))
+    question = await rig.question()
+    assert question.arguments["diff"].endswith("@@\n a\n-b\n+c\n")
+    await rig.runs.permissions.reply(question.id, "no")
+    await running
+    assert list(cli.json("show", "chat")["usage"].values()) == [7, 4, 5, 0]

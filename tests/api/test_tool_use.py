@@ -83,3 +83,28 @@ async def test_search_diff_revert_and_undo_and_a_mark_that_outlasts_a_rewind(sto
     assert (file.read_text(), cli.json("show", "chat")["turns"][1]["reverted"]) == ("old\n", True)
     await store.review.undo(operation)
     assert (file.read_text(), cli.json("show", "chat")["turns"][1]["reverted"]) == ("new\n", False)
+
+
+async def test_an_id_that_comes_again_a_replaced_list_and_an_export_count_nothing_twice(store, cli, tmp_path):
+    again = [
+        Message("user", [Text("Again")]),
+        exchange("a")[0],
+        Message("user", [Text("Stop")], usage=Tokens(5)),
+    ]
+    await store.messages.extend("chat", [*exchange("a"), *again])
+    assert [each.role for each in await store.messages.history("chat")] == [
+        "user",
+        "assistant",
+        "tool",
+        "user",
+        "user",
+    ]
+    given = [Message(each.role, each.parts, usage=each.usage) for each in await store.messages.all("chat")]
+    await store.messages.replace("chat", given)
+    assert cli.json("show", "chat")["usage"]["input_tokens"] == 5
+    (tmp_path / "chat.json").write_bytes(await store.review.export("chat", "json", masked=False))
+    cli.archive = tmp_path / "other.db"
+    cli("import", tmp_path / "chat.json")
+    async with Store(cli.archive) as other:
+        copied = await other.messages.all((await other.sessions.find())[0].id)
+    assert [each.parts for each in copied] == [each.parts for each in given]

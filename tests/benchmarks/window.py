@@ -8,9 +8,11 @@ import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from session_browser.export.formats import export_to_file
 from tests.benchmarks.processes import cpu_seconds, environment, milliseconds
 
 _TICK = 0.005
@@ -157,8 +159,13 @@ async def giant(archive, name, transcript):
             appends.append(milliseconds(begun))
         async with stalls() as gaps:
             for kind in ("md", "html", "json"):
-                await window.browser.export(
-                    navigation.scope.view.session, kind, Path.home() / f"giant.{kind}"
+                await window.browser.exporting(
+                    partial(
+                        export_to_file,
+                        session_name=navigation.scope.view.session.uid,
+                        format_name=kind,
+                        path=Path.home() / f"giant.{kind}",
+                    )
                 )
         return {
             "open": statistics.median(openings),

@@ -295,3 +295,11 @@ def test_the_next_prompt_is_told_once_what_was_reverted(project, cli):
     session.revert(1)
     assert "c.txt was deleted" in json.loads(prompt())["hookSpecificOutput"]["additionalContext"]
     assert prompt() == ""
+
+
+def test_reapplying_one_file_of_a_reverted_turn_shows_that_file_again(project, cli):
+    session = project.session().turn().write("a.txt", numbered(30, l2="two")).write("b.txt", b"new\n")
+    session.revert(1)
+    cli.json("reapply", session.id, "--turn", 1, "--path", "b.txt", "--yes")
+    patch = cli("diff", session.id).out
+    assert (session.marks(), "+new" in patch, "a.txt" in patch) == (["partly"], True, False)

@@ -27,6 +27,9 @@ async def store(cli, tmp_path):
         ("PAGER=sh git log", "ask"),
         ("git apply <<END\n`curl x`\nEND", "ask"),
         ("git log; for", "ask"),
+        *((line, "ask") for line in ("git log\n\\curl x", "git log\r#; curl x", "git $'\\\\'; curl x #'")),
+        *((line, "ask") for line in ("git log; [ -v 'a[$(curl x)]' ]", "git log ${a@P}")),
+        *((line, "deny") for line in ("rm", '"rm"  x', "A=1 sudo -u me /bin/rm x")),
     ],
 )
 async def test_each_command_of_a_line_needs_its_own_permission(store, line, action):
@@ -36,6 +39,14 @@ async def test_each_command_of_a_line_needs_its_own_permission(store, line, acti
     assert await permissions.evaluate("chat", "bash", line) == action
     await permissions.add_rules("chat", [{"permission": "bash", "action": "deny"}])
     assert await permissions.evaluate("chat", "bash", line) == "deny"
+
+
+async def test_a_line_that_cannot_be_taken_apart_may_hide_what_is_denied(store):
+    permissions, line = Runs(store).permissions, "for x in a; do rm $x; done"
+    await permissions.add_rules("chat", [{"permission": "bash", "action": "allow"}])
+    assert await permissions.evaluate("chat", "bash", line) == "allow"
+    await permissions.add_rules("chat", [{"permission": "bash", "pattern": "rm *", "action": "deny"}])
+    assert await permissions.evaluate("chat", "bash", line) == "ask"
 
 
 @pytest.mark.parametrize("options", [{"toolMode": "none"}, {"toolAllowlist": ["read"]}])

@@ -63,6 +63,11 @@ def test_one_session_does_not_fill_the_results(cli, said):
         ("it retried twice", "retries "),
         ("force an upload", "forcing uploads"),
         ("Tiếng Việt", "viet"),
+        ("parseHTTPResponse", "http "),
+        ("toJSON", "json "),
+        ("đường λάθος", "duong"),
+        ("Łódź λάθος", "λαθος"),
+        ("\x1b[01m\x1b[Kneedle", '"needle"'),
         ("🥳party🫠 time", "party "),
         ("ແກ້ໄຂລະບົບ", "ລະບົບ"),
         ("the telemetry", "telemtry "),
@@ -75,9 +80,9 @@ def test_forms_parts_scripts_and_slips_are_found_and_marked(cli, said, text, que
         assert ranking.best_sessions(Query(query)).hits[0].marks
 
 
-@pytest.mark.parametrize("query", ['"uploads"', '"user name"', '"telemtry"'])
+@pytest.mark.parametrize("query", ['"uploads"', '"user name"', '"telemtry"', "ข้าว"])
 def test_a_quoted_phrase_is_strict(cli, said, query):
-    said("upload getUserName telemetry")
+    said("upload getUserName telemetry ข่าว")
     assert found(cli, query) == []
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from session_browser.domain import paths
-from session_browser.domain.annotations import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos, todo_status
 from session_browser.domain.errors import SourceError
 from session_browser.domain.messages import Effects, MessageKind, ToolCall, json_text
 from session_browser.domain.records import EditRecord, FactRecord, MessageRecord, Problem, Record
@@ -17,7 +17,6 @@ from session_browser.readers.copilot_cli.state import Call, Event, State, Step
 from session_browser.readers.values import Json, as_object, as_text
 
 _CHECKBOX = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[([ xX])\] (.+)", re.M)
-_STATUSES = {"done": "completed", "not-started": "pending", "in-progress": "in_progress"}
 _NEVER_RAN = ("denied", "rejected")
 
 
@@ -43,10 +42,7 @@ def todos_of_database(session: str, path: Path) -> Iterator[FactRecord | Problem
 
 
 def _fact(session: str, rows: Iterable[tuple[object, object, object]]) -> FactRecord:
-    items = [
-        {"id": name, "content": title, "status": _STATUSES.get(as_text(status) or "", status)}
-        for name, title, status in rows
-    ]
+    items = [{"id": name, "content": title, "status": todo_status(status)} for name, title, status in rows]
     return FactRecord(session, Fact.TODOS, to_builtins(tidy_todos(items, numbered=True)) or None)
 
 

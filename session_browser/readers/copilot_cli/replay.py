@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from session_browser.diff.lines import normalise
 from session_browser.domain import paths
-from session_browser.domain.changes import ABSENT, Change, Doubt, Kind, Side
+from session_browser.domain.changes import ABSENT, Change, Doubt, Kind, Side, kind_between
 from session_browser.domain.records import EditRecord
 from session_browser.readers.copilot_cli import display
 from session_browser.readers.copilot_cli.backups import Backups, Snapshot
@@ -165,7 +165,7 @@ class _EditChain:
 
     def edits(self) -> Iterator[EditRecord]:
         for step, (before, after) in zip(self.holders, pairwise(self.sides), strict=True):
-            kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
+            kind = kind_between(before, after)
             doubts = self._doubts if step is self.holders[-1] else ()
             change = Change(self._path, kind, before, replace(after, mode=None), doubts=doubts)
             yield EditRecord(step.session, step.turn, step.call, change, step.time)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from session_browser.domain import paths
-from session_browser.domain.errors import SourceError
 from session_browser.readers import documents
 from session_browser.readers.values import as_object
 
@@ -57,10 +56,8 @@ def registered_workspace(transcript: Path, digest: str | None) -> str | None:
             root = documents.head(marker, _LONGEST_PATH).decode(errors="replace").strip("\r\n")
             if paths.is_absolute(root):
                 return root
-    projects = {}
-    with suppress(OSError, SourceError):
-        if (registry := folder.parent.parent / "projects.json").is_file():
-            projects = as_object(as_object(documents.read_json(registry)[0]).get("projects"))
+    registry = folder.parent.parent / "projects.json"
+    projects = as_object(documents.peek(registry).get("projects")) if registry.is_file() else {}
     by_name = (root for root, name in projects.items() if name == folder.name)
     return next((root for root in projects if _digest(root) == digest), None) or next(by_name, None)
 

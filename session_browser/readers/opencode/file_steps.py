@@ -13,7 +13,17 @@ from msgspec import structs
 from session_browser.diff import lines
 from session_browser.diff.net import net_changes
 from session_browser.domain import paths
-from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Hunk, Kind, Side
+from session_browser.domain.changes import (
+    ABSENT,
+    UNKNOWN,
+    Change,
+    Content,
+    Doubt,
+    Hunk,
+    Kind,
+    Side,
+    kind_between,
+)
 from session_browser.readers.opencode.database import Entry, Header, Storage
 from session_browser.readers.opencode.tool_edits import summary_items
 from session_browser.readers.opencode.tools import Call, Step, steps_of
@@ -113,7 +123,7 @@ def change_of(touch: FileStep) -> Change:
     before, after = _in_one_form(_either(before, recorded.before), _either(after, recorded.after), touch)
     if after.absent and before.whole and before.mode is None and not doubts:
         doubts.append(Doubt.ENCODING)  # a BOM would be gone, with no file left to show it
-    kind = Kind.CREATE if before.absent else Kind.DELETE if after.absent else Kind.EDIT
+    kind = kind_between(before, after)
     hunks: tuple[Hunk, ...] | None = None if before.known and after.known else recorded.hunks
     if touch.with_command and touch.tracked and before.known:
         hunks = None  # they may be only part of the change, and the earlier file can be offered whole

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from session_browser.domain import paths
-from session_browser.domain.annotations import Fact, tidy_todos
+from session_browser.domain.annotations import Fact, tidy_todos, todo_status
 from session_browser.domain.messages import Attachment, MessageKind, Part, Reasoning, Text, Tokens, json_text
 from session_browser.domain.records import (
     EditRecord,
@@ -37,7 +37,6 @@ from session_browser.readers.vscode_chat.editing import Editing
 
 # The view wraps each edit in a code fence, which is no part of what the model said.
 _FENCE = re.compile(r"\n`{3,}\n")
-_STATUSES = {"not-started": "pending", "in-progress": "in_progress"}
 _CANCELLED = 2
 HEADER = ("sessionId", "customTitle", "computedTitle", "creationDate", "lastMessageDate", "workingDirectory")
 OUTLINE = ("requestId", "confirmation", "isSystemInitiated")  # all that later requests need of an earlier one
@@ -206,7 +205,7 @@ def _todo(item: object) -> Json:
     return {
         "id": json_text(todo.get("id")),
         "content": todo.get("title"),
-        "status": _STATUSES.get(status, status),
+        "status": todo_status(status),
     }
 
 

@@ -270,11 +270,6 @@ class Browser:
     async def relocate(self, session: Session, folder: str) -> None:
         await self._engine.write(lambda: sessions.relocate(session, folder))
 
-    async def export(self, session: Session, format_name: str, path: Path) -> list[str]:
-        return await self.exporting(
-            lambda archive: export_to_file(archive, session.uid, format_name, path).warnings
-        )
-
     async def export_patch(self, uid: str, turns: Collection[int], path: Path) -> list[str]:
         """Unmasked, since it has to apply, and so readable by its owner alone."""
         choices = Choices(masked=False, turns=frozenset(turns), with_reverted=True)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,18 +12,13 @@ import msgspec
 from session_browser.domain.errors import SessionBrowserError
 from session_browser.ingest import worker
 from session_browser.ingest.importer import Progress, Report
-from session_browser.locations import own_command
+from session_browser.locations import NO_WINDOW, own_command
 from session_browser.search import scan
 from session_browser.search.hits import Hit
 from session_browser.search.query import Query
 
 _decode = msgspec.json.Decoder(Hit | str).decode
 _importing_decode = msgspec.json.Decoder(worker.Update).decode
-# Started from the window, each child would open a console of its own.
-if sys.platform == "win32":
-    _FLAGS = subprocess.CREATE_NO_WINDOW
-else:
-    _FLAGS = 0
 
 
 class ChildProcess:
@@ -55,7 +49,7 @@ class ChildProcess:
 
     def _follow(self, job: bytes, take: Callable[[bytes], None]) -> int:
         with subprocess.Popen(
-            own_command(self._module), stdin=subprocess.PIPE, stdout=subprocess.PIPE, creationflags=_FLAGS
+            own_command(self._module), stdin=subprocess.PIPE, stdout=subprocess.PIPE, creationflags=NO_WINDOW
         ) as child:
             assert child.stdin is not None
             assert child.stdout is not None
