@@ -189,7 +189,7 @@ class _Conversation:
                 documents.peek(folder / STATE).get("id")
             )
             for folder in sorted(self._folder.glob("subagents/*"))
-            for event in map(_peek, _event_files(folder)[:3])
+            for event in map(documents.peek, _event_files(folder)[:3])
             if event.get("source") == "user"
         }
 

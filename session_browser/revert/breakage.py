@@ -220,7 +220,7 @@ def _walk(workspace: Workspace, suffixes: tuple[str, ...], words: list[bytes]) -
                     yield name
 
 
-def _described(use: _Use, data: bytes, workspace: Workspace, session: Session) -> Breakage:
+def _described(use: _Use, data: bytes, workspace: Workspace, session: Session | None) -> Breakage:
     author = authors_of(workspace.root / use.path, data)[0][use.line]
     culprit = culprit_of(author, session) if author else None
     wrote = f" That line is from {culprit.name}." if culprit else ""

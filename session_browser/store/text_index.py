@@ -6,6 +6,7 @@ are part of the schema: changing what they return needs a migration that rebuild
 
 import re
 import threading
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -21,7 +22,9 @@ THAI_MARKS = "\u0e31" + "".join(
 )  # they tell words apart
 TOKENIZER = f"tokenize = \"unicode61 remove_diacritics 2 tokenchars '{THAI_MARKS}'\""
 # The marked letters that SQLite does not take for plain ones.
-PLAIN_LETTERS = str.maketrans("ØøĐđŁłЁёΆΈΉΊΌΎΏάέήίόύώϊϋΐΰ", "OoDdLlЕеΑΕΗΙΟΥΩαεηιουωιυιυ")
+PLAIN_LETTERS = str.maketrans("ØøĐđŁł", "OoDdLl") | {
+    ord(letter): ord(unicodedata.normalize("NFD", letter)[0]) for letter in "ЁёΆΈΉΊΌΎΏάέήίόύώϊϋΐΰ"
+}
 _MARKED = re.compile(f"[{''.join(map(chr, PLAIN_LETTERS))}]")
 # Marks a part of a camelCase name, so that a phrase never takes it for a word. SQLite counts it as a letter.
 PART = "\ue000"

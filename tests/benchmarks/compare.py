@@ -174,7 +174,7 @@ def measure(keep, options):
         large = Corpus(keep / "tenfold", 4400)
         with tempfile.TemporaryDirectory() as scratch:
             note("session-browser, 10×", our_history(large, scratch))
-            if program:
+            if program and options.tenfold > 1:
                 note("agentsview, 10×", their_history(program, large, scratch))
     return columns
 
@@ -183,7 +183,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="keep the corpora and agentsview here for the next run")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--tenfold", action="store_true", help="also one run on 4,400 sessions, 2.6 GB")
+    parser.add_argument(
+        "--tenfold", action="count", default=0, help="also one run on 2.6 GB; twice for agentsview too"
+    )
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

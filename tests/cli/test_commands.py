@@ -231,7 +231,7 @@ def test_a_transcript_cannot_control_the_terminal(cli, tmp_path, monkeypatch):
             text = b""
             while not text.endswith(b"THE END"):
                 text += shown.read(65536)
-            without_progress = re.sub(r"\rImporting file 1 of 1\r\x1b\[K", "", text.decode())
+            without_progress = re.sub(r"\rImporting file 1 of 1 *\r\x1b\[K", "", text.decode())
             assert len(without_progress) > 30
             assert not CONTROLS.search(without_progress), command
 

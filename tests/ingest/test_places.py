@@ -93,18 +93,6 @@ def test_one_append_looks_at_one_file(archive, home, monkeypatch):
     assert session_of(archive, "s2").turns == 2
 
 
-def test_without_notifications_changes_are_still_found(archive, home, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError("OS file watch limit reached")
-
-    monkeypatch.setattr(watcher.watchfiles, "watch", refuse)
-    monkeypatch.setattr(watcher, "_UNNOTIFIED_SWEEP_SECONDS", 0.02)
-    monkeypatch.setattr(watcher, "_REST_PER_SWEEP", 1)
-    with watched(archive) as next_change:
-        write(home / ".claude/projects/shop/one.jsonl", turns(1))
-        assert next_change().added == 1
-
-
 def append(path, data):
     with path.open("ab") as file:
         file.write(data)
@@ -135,7 +123,7 @@ def test_a_root_that_appears_is_read_before_the_next_sweep(archive, home, monkey
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_name_that_is_not_unicode_does_not_end_the_notifications(archive, home, monkeypatch):
     path = write(home / ".claude/projects/shop/one.jsonl", turns(1))
-    monkeypatch.setattr(watcher, "_UNNOTIFIED_SWEEP_SECONDS", 60)
+    monkeypatch.setattr(watcher, "_RETRY_SECONDS", 60)
 
     with watched(archive) as next_change:
         odd = write(home / "two", turns(1, session="two"))

@@ -35,7 +35,7 @@ def test_a_worker_tells_its_progress_and_then_its_report(archive, home, tmp_path
 
     *progress, report = updates(start(archive.path, first, named))
 
-    assert progress == [Progress(0, 2), Progress(1, 2)]
+    assert progress == [Progress(0, 2), Progress(1, 2), Progress(2, 2)]
     assert (type(report), report.added, report.cancelled, len(report.problems)) == (Report, 2, False, 1)
     assert report.sessions == [session_of(archive, name).uid for name in ("one", "two")]
 

@@ -25,7 +25,7 @@ def ids(path):
 
 def test_a_released_archive_is_read_again_and_keeps_ids_marks_comments_and_reverts(tmp_path, capsys):
     cli = CommandLine(shutil.copy(RELEASE / "archive.db", tmp_path), capsys)
-    home = shutil.copytree(RELEASE / "transcripts", tmp_path / "elsewhere")
+    home = shutil.copytree(RELEASE / "elsewhere", tmp_path / "elsewhere")
     (log,) = home.rglob(f"{IMPORTED}.jsonl")
     change(
         cli.archive,

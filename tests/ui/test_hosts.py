@@ -30,7 +30,7 @@ async def test_a_host_is_followed_filtered_and_reverted_by_patch(launch_live, de
     assert "ran on devbox" in texts(dialog)
     assert choices(dialog)[:2] == [str(checkout), "Save a patch to apply on devbox instead…"]
     dialog.findChildren(QRadioButton)[1].click()
-    press(dialog, "Continue")
+    await press(dialog, "Continue")
     await app.pick(tmp_path / "turn.patch")
     await app.status("Saved. In the project there")
     assert (tmp_path / "turn.patch").read_text().startswith("diff --git")
