@@ -19,7 +19,7 @@ from session_browser.locations import own_command
 WORTHWHILE_BYTES = 16 * 2**20  # below this, starting a process costs more than it saves
 _SHARE_BYTES = 6 * 2**20
 _MOST_READERS = 4  # more would only wait for the one writer
-_GROUPS_AHEAD = 2  # besides the one being sent
+_GROUPS_AHEAD = 1  # besides the one being sent
 
 
 def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
@@ -30,7 +30,7 @@ def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
         yield from groups(list(enumerate(tasks)))
         return
     shares = _shares(tasks)
-    count = min(cores or 1, _MOST_READERS, len(shares) - 1)
+    count = min((cores or 2) - 1, _MOST_READERS, len(shares) - 1)
     with _collecting_rarely(), ExitStack() as stack:
         children = [stack.enter_context(_reader(shares[1 + at :: count])) for at in range(count)]
         yield from groups(shares[0])  # while they start

@@ -86,7 +86,9 @@ class Term(Struct, frozen=True):
 def bounded(pattern: str, first: str, last: str) -> str:
     """Whole words, or whole parts of a name. Scripts without spaces have no such bounds."""
     start = "" if UNSPACED.match(first) else r"(?:(?<![A-Za-z0-9])|(?=[A-Z])(?:(?<![A-Z])|(?=.[a-z])))"
-    end = "" if not last or UNSPACED.match(last) else r"(?:(?![A-Za-z0-9])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
+    end = (
+        "" if not last or UNSPACED.match(last) else r"(?:(?![A-Za-z0-9])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
+    )
     return f"{start}(?i:{pattern}){end}"
 
 

@@ -26,7 +26,9 @@ def attach(found: Sequence[Session]) -> None:
     )
     reviewed, running = set(noted.scalars()), sessions.running(now - sessions.SILENT_RUN_SECONDS * 1000)
     for session in found:
-        is_recent = (session.updated_at or 0) >= since and not (session.archived or session.is_subagent)
+        is_recent = since <= (session.updated_at or 0) < now + _DAY and not (
+            session.archived or session.is_subagent
+        )
         if is_recent or session.id in reviewed:
             progress = (
                 review.of(session.id, turn_summaries.by_turn(session)) if session.edits else review.Review()

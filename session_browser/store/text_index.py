@@ -46,7 +46,7 @@ _EARLIER_PART = re.compile(r"[A-Z]([a-z]{3,}[A-Z]?|[a-z]{2}[A-Z])")
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
 _HOUR, _LAST_HOUR = 3_600_000, 2**24 - 1
 _INSERT = "INSERT INTO message_text (rowid, text) VALUES (?, ?)"
-_STEP_BYTES = 16 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
+_STEP_BYTES = 8 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
 
 
 class _Mode(threading.local):

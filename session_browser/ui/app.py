@@ -40,7 +40,7 @@ _LOG_BYTES = 2**20
 _FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 # Collections pause the window, so they are rarer than Python's own. Youngest generation first.
 _THRESHOLDS = (20_000, 20, 50)
-_CHECK_MILLISECONDS = 100
+_CHECK_MILLISECONDS = 250
 T = TypeVar("T")
 SCREENSHOT_SIZE = (1440, 900)
 

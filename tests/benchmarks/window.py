@@ -52,9 +52,13 @@ async def stalls():
 
 
 async def shown(window, act):
-    """Milliseconds until what `act` asks for is painted. Syntax colours and usage follow on their own."""
+    """Milliseconds until what `act` asks for is painted.
+
+    Syntax colours, status and usage follow on their own.
+    """
     from PySide6.QtCore import QCoreApplication, QEvent
 
+    from session_browser.ui.diff.pane import LABELS
     from session_browser.ui.imports import LIVE
     from session_browser.ui.timeline.header import FIGURES
 
@@ -62,7 +66,7 @@ async def shown(window, act):
     act()
     for name in ("session", "diff"):  # polling would take the interpreter from the threads that load them
         await window.tasks.wait(name)
-    await until(lambda: not window.tasks.busy(besides=("background", LIVE, FIGURES)))
+    await until(lambda: not window.tasks.busy(besides=("background", LIVE, FIGURES, LABELS)))
     QCoreApplication.sendPostedEvents(None, QEvent.Type.UpdateRequest)  # paints whatever is still due
     return milliseconds(start)
 
