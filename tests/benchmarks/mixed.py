@@ -1,6 +1,6 @@
 """A history with more of what real ones hold: subagents, Codex, bookkeeping records and images.
 
-By bytes it is about a quarter Codex, a seventh subagents, a seventh bookkeeping and a tenth images.
+By bytes it is about a quarter Codex, an eighth subagents, a ninth bookkeeping and a thirteenth images.
 """
 
 import base64
