@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from session_browser.store.erased import Eraser
 _OVERLAP_BYTES = 4096  # fetched again, to see that a log was only appended to
 _MAX_FILE_BYTES, _GROWTH_BYTES, _SPARE_BYTES = 2**33, 2**26, 2**29
 _WAIT_SECONDS = 30
+_UNSCRUBBED = "unscrubbed"
 
 
 class _State(Struct):
@@ -136,6 +137,26 @@ def _take(link: Link, copy: Path, start: int, listed: Listed) -> None:
             if not link.receive(new, limit):
                 raise _NotGivenError
     os.utime(copy, (listed.modified, listed.modified))
+
+
+def begin_import(archive: Path, found: Collection[str], due: Collection[str]) -> list[str]:
+    """Gives the copies for `finish_import`. After one that was cut off, those are all of that host's."""
+    copies: list[str] = []
+    for home in all_mirrors(archive):
+        marker, start = home.with_name(_UNSCRUBBED), f"{home}{os.sep}"
+        if own := [name for name in (found if marker.exists() else due) if name.startswith(start)]:
+            files.write_private(marker, b"")
+            copies += own
+    return copies
+
+
+def finish_import(archive: Archive, copies: list[str]) -> None:
+    """Not before all are read, since a copy that is removed comes again only when it changes."""
+    if copies:
+        scrub(archive, copies)
+        for home in all_mirrors(archive.path):
+            if any(name.startswith(f"{home}{os.sep}") for name in copies):
+                home.with_name(_UNSCRUBBED).unlink(missing_ok=True)
 
 
 def scrub(archive: Archive, just_read: list[str] | None = None, eraser: Eraser | None = None) -> int:

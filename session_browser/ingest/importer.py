@@ -203,14 +203,15 @@ def run_import(
         for each in _changed_files(discovery.found + outdated, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]
+    copies = mirror.begin_import(archive.path, present, [str(d.found.path) for d in due])
     writing = ImportWriter(archive, due, known, tally)
     stopped = writing.run(lambda done: progress(Progress(done, len(due))), cancelled)
     failed |= {due[index].found: due[index].fingerprint for index in writing.failures}
     locked = [each.problem.path for each in writing.failures.values() if each.locked]
     if tally.scrubbed:
         rewriting.purge(archive)
-    if not stopped and (copies := [name for each in due if machine_of(name := str(each.found.path))]):
-        mirror.scrub(archive, copies)
+    if not stopped:
+        mirror.finish_import(archive, copies)
     recorded = import_recorded(archive, tally.changed, cancelled)
     tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     stopped = stopped or writing.index(lambda: progress(Progress(len(due), len(due))), cancelled)
@@ -277,7 +278,7 @@ def _mark_missing(archive: Archive, known: dict[str, sources.SourceState], prese
         source
         for name, source in known.items()
         if source.missing
-        != (name not in present and not scheme_of(name) and not machine_of(name) and _is_gone(name))
+        != (name not in present and not scheme_of(name) and _is_gone(name) and not machine_of(name))
     ]
     if flipped:
         with archive.writing():

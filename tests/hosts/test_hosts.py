@@ -9,8 +9,11 @@ import pytest
 
 from session_browser import settings
 from session_browser.domain.errors import Invalid
-from session_browser.hosts import places, wsl
+from session_browser.hosts import mirror, places, wsl
 from session_browser.hosts.host import Host
+from session_browser.ingest.discovery import discover_own
+from session_browser.ingest.importer import run_import
+from session_browser.store.archive import Archive
 from tests.cli.running import CommandLine
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -143,6 +146,22 @@ def test_deleting_and_erasing_reach_the_copy_and_last(devbox, cli, tmp_path):
         cli.json("import")
     assert [s["turns"] for s in cli.json("list")] == [2]
     assert cli.json("import", "--restore-deleted")["added"] == 1
+
+
+def test_an_import_that_is_cut_off_leaves_erased_text_only_until_the_next(devbox, cli):
+    say(devbox.home, "The key is sesame-1234567")
+    cli.json("import", URL)
+    assert cli.process("erase", "--yes", input="sesame-1234567").code == 0
+    say(devbox.home, "More")
+    os.utime(say(devbox.home, "Older", session=SESSION[:-1] + "9"), (1e9, 1e9))
+    mirror.refresh(Host.parse(URL), cli.archive)
+    seen = []
+    with Archive(cli.archive) as archive:
+        report = run_import(archive, discover_own(cli.archive), seen.append, lambda: len(seen) > 1)
+    assert (report.cancelled, report.updated, report.added) == (True, 1, 0)
+    assert cli.json("import")["added"] == 1
+    assert not any(b"sesame" in data for data in copies(cli).values())
+    assert "unscrubbed" not in copies(cli)
 
 
 def test_a_revert_does_not_act_on_a_folder_that_only_has_the_same_path(devbox, cli, tmp_path):

@@ -32,6 +32,14 @@ class _DiffColours(QSyntaxHighlighter):
             self.setFormat(0, self.currentBlock().length(), QColor(colour))
 
 
+def _diff_of(question: PermissionRequest) -> str:
+    match question.permission, question.arguments:
+        case "edit", {"diff": str(diff)}:
+            headings = (f"--- {question.pattern}", f"+++ {question.pattern}")
+            return "\n".join(line for line in diff.splitlines() if line not in headings)
+    return ""
+
+
 class PromptBox(QFrame):
     send_requested = Signal()
     stop_requested = Signal()
@@ -93,20 +101,13 @@ class PromptBox(QFrame):
             return panel("", row(button(text, lambda: self.answered.emit(question.id, word), tone)))
 
         # Shown whole and scrollable: nobody should allow a command of which they saw only the start.
-        given = question.arguments
-        diff = given.get("diff") if isinstance(given, dict) and question.permission == "edit" else None
-        if isinstance(diff, str):
-            headings = (f"--- {question.pattern}", f"+++ {question.pattern}")
-            diff = "\n".join(line for line in diff.splitlines() if line not in headings)
-        is_diff = isinstance(diff, str)
+        diff = _diff_of(question)
         subject = text_box(
-            "\n".join(
-                filter(None, (question.pattern, diff if isinstance(diff, str) else arguments_text(given)))
-            )
+            "\n".join(filter(None, (question.pattern, diff or arguments_text(question.arguments))))
         )
-        if is_diff:
+        if diff:
             _DiffColours(subject.document())
-        lines = min(12 if is_diff else 5, subject.blockCount() + 1)
+        lines = min(12 if diff else 5, subject.blockCount() + 1)
         subject.setFixedHeight(lines * subject.fontMetrics().lineSpacing() + 12)
         title = Label(
             f"The agent asks for permission: {one_line(question.permission, 40)}", bold=True, wrap=True
