@@ -25,6 +25,7 @@ from session_browser.domain.messages import MessageKind, Part, Tokens
 from session_browser.domain.records import MessageRecord, UsageRecord
 from session_browser.store import conversation, deletion, facts, messages, sessions, usage
 from session_browser.store.models import Session
+from session_browser.store.packing import pack_usage
 from session_browser.store.writer import SessionWriter
 
 _MOST_LEADING = 10  # hidden messages before a first prompt
@@ -62,7 +63,11 @@ def _put_details(session: Session, message: records.Message, record: MessageReco
     if message.usage is not None:
         counts = checked("usage", structs.astuple(checked("usage", message.usage, Tokens)), list[Count])
         SessionWriter(session).put_usage(
-            [UsageRecord("", record.key, record.turn, Tokens(*counts), message.model, record.time)]
+            [
+                pack_usage(
+                    UsageRecord("", record.key, record.turn, Tokens(*counts), message.model, record.time)
+                )
+            ]
         )
     if message.data is not None and (turn := messages.turn_by_key(session, record.turn or "")):
         facts.put(session.id, Fact.MESSAGE_DATA + record.key, as_json(message.data), turn.id)

@@ -150,8 +150,8 @@ _SESSION_COLUMNS = {name: name for name in SESSION_ATTRIBUTES} | {
 
 
 @dataclass
-class Batch:
-    """One session's records between two commits. A repeated key keeps its place and takes the new value."""
+class SessionDetails:
+    """All of a batch but its messages, edits and usage."""
 
     columns: dict[str, str] = field(default_factory=dict)
     times: list[int] = field(default_factory=list)
@@ -160,18 +160,23 @@ class Batch:
     facts: dict[tuple[str | None, str, bool], FactRecord] = field(default_factory=dict)
     traces: dict[str, TraceRecord] = field(default_factory=dict)
     turns: list[TurnRecord] = field(default_factory=list)
-    messages: dict[str, MessageRecord] = field(default_factory=dict)
-    edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
-    usage: dict[str | int, UsageRecord] = field(default_factory=dict)
     custom_title: str | None = None
     archived: bool | None = None
     has_transcript: bool = False
-    lost_words: set[str] = field(default_factory=set)  # once it is stored: what it has taken out of messages
 
     @property
     def subagent_of(self) -> str | None:
         is_subagent = self.columns.get("relation") == Relation.SUBAGENT
         return self.columns.get("parent_source_id") if is_subagent else None
+
+
+@dataclass
+class Batch(SessionDetails):
+    """One session's records between two commits. A repeated key keeps its place and takes the new value."""
+
+    messages: dict[str, MessageRecord] = field(default_factory=dict)
+    edits: dict[tuple[str, str], EditRecord] = field(default_factory=dict)
+    usage: dict[str | int, UsageRecord] = field(default_factory=dict)
 
     def add(self, record: SessionData) -> None:
         match record:

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from session_browser.diff.net import line_counts
+from msgspec import structs
+
 from session_browser.domain.errors import KeyNeeded, SourceError
-from session_browser.domain.messages import Attachment, Part, ToolCall
 from session_browser.domain.paths import display_path
 from session_browser.domain.records import (
     UNREAD_TABLE,
     Batch,
     Checkpoint,
-    EditRecord,
     Problem,
     Restart,
     SessionData,
@@ -26,6 +25,7 @@ from session_browser.git.worktrees import main_folder
 from session_browser.ingest.discovery import Found, unreadable
 from session_browser.readers import sqlite
 from session_browser.readers.log import CHECKPOINT_BYTES
+from session_browser.store.packing import PackedBatch, pack_batch
 
 log = logging.getLogger(__name__)
 # Of source. Larger commits are cheaper, but other writers wait for them.
@@ -44,7 +44,7 @@ class Piece:
     """What one source gave between two checkpoints."""
 
     task: int  # an index into the tasks
-    batches: dict[str, Batch] = field(default_factory=lambda: defaultdict(Batch))
+    batches: dict[str, PackedBatch] = field(default_factory=dict)
     agents: dict[str, str] = field(default_factory=dict)  # of sessions that name their own
     problems: list[Problem] = field(default_factory=list)
     cursor: bytes | None = None
@@ -52,19 +52,33 @@ class Piece:
     first: bool = False
     last: bool = False
 
+
+class _Collector:
+    """Gathers one source's records into pieces."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+        self._batches: dict[str, Batch] = defaultdict(Batch)
+        self._workspaces: dict[str, str] = {}
+
     def add(self, record: SessionData | Problem) -> None:
         if isinstance(record, Problem):
-            self.problems.append(
-                Problem(display_path(record.path), record.line, record.message, record.session)
-            )
+            self.piece.problems.append(structs.replace(record, path=display_path(record.path)))
             return
-        if isinstance(record, SessionRecord) and record.agent:
-            self.agents[record.session] = record.agent
-        elif isinstance(record, EditRecord) and record.lines is None:
-            record.lines = line_counts(record.change)
-        self.batches[record.session].add(record)
-        if isinstance(record, SessionRecord) and record.workspace and (main := main_folder(record.workspace)):
-            self.batches[record.session].columns["repository"] = main
+        self._batches[record.session].add(record)
+        if isinstance(record, SessionRecord):
+            if record.agent:
+                self.piece.agents[record.session] = record.agent
+            if record.workspace:
+                self._workspaces[record.session] = record.workspace
+                if main := main_folder(record.workspace):
+                    self._batches[record.session].columns["repository"] = main
+
+    def take(self) -> Piece:
+        piece, self.piece = self.piece, Piece(self.piece.task, cursor=self.piece.cursor)
+        for name in list(self._batches):
+            piece.batches[name] = pack_batch(self._batches.pop(name), self._workspaces.get(name))
+        return piece
 
 
 class Failure(NamedTuple):
@@ -110,24 +124,7 @@ def _weight(piece: Piece | Failure, source_bytes: int) -> int:
     """A checkpoint comes only after a whole line, and a line of images can outweigh many commits."""
     if source_bytes <= CHECKPOINT_BYTES or isinstance(piece, Failure):
         return min(source_bytes, CHECKPOINT_BYTES)
-    parts = (
-        part for batch in piece.batches.values() for each in batch.messages.values() for part in each.parts
-    )
-    return max(CHECKPOINT_BYTES, _characters([*map(_bulk, parts)]))
-
-
-def _characters(value: object) -> int:
-    if isinstance(value, str):
-        return len(value)
-    if isinstance(value, dict):
-        return sum(map(_characters, value.values()))
-    return sum(map(_characters, value)) if isinstance(value, list) else 0
-
-
-def _bulk(part: Part) -> object:
-    if isinstance(part, ToolCall):
-        return part.result
-    return part.data if isinstance(part, Attachment) else part.text
+    return max(CHECKPOINT_BYTES, sum(batch.content.size for batch in piece.batches.values()))
 
 
 def _pieces(share: Share) -> Iterator[Piece | Failure]:
@@ -139,20 +136,21 @@ def _pieces(share: Share) -> Iterator[Piece | Failure]:
 
 
 def _read(index: int, task: Task) -> Iterator[Piece]:
-    (path, reader), piece = task.found, Piece(index, cursor=task.cursor, first=True)
+    (path, reader), collector = task.found, _Collector(Piece(index, cursor=task.cursor, first=True))
     fresh, empty, reached = task.cursor is None, True, False
     for record in reader.read_url(path) if isinstance(path, Url) else reader.read(path, task.cursor):
         # Ending a piece one record late lets the last checkpoint share one with the closing work.
         if reached:
-            yield piece
-            piece, reached = Piece(index, cursor=piece.cursor), False
+            yield collector.take()
+            reached = False
         if isinstance(record, Checkpoint):
-            piece.cursor, reached = record.cursor, True
+            collector.piece.cursor, reached = record.cursor, True
         elif isinstance(record, Restart):
-            piece.restarted = fresh = True
+            collector.piece.restarted = fresh = True
         else:
-            piece.add(record)
+            collector.add(record)
             empty = False
+    piece = collector.take()
     if fresh and empty and (isinstance(path, Url) or not reader.is_expected_empty(path)):
         piece.problems.append(Problem(display_path(path), None, "holds no session that could be read"))
     if reader.tables and isinstance(path, Path) and (unread := sqlite.unread_tables(path, reader.tables)):

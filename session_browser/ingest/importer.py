@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -81,18 +82,28 @@ class ImportWriter:
 
         It also finishes what an import that was cut off has left. True if cancelled.
         """
-        with self._archive.reading():
-            unfinished = not text_index.is_complete()
-        if unfinished and len(self._due) > 1:
-            progress()
-        while unfinished:
-            with self._archive.writing():
-                unfinished = text_index.catch_up()
-            if unfinished:
-                if cancelled():
-                    return True
-                self._yield_to_other_writers()
+        while step := self._first_step():
+            if len(self._due) > 1:
+                progress()
+            with ThreadPoolExecutor(1) as helper:
+                while True:
+                    step.prepare()
+                    with self._archive.writing():
+                        following = text_index.Step(step.last) if step.is_full else None
+                        prepared = following and helper.submit(following.prepare)
+                        step.write()
+                    if not (following and prepared):
+                        break
+                    prepared.result()
+                    if cancelled():
+                        return True
+                    step = following
+                    self._yield_to_other_writers()
         return False
+
+    def _first_step(self) -> text_index.Step | None:
+        with self._archive.reading():
+            return None if text_index.is_complete() else text_index.Step()
 
     def _yield_to_other_writers(self) -> None:
         """A deletion or a revert is several transactions, which must not each wait for one of ours."""

@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import cycle
 from queue import Queue
 
 from session_browser.domain.errors import SessionBrowserError
@@ -19,30 +18,49 @@ from session_browser.locations import own_command
 WORTHWHILE_BYTES = 16 * 2**20  # below this, starting a process costs more than it saves
 _SHARE_BYTES = 6 * 2**20
 _MOST_READERS = 4  # more would only wait for the one writer
-_GROUPS_AHEAD = 1  # besides the one being sent
+_WRITING_COST = 0.4  # as a share of the time that reading takes
+_GROUPS_AHEAD = 6
 
 
 def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
     """In the order of the tasks. Close it when done."""
-    cores = os.cpu_count()
-    # A file with a cursor has mostly just grown by a line, which must not wait for a process to start.
-    if sum(task.size for task in tasks if task.cursor is None) < WORTHWHILE_BYTES or (cores or 1) < 2:
+    spare = min((os.cpu_count() or 1) - 1, _MOST_READERS)
+    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or not spare:
         yield from groups(list(enumerate(tasks)))
         return
     shares = _shares(tasks)
-    count = min((cores or 2) - 1, _MOST_READERS, len(shares) - 1)
+    owners = _owners(shares, spare)
     with _collecting_rarely(), ExitStack() as stack:
-        children = [stack.enter_context(_reader(shares[1 + at :: count])) for at in range(count)]
-        yield from groups(shares[0])  # while they start
-        for child, _ in zip(cycle(children), shares[1:]):
-            assert child.stdout is not None
-            try:
-                while (group := pickle.load(child.stdout)) is not None:
-                    yield group
-            except (EOFError, OSError, pickle.UnpicklingError):
-                raise SessionBrowserError(
-                    f"Reading stopped unexpectedly (exit code {child.wait()}). What had been read is kept."
-                ) from None
+        children = {
+            number: stack.enter_context(
+                _reader([s for s, owner in zip(shares, owners, strict=True) if owner == number])
+            )
+            for number in set(owners) - {0}
+        }
+        for share, owner in zip(shares, owners, strict=True):
+            yield from _received(children[owner]) if owner else groups(share, is_first=share is shares[0])
+
+
+def _received(child: subprocess.Popen[bytes]) -> Iterator[Group]:
+    assert child.stdout is not None
+    try:
+        while (group := pickle.load(child.stdout)) is not None:
+            yield group
+    except (EOFError, OSError, pickle.UnpicklingError):
+        raise SessionBrowserError(
+            f"Reading stopped unexpectedly (exit code {child.wait()}). What had been read is kept."
+        ) from None
+
+
+def _owners(shares: list[Share], children: int) -> list[int]:
+    """Each share goes to the process that would finish it first. The writer is 0, and takes the first."""
+    loads, owners = [0.0] * (children + 1), list[int]()
+    for share in shares:
+        size = sum(task.size for _, task in share)
+        loads[0] += size * _WRITING_COST
+        owners.append(loads.index(min(loads)) if owners else 0)
+        loads[owners[-1]] += size
+    return owners
 
 
 def _shares(tasks: list[Task]) -> list[Share]:

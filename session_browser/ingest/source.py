@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from session_browser.domain.export_schema import FORMAT
-from session_browser.domain.records import Batch, Problem
+from session_browser.domain.records import Problem
 from session_browser.hosts.host import machine_of
 from session_browser.ingest.batches import Piece
 from session_browser.ingest.discovery import Found
@@ -23,6 +23,7 @@ from session_browser.store import (
     tombstones,
 )
 from session_browser.store.models import Session
+from session_browser.store.packing import PackedBatch
 from session_browser.store.rereading import Keys
 
 
@@ -117,7 +118,7 @@ class SourceImport:
         if rereading.reconcile(session.id, file_id, keys):
             tally.changed.add(session.id)
 
-    def _write(self, name: str, batch: Batch, file_id: int, tally: ImportCounts) -> set[int]:
+    def _write(self, name: str, batch: PackedBatch, file_id: int, tally: ImportCounts) -> set[int]:
         """Gives the sessions that turned out to be subagents of a deleted one, and were removed again."""
         agent, exported = self._agents.get(name, self._reader.agent), self._reader.agent == FORMAT
         if exported and (original := reimport.original_of(agent, name, batch)):

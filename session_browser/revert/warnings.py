@@ -9,7 +9,7 @@ from session_browser.history.commands import Command
 from session_browser.revert.plan import FilePlan, Outcome
 from session_browser.store import edits, messages, recorded, sessions
 from session_browser.store.models import Session
-from session_browser.store.writer import Uncertainty
+from session_browser.store.packing import Uncertainty
 from session_browser.workspace.files import Workspace
 
 _ACTIVE_MILLISECONDS = 5 * 60_000

@@ -21,6 +21,7 @@ from session_browser.runs import permissions, state
 from session_browser.runs.records import RunError, Timing
 from session_browser.runs.snapshots import FileActivity
 from session_browser.store import events, links, runs
+from session_browser.store.packing import pack_usage
 from session_browser.store.runs import Run
 from session_browser.store.writer import SessionWriter
 
@@ -160,7 +161,7 @@ class RunContext:
 
         def write() -> None:
             if (session := state.session_of(self.run)) is not None:
-                SessionWriter(session).put_usage([record])
+                SessionWriter(session).put_usage([pack_usage(record)])
 
         await self._engine.write_with_retry(write)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-def compress(data: bytes) -> bytes:
+def compress(data: bytes | bytearray) -> bytes:
     return _codecs.compressor.compress(data)
 
 
@@ -77,8 +77,10 @@ def forget_damage(archive: Path) -> None:
         _damage_file(archive).unlink()
 
 
-def digest(data: bytes) -> int:
-    return int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest()[:8], signed=True)
+def digest(data: bytes | memoryview, more: bytes = b"") -> int:
+    hashed = hashlib.sha1(data, usedforsecurity=False)
+    hashed.update(more)
+    return int.from_bytes(hashed.digest()[:8], signed=True)
 
 
 def encode(value: list[Part] | Change) -> bytes:
@@ -103,38 +105,59 @@ def drop_unused(session_id: int) -> None:
     sql.execute(f"DELETE FROM chunk WHERE session_id = ?1 AND id NOT IN ({used})", session_id)
 
 
-def store_alone(session_id: int, body: bytes) -> Slice:
+def store_chunks(session_id: int, chunks: list[bytes]) -> int:
+    """Gives the id of the first. The others follow it."""
     insert = "INSERT INTO chunk (session_id, data) VALUES (?, ?)"
-    return Slice(sql.execute(insert, session_id, compress(body)).lastrowid or 0, 0, len(body))
+    ids = [sql.execute(insert, session_id, chunk).lastrowid or 0 for chunk in chunks]
+    return ids[0] if ids else 0
 
 
-class BodyWriter:
-    """Packs one session's bodies within one write transaction. Call `flush` at the end."""
+class BodyPacker:
+    """Packs bodies into `chunks`, which are numbered from 0. Call `flush` at the end."""
 
-    def __init__(self, session_id: int) -> None:
-        self._session_id = session_id
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
         self._pending = bytearray()
-        self._chunk_id = 0
 
-    def add(self, body: bytes) -> Slice:
-        if len(self._pending) >= CHUNK_BYTES:
+    def add(self, body: bytes | memoryview) -> tuple[int, int, int]:
+        if (start := len(self._pending)) >= CHUNK_BYTES:
             self.flush()
-        if not self._pending:
-            self._chunk_id = sql.next_id("chunk")
+            start = 0
         self._pending += body
-        return Slice(self._chunk_id, len(self._pending) - len(body), len(body))
+        return len(self.chunks), start, len(body)
 
     def flush(self) -> None:
         if self._pending:
-            values = (self._chunk_id, self._session_id, compress(bytes(self._pending)))
-            sql.execute("INSERT INTO chunk (id, session_id, data) VALUES (?, ?, ?)", *values)
+            self.chunks.append(compress(self._pending))
             self._pending.clear()
+
+
+class BodyWriter(BodyPacker):
+    """Stores one session's bodies within one write transaction."""
+
+    def __init__(self, session_id: int) -> None:
+        super().__init__()
+        self._session_id, self._chunk_id = session_id, 0
+
+    def add(self, body: bytes | memoryview) -> Slice:
+        _, start, size = super().add(body)
+        if not start:
+            self._chunk_id = sql.next_id("chunk")
+        return Slice(self._chunk_id, start, size)
+
+    def flush(self) -> None:
+        super().flush()
+        if self.chunks:
+            values = (self._chunk_id, self._session_id, self.chunks.pop())
+            sql.execute("INSERT INTO chunk (id, session_id, data) VALUES (?, ?, ?)", *values)
 
 
 class BodyReader:
     """Reads bodies, keeping the last few chunks unpacked. A damaged one is noted, and reads as a notice."""
 
-    def __init__(self) -> None:
+    def __init__(self, given: Mapping[int, bytes] | None = None) -> None:
+        """With `given` chunks it never touches the archive, and so leaves noting `damaged` to its caller."""
+        self._given = given
         self._chunks: dict[int, memoryview] = {}
         self._fetched: dict[int, bytes] = {}
         self.damaged: set[int] = set()
@@ -145,15 +168,16 @@ class BodyReader:
         query = "SELECT id, data FROM chunk WHERE length(data) < ? AND id IN ()"
         self._fetched = dict(sql.select_in(query, _SMALL_BYTES, among=wanted)) if len(wanted) > 1 else {}
 
+    def body(self, chunk_id: int, start: int, size: int) -> memoryview:
+        return self.chunk(chunk_id)[start : start + size]
+
     def parts(self, chunk_id: int, start: int, size: int) -> list[Part]:
-        body = self.chunk(chunk_id)[start : start + size]
-        if not body:
+        if not (body := self.body(chunk_id, start, size)):
             return list(LOST_PARTS)
         return msgspec.json.decode(body, type=list[Part]) if body[0] == ord("[") else _decode_parts(body)
 
     def change(self, chunk_id: int, start: int, size: int) -> Change:
-        body = self.chunk(chunk_id)[start : start + size]
-        if not body:
+        if not (body := self.body(chunk_id, start, size)):
             return Change("(lost)", Kind.EDIT)
         return msgspec.json.decode(body, type=Change) if body[0] == ord("{") else _decode_change(body)
 
@@ -161,12 +185,18 @@ class BodyReader:
         if chunk_id not in self._chunks:
             if len(self._chunks) == _KEPT_CHUNKS:
                 del self._chunks[next(iter(self._chunks))]
-            query = "SELECT data FROM chunk WHERE id = ?"
-            packed = self._fetched.pop(chunk_id, None) or sql.scalar(query, chunk_id)
             try:
-                self._chunks[chunk_id] = memoryview(decompress(packed or b""))
+                self._chunks[chunk_id] = memoryview(decompress(self._packed(chunk_id) or b""))
             except ArchiveError:
                 self._chunks[chunk_id] = memoryview(b"")
-                note_damage({chunk_id} - self.damaged)
+                if self._given is None:
+                    note_damage({chunk_id} - self.damaged)
                 self.damaged.add(chunk_id)
         return self._chunks[chunk_id]
+
+    def _packed(self, chunk_id: int) -> bytes | None:
+        if self._given is not None:
+            return self._given.get(chunk_id)
+        return self._fetched.pop(chunk_id, None) or sql.scalar(
+            "SELECT data FROM chunk WHERE id = ?", chunk_id
+        )

@@ -7,34 +7,28 @@ from typing import Any
 from peewee import fn
 
 from session_browser.domain.annotations import Check
-from session_browser.domain.messages import Action, MessageKind, ToolCall
-from session_browser.domain.records import Batch
+from session_browser.domain.messages import MessageKind
 from session_browser.store import facts, sessions, sql
 from session_browser.store.models import Edit, FactValue, Message, ReplacedEdit, Session, Turn, Usage
+from session_browser.store.packing import Content
 
 _FEWEST_UNKNOWN, _UNKNOWN_SHARE = 5, 0.1
 # An agent's total also counts requests that leave no record, such as the one for a title.
 _TOKEN_SHARE, _TOKEN_SLACK = 0.75, 500
 
 
-def run(session: Session, batch: Batch) -> None:
+def run(session: Session, content: Content) -> None:
     """After a batch was written. It costs a query only where there is cause."""
     found = facts.of(session.id)
-    if Check.UNKNOWN in found or any(m.kind is MessageKind.UNRECOGNISED for m in batch.messages.values()):
+    if Check.UNKNOWN in found or any(m.kind == MessageKind.UNRECOGNISED for m in content.messages):
         counts = Message.select(fn.total(Message.kind == MessageKind.UNRECOGNISED), fn.count())
         ((unknown, every),) = sql.tuples(counts.where(Message.session_id == session.id))
         is_many = unknown >= max(_FEWEST_UNKNOWN, every * _UNKNOWN_SHARE)
         facts.put_from_source(
             session.id, Check.UNKNOWN, [int(unknown), every] if is_many else None, own=False
         )
-    editing = {
-        message.turn
-        for message in batch.messages.values()
-        for part in message.parts
-        if isinstance(part, ToolCall) and part.action is Action.EDIT and part.result is not None
-        if not part.failed and message.turn
-    }
-    if suspects := (editing | set(found.get(Check.EDITS, ()))) - {edit.turn for edit in batch.edits.values()}:
+    editing = {message.turn for message in content.messages if message.has_edited and message.turn}
+    if suspects := (editing | set(found.get(Check.EDITS, ()))) - {edit.turn for edit in content.edits}:
         suspects = _without_edits(session.id, suspects)
     if suspects or Check.EDITS in found:
         facts.put_from_source(session.id, Check.EDITS, sorted(suspects) or None, own=False)

@@ -111,8 +111,8 @@ def _delete_messages(condition: Expression) -> None:
     columns = (Message.id, Message.time, Message.kind, Message.chunk_id, Message.start, Message.size)
     rows = Message.select(*columns).where(condition).order_by(Message.chunk_id, Message.start)
     for batch in sql.batches(sql.tuples(rows)):
-        text_index.update(
-            [(message_id, time, kind, reader.parts(*body)) for message_id, time, kind, *body in batch], []
+        text_index.remove(
+            [(message_id, time, kind, reader.parts(*body)) for message_id, time, kind, *body in batch]
         )
     Message.delete().where(condition).execute()
     if reader.damaged:

@@ -12,6 +12,8 @@ from session_browser.domain.records import MessageRecord
 from session_browser.store import sql
 from session_browser.store.text_index import TOKENIZER, indexed_text
 
+Calls = dict[str, bool | None]
+
 
 def text_of(change: Change) -> str:
     """Its paths, and the lines that only one side has."""
@@ -26,24 +28,25 @@ def text_of(change: Change) -> str:
     return "\n".join((names, *(line.decode(errors="replace").rstrip("\r\n") for line in changed)))
 
 
+def indexed(change: Change) -> str:
+    return indexed_text(text_of(change))
+
+
 def put(session_id: int, edits: Iterable[tuple[str, Change]]) -> None:
     """For edits just stored, each with its call."""
+    put_texts(session_id, [(call, change.path, indexed(change)) for call, change in edits])
+
+
+def put_texts(session_id: int, edits: Iterable[tuple[str, str, str]]) -> None:
+    """Each is a call, a path and what `indexed` gave."""
     sql.execute_many(
-        "REPLACE INTO edit_text (rowid, text) SELECT id, ? FROM edit"
-        " WHERE (session_id, call, path) = (?, ?, ?)",
-        [(indexed_text(text_of(change)), session_id, call, change.path) for call, change in edits],
+        "REPLACE INTO edit_text (rowid, text) SELECT id, ?4 FROM edit WHERE (session_id, call, path) "
+        "= (?1, ?2, ?3)",
+        [(session_id, *each) for each in edits],
     )
 
 
-def put_unless_in_call(
-    session_id: int, edits: list[tuple[str, Change]], messages: Collection[MessageRecord]
-) -> None:
-    """As `put`, but without the edits that a call among `messages` spells out."""
-    calls = _edit_calls(messages) if edits else {}
-    put(session_id, [each for each in edits if not _is_in_call(*each, calls)])
-
-
-def _edit_calls(records: Collection[MessageRecord]) -> dict[str, bool | None]:
+def edit_calls(records: Collection[MessageRecord]) -> Calls:
     """Edit tools' calls, and whether each has the old text as well as the new. A patch may or may not."""
     return {
         record.key: len(part.arguments) > 2 if isinstance(part.arguments, dict) else None
@@ -53,11 +56,11 @@ def _edit_calls(records: Collection[MessageRecord]) -> dict[str, bool | None]:
     }
 
 
-def _is_in_call(call: str, change: Change, edit_calls: dict[str, bool | None]) -> bool:
+def is_in_call(call: str, change: Change, calls: Calls) -> bool:
     """Whether a search finds the edit through its call. A path and a content do not say what was replaced."""
-    if call not in edit_calls or change.after.absent:
+    if call not in calls or change.after.absent:
         return False
-    has_old = edit_calls[call]
+    has_old = calls[call]
     return change.before.absent or (not change.whole if has_old is None else has_old)
 
 

@@ -9,18 +9,17 @@ from msgspec import Struct, structs
 
 from session_browser.domain import paths
 from session_browser.domain.changes import Change
-from session_browser.domain.records import EditRecord
 from session_browser.store import bodies, sessions, sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Edit, Session, Turn
 
 
-def rebase(session_id: int, old: str | None, new: str, incoming: Iterable[EditRecord]) -> None:
+def rebase(session_id: int, old: str | None, new: str, incoming: Iterable[tuple[str, str]]) -> None:
     """Follow a change of workspace, to which the paths of edits are relative.
 
-    Each path goes on naming the same file, unless `incoming` shows that the file moved along.
+    Each path goes on naming the same file, unless the calls and paths of `incoming` show that it moved along.
     """
-    moved_along = {(record.call, paths.relative(record.change.path, new)) for record in incoming}
+    moved_along = {(call, paths.relative(path, new)) for call, path in incoming}
 
     def rebased(call: str, path: str) -> str:
         return path if (call, path) in moved_along else paths.relative(paths.absolute(path, old), new)

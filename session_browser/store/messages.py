@@ -14,7 +14,7 @@ from session_browser.domain.text import count
 from session_browser.store import sql
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import Message, Session, Turn
-from session_browser.store.writer import Uncertainty
+from session_browser.store.packing import Uncertainty
 
 _SPOKEN_KINDS = ", ".join(repr(kind.value) for kind in SPOKEN)
 _SELECT_SPOKEN = (

@@ -3,11 +3,12 @@
 from typing import Any
 
 from session_browser.domain.export_schema import FORMAT
-from session_browser.domain.records import Batch, TurnRecord
+from session_browser.domain.records import TurnRecord
 from session_browser.store import checks, edits, facts, links, sessions, sql
 from session_browser.store.erased import Eraser
 from session_browser.store.messages import set_order
 from session_browser.store.models import Session, Turn
+from session_browser.store.packing import PackedBatch
 from session_browser.store.writer import SessionWriter
 
 
@@ -18,7 +19,7 @@ def link_source(session: Session, file_id: int) -> None:
 def write(
     agent: str,
     source_id: str,
-    batch: Batch,
+    batch: PackedBatch,
     file_id: int,
     *,
     exported: bool = False,
@@ -46,7 +47,12 @@ def write(
     if batch.archived is not None and not exported:
         writer.changed |= _follow_archived(session, batch.archived)
     if existing and (workspace := batch.columns.get("workspace")) and workspace != session.workspace:
-        edits.rebase(session.id, session.workspace, workspace, batch.edits.values())
+        edits.rebase(
+            session.id,
+            session.workspace,
+            workspace,
+            [(e.call, e.given_paths[0]) for e in batch.content.edits],
+        )
     times = [t for t in (session.created_at, session.updated_at, *batch.times) if t is not None]
     span = {"created_at": min(times), "updated_at": max(times)} if times else {}
     titles = {
@@ -59,19 +65,23 @@ def write(
     for turn in batch.turns:
         _put_turn(writer, turn, vanished=turn.vanished and leads)
     spoken = session.messages
-    writer.put_content(batch.messages.values(), batch.edits.values())
+    writer.put_packed(batch.content)
     session.unread |= session.messages > spoken and is_news and not exported and _counts_as_unread(session)
     if exported and leads and batch.created and batch.updated:  # a native session's are not its messages'
         session.created_at, session.updated_at = batch.created, batch.updated
     batch.lost_words = writer.lost_words
-    writer.put_usage(batch.usage.values())
+    writer.put_usage(batch.usage)
     _put_facts(writer, batch)
     if not exported:
-        checks.run(session, batch)
+        checks.run(session, batch.content)
     # The session follows the file that last added to it, or any that holds it once its own is gone.
     # An export only stands in until the agent's own file turns up.
     vacant = session.sourceless or (not exported and _is_export(session.file_id))
-    if leads and (batch.messages or batch.turns or session.file_id is None) and (writer.changed or vacant):
+    if (
+        leads
+        and (batch.content.messages or batch.turns or session.file_id is None)
+        and (writer.changed or vacant)
+    ):
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:
@@ -82,7 +92,7 @@ def write(
     return session, existing is None, writer.changed
 
 
-def _put_facts(writer: SessionWriter, batch: Batch) -> None:
+def _put_facts(writer: SessionWriter, batch: PackedBatch) -> None:
     session_id = writer.session.id
     for fact in batch.facts.values():
         turn_id = writer.turn_id(fact.turn) or facts.SESSION

@@ -14,7 +14,8 @@ from session_browser.domain.records import MessageRecord
 from session_browser.store import bodies, edit_index, edits, messages, sessions, sql
 from session_browser.store.erased import Eraser
 from session_browser.store.models import Edit, Message, Recording, RevertMark, Session, Source, UnfinishedTurn
-from session_browser.store.writer import SessionWriter, Uncertainty
+from session_browser.store.packing import Uncertainty
+from session_browser.store.writer import SessionWriter
 
 _SELECT_MESSAGES = "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message"
 

@@ -12,7 +12,7 @@ from peewee import fn
 from session_browser.domain import paths
 from session_browser.domain.annotations import Fact
 from session_browser.domain.messages import MessageKind
-from session_browser.domain.records import Batch, Relation
+from session_browser.domain.records import Relation
 from session_browser.store import bodies, deletion, facts, sessions, sources, sql
 from session_browser.store.messages import set_order
 from session_browser.store.models import (
@@ -25,7 +25,7 @@ from session_browser.store.models import (
     Turn,
     Usage,
 )
-from session_browser.store.writer import usage_key
+from session_browser.store.packing import PackedBatch
 
 
 @dataclass
@@ -39,13 +39,15 @@ class Keys:
     copied: set[str] = field(default_factory=set)  # turns
     names_parent: bool = False
 
-    def add(self, batch: Batch, workspace: str | None) -> None:
+    def add(self, batch: PackedBatch, workspace: str | None) -> None:
         self.turns |= dict.fromkeys(turn.key for turn in batch.turns if not turn.vanished)
-        self.messages |= dict.fromkeys(batch.messages)
-        self.edits |= dict.fromkeys((call, paths.relative(path, workspace)) for call, path in batch.edits)
+        self.messages |= dict.fromkeys(message.key for message in batch.content.messages)
+        self.edits |= dict.fromkeys(
+            (e.call, paths.relative(e.given_paths[0], workspace)) for e in batch.content.edits
+        )
         self.copied.update(turn.key for turn in batch.turns if turn.copied)
         self.names_parent |= "parent_source_id" in batch.columns
-        self.usage.update(map(usage_key, batch.usage))
+        self.usage.update(each.key for each in batch.usage)
 
 
 def forget_false_copies(session: Session, file_id: int, keys: Keys) -> bool:
@@ -65,7 +67,7 @@ def forget_false_copies(session: Session, file_id: int, keys: Keys) -> bool:
     return True
 
 
-def carry_over(session: Session, file_id: int, batch: Batch, keys: Keys) -> None:
+def carry_over(session: Session, file_id: int, batch: PackedBatch, keys: Keys) -> None:
     """Before a batch is written. `keys` has those of this batch too."""
     turns = list(Turn.select().where(Turn.session_id == session.id))
     stored = {turn.key for turn in turns}
@@ -74,7 +76,7 @@ def carry_over(session: Session, file_id: int, batch: Batch, keys: Keys) -> None
         if record.key not in stored and (turn := spare.pop(record.time or 0, None)):
             stored.add(record.key)
             _rename_turn(turn, record.key)
-    if batch.edits:
+    if batch.content.edits:
         _carry_edits(session, batch, keys)
 
 
@@ -88,7 +90,7 @@ def _rename_turn(turn: Turn, key: str) -> None:
             facts.put(turn.session_id, Fact.COMMENTS, moved, turn_id)
 
 
-def _carry_edits(session: Session, batch: Batch, keys: Keys) -> None:
+def _carry_edits(session: Session, batch: PackedBatch, keys: Keys) -> None:
     columns = (Edit.id, Edit.call, Edit.path, Edit.time, Edit.recorded)
     rows = list(Edit.select(*columns).where(Edit.session_id == session.id).order_by(Edit.position.desc()))
     stored = {(row.call, row.path) for row in rows}
@@ -96,8 +98,8 @@ def _carry_edits(session: Session, batch: Batch, keys: Keys) -> None:
     for row in rows:
         if row.recorded is None and row.time and (row.call, row.path) not in keys.edits:
             spare.setdefault((row.path, row.time), []).append(row)
-    for record in batch.edits.values():
-        path = paths.relative(record.change.path, session.workspace)
+    for record in batch.content.edits:
+        path = paths.relative(record.given_paths[0], session.workspace)
         if (record.call, path) not in stored and (same := spare.get((path, record.time))):
             Edit.set_by_id(same.pop().id, {Edit.call: record.call})
 

@@ -60,7 +60,8 @@ def erase_bodies(session_id: int, eraser: Eraser, result: Erasure) -> None:
     ):
         old = reader.parts(row.chunk_id, row.start, row.size)
         if (new := [eraser.part(part) for part in old]) != old:
-            text_index.update([(row.id, row.time, row.kind, old)], [(row.id, row.time, row.kind, new)])
+            text_index.remove([(row.id, row.time, row.kind, old)])
+            text_index.add([row.id], [(row.id, row.time, row.kind, new)])
             _point(row, writer.add(bodies.encode(new)))
             result.messages += 1
     for edit in list(Edit.select().where(Edit.session_id == session_id, sql.is_in(Edit.chunk_id, holding))):

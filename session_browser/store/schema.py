@@ -10,8 +10,9 @@ from peewee import SqliteDatabase
 
 from session_browser.domain import clock, paths
 from session_browser.domain.errors import ArchiveError
-from session_browser.store import edit_index, text_index
+from session_browser.store import edit_index, sql, text_index
 from session_browser.store.binding import bound
+from session_browser.store.bodies import BodyReader
 from session_browser.store.models import (
     TABLES,
     ArchiveCreation,
@@ -20,6 +21,7 @@ from session_browser.store.models import (
     RevertedTurn,
     Unindexed,
 )
+from session_browser.store.packing import body_digest, row_digest
 from session_browser.store.sessions import IS_BLANK
 
 if TYPE_CHECKING:
@@ -96,6 +98,28 @@ def _rank_words(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _digest_without_turns(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    """Or each row would be written again when its source is next read. A digest of 0 marks a lost body."""
+    trigger = sql.scalar("SELECT sql FROM sqlite_master WHERE name = 'edit_changed'")
+    sql.execute("DROP TRIGGER edit_changed")
+    for table, values, more in (
+        ("message", "role, kind, time, child", ""),
+        ("edit", "time", "AND recorded IS NULL"),
+    ):
+        query = (
+            f"SELECT id, turn_id, chunk_id, start, size, {values} FROM {table} WHERE digest {more} ORDER "
+            f"BY chunk_id"
+        )
+        reader = BodyReader()
+        rows = [
+            (row_digest(body_digest(reader.body(*row[2:5]), *row[5:]), row[1]), row[0])
+            for row in sql.execute(query)
+        ]
+        sql.execute_many(f"UPDATE {table} SET digest = ? WHERE id = ?", rows)
+    sql.execute(trigger)
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
 MIGRATIONS: tuple[Migration, ...] = (
     _add_reverted_turns,
@@ -106,6 +130,7 @@ MIGRATIONS: tuple[Migration, ...] = (
     _add_machines,
     _widen_bare_rules,
     _rank_words,
+    _digest_without_turns,
 )
 
 

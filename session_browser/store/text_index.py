@@ -4,16 +4,18 @@ SQLite can only remove an entry when given the very text that was indexed. So `i
 are part of the schema: changing what they return needs a migration that rebuilds the index.
 """
 
+import json
 import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import filterfalse
 
 from session_browser.domain.messages import Action, Attachment, MessageKind, Part, ToolCall
 from session_browser.domain.text import without_escapes
 from session_browser.store import sql
-from session_browser.store.bodies import LOST_PARTS, BodyReader
+from session_browser.store.bodies import LOST_PARTS, BodyReader, note_damage
 
 Entry = tuple[int, int | None, str, list[Part]]  # a message's id, time, kind and parts
 ID_MASK = 2**32 - 1
@@ -45,7 +47,11 @@ _LATER_PART = re.compile(
 _EARLIER_PART = re.compile(r"[A-Z]([a-z]{3,}[A-Z]?|[a-z]{2}[A-Z])")
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
 _HOUR, _LAST_HOUR = 3_600_000, 2**24 - 1
-_INSERT = "INSERT INTO message_text (rowid, text) VALUES (?, ?)"
+_WAITING = (
+    "SELECT id, time, kind, chunk_id, start, size FROM unindexed LEFT JOIN message USING (id) WHERE id > "
+    "? ORDER BY id"
+)
+_Waiting = tuple[int, int | None, str, int, int, int]
 _STEP_BYTES = 8 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
 
 
@@ -97,33 +103,40 @@ def text_of(part: Part) -> str:
 def indexed_text(text: str) -> str:
     """Its words, and then the parts of its camelCase names."""
     text = spaced(text)
-    if later := _LATER_PART.findall(text):
-        earlier = (part[::-1] for part in set(_EARLIER_PART.findall(text[::-1])))
+    # Leaving out the lines without a capital is several times as fast as letting the patterns pass over them.
+    lines = set(filterfalse(bytes.islower, text.encode().split(b"\n")))
+    capitalised = b"\n".join(lines).decode()
+    if later := _LATER_PART.findall(capitalised):
+        earlier = (part[::-1] for part in set(_EARLIER_PART.findall(capitalised[::-1])))
         return f" {PART}".join((text, *sorted({*later, *earlier})))
     return text
 
 
-def update(removed: Sequence[Entry], added: Sequence[Entry]) -> None:
-    """Swap index entries, in the transaction that changes the messages themselves."""
+def remove(entries: Sequence[Entry]) -> None:
+    """As `add`, in the transaction that changes the messages themselves."""
     waiting = set(
-        sql.select_in("SELECT id FROM unindexed WHERE id IN ()", among=[each[0] for each in removed])
+        sql.select_in("SELECT id FROM unindexed WHERE id IN ()", among=[each[0] for each in entries])
     )
     sql.execute_many("DELETE FROM unindexed WHERE id = ?", waiting)
-    stored = [_row(each) for each in removed if (each[0],) not in waiting and each[3] != LOST_PARTS]
+    stored = [_row(each) for each in entries if (each[0],) not in waiting and each[3] != LOST_PARTS]
     sql.execute_many(
         "INSERT INTO message_text (message_text, rowid, text) VALUES ('delete', ?, ?)", sorted(stored)
     )
-    if _mode.postponing:
-        sql.execute_many("INSERT OR IGNORE INTO unindexed (id) VALUES (?)", [each[:1] for each in added])
-    else:
-        sql.execute_many(_INSERT, sorted(map(_row, added)))
+
+
+def add(ids: list[int], entries: Iterable[Entry]) -> None:
+    """The entries of these messages are not looked at while indexing is postponed."""
+    if not _mode.postponing:
+        sql.execute_many("INSERT INTO message_text (rowid, text) VALUES (?, ?)", sorted(map(_row, entries)))
+    elif ids:
+        sql.execute("INSERT OR IGNORE INTO unindexed (id) SELECT value FROM json_each(?)", json.dumps(ids))
 
 
 @contextmanager
 def postponed() -> Iterator[None]:
     """Messages written meanwhile are only noted as unindexed, so that they show sooner.
 
-    Follow with `catch_up`.
+    Then write `Step`s until it is complete.
     """
     _mode.postponing = True
     try:
@@ -136,30 +149,61 @@ def is_complete() -> bool:
     return sql.scalar("SELECT 1 FROM unindexed") is None
 
 
-def catch_up() -> bool:
-    """Index some of what was postponed. True if more is to do."""
-    query = (
-        "SELECT id, time, kind, chunk_id, start, size FROM unindexed LEFT JOIN message USING (id) ORDER BY id"
-    )
-    reader, rows, taken, last = BodyReader(), [], 0, None
-    for last, time, kind, chunk_id, start, size in (cursor := sql.execute(query)):
-        if kind and (parts := reader.parts(chunk_id, start, size)) != LOST_PARTS:
-            rows.append(_row((last, time, kind, parts)))
-            if (taken := taken + size) >= _STEP_BYTES:
-                break
-    cursor.close()
-    sql.execute("DELETE FROM unindexed WHERE id <= ?", last)
-    # All in order and with no other statement between them, or each would cut a segment of its own.
-    sql.execute_many(_INSERT, sorted(rows))
-    return taken >= _STEP_BYTES
+class Step:
+    """Some of what was postponed. It is made in one transaction, and can be written in a later one."""
+
+    def __init__(self, after: int = 0) -> None:
+        self._after, self._rows = after, list[_Waiting]()
+        size = 0
+        with closing(sql.execute(_WAITING, after)) as cursor:
+            while size < _STEP_BYTES and (row := cursor.fetchone()):
+                self._rows.append(row)
+                size += row[5] or 0
+        self.last = self._rows[-1][0] if self._rows else after
+        self.is_full = size >= _STEP_BYTES
+        chunks = sql.select_in(
+            "SELECT id, data FROM chunk WHERE id IN ()", among={row[3] for row in self._rows}
+        )
+        self._reader = BodyReader(dict(chunks))
+        self._texts: tuple[bytearray, str] | None = None
+
+    def prepare(self) -> tuple[bytearray, str]:
+        """The texts end to end, and their keys and places.
+
+        It needs no transaction, so any thread can call it.
+        """
+        if self._texts is None:
+            texts, places = bytearray(), []
+            for message_id, time, kind, chunk_id, start, size in self._rows:
+                if kind and (parts := self._reader.parts(chunk_id, start, size)) != LOST_PARTS:
+                    key, text = _row((message_id, time, kind, parts))
+                    at = len(texts)
+                    texts += text.encode()
+                    places.append((key, at << 32 | len(texts) - at))
+            # In order, or each would cut a segment of its own.
+            self._texts = texts, json.dumps(dict(sorted(places)))
+        return self._texts
+
+    def write(self) -> None:
+        """Does nothing if another writer has changed its messages meanwhile."""
+        if sql.execute(f"{_WAITING} LIMIT ?", self._after, len(self._rows)).fetchall() == self._rows:
+            # One statement, which leaves the interpreter to the thread that prepares the next step.
+            sql.execute(
+                "INSERT INTO message_text (rowid, text) SELECT CAST(key AS INTEGER),"
+                " CAST(substr(?, (value >> 32) + 1, value & 0xFFFFFFFF) AS TEXT) FROM json_each(?)",
+                *self.prepare(),
+            )
+            sql.execute("DELETE FROM unindexed WHERE id > ? AND id <= ?", self._after, self.last)
+            if self._reader.damaged:
+                note_damage(self._reader.damaged)
 
 
 def rebuild() -> None:
     """For when a text that was indexed is lost, so that its entry cannot be removed."""
     sql.execute("INSERT INTO message_text (message_text) VALUES ('delete-all')")
     sql.execute("INSERT OR IGNORE INTO unindexed (id) SELECT id FROM message")
-    while not _mode.postponing and catch_up():
-        pass
+    while not (_mode.postponing or is_complete()):
+        Step().write()
 
 
 def purge_step() -> bool:

@@ -9,7 +9,7 @@ from session_browser.domain.messages import Tokens
 from session_browser.domain.records import Relation
 from session_browser.store import sessions, sql
 from session_browser.store.models import Session, Turn, Usage
-from session_browser.store.writer import usage_key
+from session_browser.store.packing import usage_key
 
 # Every time zone's midnight, and every hour at which a price changes, falls on a quarter of an hour.
 _SLOT = 15 * 60 * 1000

@@ -12,6 +12,7 @@ from session_browser.ingest.discovery import discover
 from session_browser.ingest.importer import run_import
 from session_browser.readers.contract import Home
 from session_browser.store import mirror, sources
+from session_browser.store.packing import pack_batch
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 RECORDINGS = sorted(home.parent.name for home in FIXTURES.glob("*/home"))
@@ -34,7 +35,7 @@ def store(archive, *records, source="/agent/log.jsonl"):
     with archive.writing():
         file_id = sources.save(Path(source), "codex", 1, "read", None)
         for name, batch in batches.items():
-            mirror.write("codex", name, batch, file_id)
+            mirror.write("codex", name, pack_batch(batch), file_id)
 
 
 def one_turn(archive, prompt="Go", parts=(), changes=(), **turn):

@@ -27,6 +27,7 @@ from session_browser.revert.undo import plan_undo
 from session_browser.shell.quick import command_effects
 from session_browser.store import journal, messages, mirror, sessions, sources, turn_summaries
 from session_browser.store.archive import Archive
+from session_browser.store.packing import pack_batch
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 START = 1_700_000_000_000
@@ -294,5 +295,5 @@ class SessionBuilder:
             batch.add(record)
         with self.project.archive.writing():
             source = sources.save(self.project.archive.path.with_name(self.id), self.agent, 1, None, None)
-            mirror.write(self.agent, self.id, batch, source)
+            mirror.write(self.agent, self.id, pack_batch(batch), source)
         return self

@@ -19,6 +19,7 @@ from session_browser.search.scan import Job, scan
 from session_browser.store import deletion, mirror, sessions, sources, sql
 from session_browser.store.archive import Archive
 from session_browser.store.filters import SessionFilter
+from session_browser.store.packing import pack_batch
 from tests.ingest.support import ROOT
 
 DAY = 86_400_000
@@ -35,7 +36,9 @@ def put(archive, name, agent, day, records, **details):
         for change in changes:
             batch.add(EditRecord(name, turn, f"m{index}", change, time))
     with archive.writing():
-        mirror.write(agent, name, batch, sources.save(archive.path.with_name(name), agent, 1, "", None))
+        mirror.write(
+            agent, name, pack_batch(batch), sources.save(archive.path.with_name(name), agent, 1, "", None)
+        )
 
 
 def changed(path, before, after):

@@ -19,6 +19,7 @@ from session_browser.store import (
     text_index,
 )
 from session_browser.store.models import Session
+from session_browser.store.packing import pack_batch
 
 EXACT = Change("a.txt", Kind.EDIT, Side.of(b"a\r\n", 0o755), Side.of(b"b\r\n", 0o755))
 
@@ -29,7 +30,7 @@ def put(archive, *records):
         batch.add(record)
     with archive.writing():
         file_id = sources.save(Path("log"), "codex", 1, None, None)
-        return mirror.write("codex", records[0].session, batch, file_id)[0]
+        return mirror.write("codex", records[0].session, pack_batch(batch), file_id)[0]
 
 
 def said(text, key="m", session="s", kind=MessageKind.PROMPT):
