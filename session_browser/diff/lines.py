@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from session_browser.domain.changes import Hunk
@@ -35,7 +37,25 @@ def is_binary(data: bytes) -> bool:
 
 def normalise(data: bytes) -> bytes:
     """The form in which some agents record text."""
-    return data.removeprefix(BOM).replace(b"\r\n", b"\n")
+    return with_lf(data.removeprefix(BOM))
+
+
+def with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data  # looking for one byte is far quicker
+
+
+def count_changed(old: bytes, new: bytes) -> tuple[int, int]:
+    """Lines added and removed. Most edits replace one run of lines with others, which needs no diff."""
+    removed, added = split(old), split(new)
+    for _ in range(2):  # the equal lines at the end, and then those at the start
+        removed.reverse()
+        added.reverse()
+        equal = next(compress(count(), map(ne, removed, added)), min(len(removed), len(added)))
+        del removed[:equal], added[:equal]
+    if set(removed).isdisjoint(added):
+        return len(added), len(removed)
+    changed = spans(old, new)
+    return sum(s.new_end - s.new_start for s in changed), sum(s.old_end - s.old_start for s in changed)
 
 
 def spans(old: bytes, new: bytes) -> list[Span]:

@@ -128,13 +128,9 @@ def line_counts(change: Change) -> tuple[int, int] | tuple[None, None]:
     """Lines added and removed, or None where that cannot be known."""
     if not change.whole:
         return (None, None) if change.hunks is None else lines.count_lines(change.hunks)
-    if is_binary(change):
-        return None, None
-    before, after = comparable(change.before, change.after)
-    if not (before and after):
-        return len(lines.split(after)), len(lines.split(before))
-    spans = lines.spans(before, after)
-    return sum(s.new_end - s.new_start for s in spans), sum(s.old_end - s.old_start for s in spans)
+    return (
+        (None, None) if is_binary(change) else lines.count_changed(*comparable(change.before, change.after))
+    )
 
 
 def net_changes(edits: Sequence[Change]) -> list[NetChange]:

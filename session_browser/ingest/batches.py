@@ -37,6 +37,11 @@ class Task(NamedTuple):
     found: Found
     cursor: bytes | None
     size: int
+    has_grown: bool  # it was read to its end before, so that mostly just a line is new
+
+    @property
+    def work(self) -> int:
+        return 0 if self.has_grown else self.size
 
 
 @dataclass

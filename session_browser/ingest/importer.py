@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -47,10 +47,7 @@ class ImportWriter:
         self._archive, self._due, self._tally = archive, due, tally
         self._known = [known.get(str(each.found.path)) for each in due]
         with archive.reading():
-            self._tasks = [
-                Task(each.found, _cursor(each.found, source), each.size)
-                for each, source in zip(due, self._known, strict=True)
-            ]
+            self._tasks = list(map(_task, due, self._known))
         self._open: dict[int, SourceImport] = {}
         self._version: int | None = None
         self.failures: dict[int, Failure] = {}
@@ -82,22 +79,21 @@ class ImportWriter:
 
         It also finishes what an import that was cut off has left. True if cancelled.
         """
-        while step := self._first_step():
-            if len(self._due) > 1:
-                progress()
-            with ThreadPoolExecutor(1) as helper:
-                while True:
-                    step.prepare()
-                    with self._archive.writing():
-                        following = text_index.Step(step.last) if step.is_full else None
-                        prepared = following and helper.submit(following.prepare)
-                        step.write()
-                    if not (following and prepared):
-                        break
-                    prepared.result()
+        if not (step := self._first_step()):
+            return False
+        if len(self._due) > 1:
+            progress()
+        with ThreadPoolExecutor(1) as helper:
+            while step:
+                step.prepare()
+                with self._archive.writing():
+                    following = text_index.Step(step.last) if step.is_full else None
+                    preparing = [helper.submit(following.prepare)] if following else []
+                    step.write()
+                wait(preparing)
+                if step := following or self._first_step():
                     if cancelled():
                         return True
-                    step = following
                     self._yield_to_other_writers()
         return False
 
@@ -160,10 +156,12 @@ class ImportWriter:
             sources.note_failure(path, reader.agent, reader.version, failed.problem)
 
 
-def _cursor(found: Found, known: sources.SourceState | None) -> bytes | None:
+def _task(changed: ChangedSource, known: sources.SourceState | None) -> Task:
+    found, _, size = changed
     if known is None or (known.agent, known.version) != (found.reader.agent, found.reader.version):
-        return None
-    return sources.cursor(known.id)
+        return Task(found, None, size, has_grown=False)
+    cursor = sources.cursor(known.id)
+    return Task(found, cursor, size, has_grown=bool(cursor and known.fingerprint))
 
 
 class Progress(Struct, tag=True):

@@ -18,14 +18,14 @@ from session_browser.locations import own_command
 WORTHWHILE_BYTES = 16 * 2**20  # below this, starting a process costs more than it saves
 _SHARE_BYTES = 6 * 2**20
 _MOST_READERS = 4  # more would only wait for the one writer
-_WRITING_COST = 0.4  # as a share of the time that reading takes
+_WRITING_COST = 0.3  # as a share of the time that reading takes
 _GROUPS_AHEAD = 6
 
 
 def read_ahead(tasks: list[Task]) -> Generator[Group, None, None]:
     """In the order of the tasks. Close it when done."""
     spare = min((os.cpu_count() or 1) - 1, _MOST_READERS)
-    if sum(task.size for task in tasks) < WORTHWHILE_BYTES or not spare:
+    if sum(task.work for task in tasks) < WORTHWHILE_BYTES or not spare:
         yield from groups(list(enumerate(tasks)))
         return
     shares = _shares(tasks)
@@ -56,7 +56,7 @@ def _owners(shares: list[Share], children: int) -> list[int]:
     """Each share goes to the process that would finish it first. The writer is 0, and takes the first."""
     loads, owners = [0.0] * (children + 1), list[int]()
     for share in shares:
-        size = sum(task.size for _, task in share)
+        size = sum(task.work for _, task in share)
         loads[0] += size * _WRITING_COST
         owners.append(loads.index(min(loads)) if owners else 0)
         loads[owners[-1]] += size
@@ -68,11 +68,11 @@ def _shares(tasks: list[Task]) -> list[Share]:
     shares: list[Share] = [[]]
     held = 0
     for index, task in enumerate(tasks):
-        if held + task.size > _SHARE_BYTES and (held or len(shares) == 1):
+        if held + task.work > _SHARE_BYTES and (held or len(shares) == 1):
             shares.append([])
             held = 0
         shares[-1].append((index, task))
-        held += task.size
+        held += task.work
     return shares
 
 

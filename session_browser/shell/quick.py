@@ -18,6 +18,7 @@ _SCRIPT_FLAGS = ("-lc", "-c", "-command", "/c")
 _HARMLESS_REDIRECTION = re.compile(r"\d?>\s*/dev/null(?![^\s;|&])|2>&1(?![^\s;|&])")
 _SUBSTITUTION_OR_REDIRECTION = re.compile(r"[`>\n]|[$<]\(")
 _GIT_READERS = frozenset({"blame", "diff", "log", "ls-files", "rev-parse", "show", "status"})
+_PLAIN_START = re.compile(r"([\w./-]+)(?: |$)")
 _SED_PRINT = re.compile(r"[\d,$]+p")
 _SEPARATORS = frozenset({"|", "||", "&&", ";", "&"})
 
@@ -51,6 +52,8 @@ def command_effects(command: str) -> Effects:
     """`NONE` only for a command that certainly wrote nothing, so that warnings stay worth reading."""
     command = _HARMLESS_REDIRECTION.sub("", command.strip())
     if len(command) > _MAX_COMMAND_LENGTH or _SUBSTITUTION_OR_REDIRECTION.search(command):
+        return Effects.UNRECORDED
+    if (first := _PLAIN_START.match(command)) and not _is_known_program(first[1]):
         return Effects.UNRECORDED
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""

@@ -25,7 +25,7 @@ _PRAGMAS = {
     "synchronous": "NORMAL",
     "journal_size_limit": 2**25,
     "secure_delete": "ON",
-    "cache_size": -16_000,  # KB: enough that a commit of an import writes each page once
+    "cache_size": -8000,  # KB: enough that a commit of an import writes each page once
     "wal_autocheckpoint": 6000,
 }
 _ADVICE = {

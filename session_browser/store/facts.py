@@ -29,10 +29,12 @@ def get(session_id: int, name: str, turn_id: int = SESSION) -> Any:
 
 
 def of(session_id: int, turn_id: int = SESSION) -> dict[str, Any]:
-    rows = FactValue.select(FactValue.name, VALUE).where(
-        FactValue.session_id == session_id, FactValue.turn_id == turn_id
-    )
-    return {name: value for name, text in sql.tuples(rows) if (value := decoded(text)) is not None}
+    query = "SELECT name, coalesce(own, source) FROM fact WHERE session_id = ? AND turn_id = ?"
+    return {
+        name: value
+        for name, text in sql.execute(query, session_id, turn_id)
+        if (value := decoded(text)) is not None
+    }
 
 
 def by_turn(session_id: int, names: Collection[str]) -> dict[int, dict[str, Any]]:

@@ -33,13 +33,14 @@ def write(
     uid = sessions.imported_uid(agent, source_id)
     existing = sessions.by_uid(uid)
     archived = bool(batch.archived)
-    session = existing or Session.create(
+    session = existing or Session(
         uid=uid,
         agent=agent,
         source_id=source_id,
         archived=archived,
         source_archived=None if exported else archived,
     )
+    sql.save(session)
     link_source(session, file_id)
     writer = SessionWriter(session, file_id if leads else None)
     if batch.custom_title and not session.custom_title:
@@ -85,7 +86,7 @@ def write(
         session.file_id, session.sourceless = file_id, False
         writer.changed = True
     if existing is None or writer.changed:
-        session.save()
+        sql.save(session)
         links.update_links(session)
     if batch.has_transcript:
         links.claim_transcript(source_id, session.id)

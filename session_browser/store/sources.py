@@ -49,11 +49,12 @@ def save(path: Path | Url, agent: str, version: int, fingerprint: str | None, po
     name = os.fsencode(str(path))
     # A reader's saved state can quote the transcript.
     packed = None if position is None or Eraser.stored().found_in(position) else bodies.compress(position)
-    values = {"agent": agent, "version": version, "fingerprint": fingerprint, "cursor": packed}
-    if (source_id := sql.scalar("SELECT id FROM source WHERE path = ?", name)) is None:
-        return int(Source.insert(path=name, **values).execute())
-    Source.update(**values).where(Source.id == source_id).execute()
-    return int(source_id)
+    statement = (
+        "INSERT INTO source (path, agent, version, fingerprint, cursor, missing) VALUES (?, ?, ?, ?, ?, 0)"
+        " ON CONFLICT (path) DO UPDATE SET (agent, version, fingerprint, cursor) = (?2, ?3, ?4, ?5) "
+        "RETURNING id"
+    )
+    return int(sql.execute(statement, name, agent, version, fingerprint, packed).fetchall()[0][0])
 
 
 def note_failure(path: Path, agent: str, version: int, problem: Problem) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
-from peewee import SQL, ColumnBase, Expression, ModelSelect
+from peewee import SQL, ColumnBase, Expression, Model, ModelSelect
 
 from session_browser.store.binding import database
 
@@ -88,3 +88,18 @@ def is_in(column: ColumnBase, values: Iterable[int | str | None]) -> Expression:
 def tuples(query: "ModelSelect[Any]") -> list[Any]:
     """A query's rows as tuples, which peewee's own annotations take for models."""
     return list(query.tuples())
+
+
+def save(row: Model) -> None:
+    """As `row.save()`, for a table whose key is `id`."""
+    dirty, table = row.dirty_fields, row._meta.table_name
+    names, values = (
+        [each.column_name for each in dirty],
+        [each.db_value(row.__data__[each.name]) for each in dirty],
+    )
+    columns, marks = ", ".join(names), ", ".join("?" * len(names))
+    if row.get_id() is None:
+        row.__data__["id"] = execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", *values).lastrowid
+    elif names:
+        execute(f"UPDATE {table} SET ({columns}) = ({marks}) WHERE id = ?", *values, row.get_id())
+    row._dirty.clear()  # type: ignore[attr-defined]

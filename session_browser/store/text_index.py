@@ -4,13 +4,14 @@ SQLite can only remove an entry when given the very text that was indexed. So `i
 are part of the schema: changing what they return needs a migration that rebuilds the index.
 """
 
-import json
 import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import filterfalse
+
+import msgspec
 
 from session_browser.domain.messages import Action, Attachment, MessageKind, Part, ToolCall
 from session_browser.domain.text import without_escapes
@@ -52,7 +53,7 @@ _WAITING = (
     "? ORDER BY id"
 )
 _Waiting = tuple[int, int | None, str, int, int, int]
-_STEP_BYTES = 8 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
+_STEP_BYTES = 6 * 2**20  # of bodies. Larger steps index faster, but other writers wait for them
 
 
 class _Mode(threading.local):
@@ -129,7 +130,7 @@ def add(ids: list[int], entries: Iterable[Entry]) -> None:
     if not _mode.postponing:
         sql.execute_many("INSERT INTO message_text (rowid, text) VALUES (?, ?)", sorted(map(_row, entries)))
     elif ids:
-        sql.execute("INSERT OR IGNORE INTO unindexed (id) SELECT value FROM json_each(?)", json.dumps(ids))
+        sql.execute("INSERT OR IGNORE INTO unindexed (id) SELECT value FROM json_each(?)", str(ids))
 
 
 @contextmanager
@@ -164,38 +165,41 @@ class Step:
         chunks = sql.select_in(
             "SELECT id, data FROM chunk WHERE id IN ()", among={row[3] for row in self._rows}
         )
-        self._reader = BodyReader(dict(chunks))
-        self._texts: tuple[bytearray, str] | None = None
+        self._chunks: dict[int, bytes] = dict(chunks)
+        self._texts, self._places, self._damaged = bytearray(), "", set[int]()
 
-    def prepare(self) -> tuple[bytearray, str]:
-        """The texts end to end, and their keys and places.
+    def prepare(self) -> None:
+        """Joins its texts, and notes their keys and places.
 
         It needs no transaction, so any thread can call it.
         """
-        if self._texts is None:
-            texts, places = bytearray(), []
-            for message_id, time, kind, chunk_id, start, size in self._rows:
-                if kind and (parts := self._reader.parts(chunk_id, start, size)) != LOST_PARTS:
-                    key, text = _row((message_id, time, kind, parts))
-                    at = len(texts)
-                    texts += text.encode()
-                    places.append((key, at << 32 | len(texts) - at))
-            # In order, or each would cut a segment of its own.
-            self._texts = texts, json.dumps(dict(sorted(places)))
-        return self._texts
+        if self._places:
+            return
+        reader, texts, places = BodyReader(self._chunks), bytearray(), []
+        for message_id, time, kind, chunk_id, start, size in self._rows:
+            if kind and (parts := reader.parts(chunk_id, start, size)) != LOST_PARTS:
+                key, text = _row((message_id, time, kind, parts))
+                at = len(texts)
+                texts += text.encode()
+                places.append((key, at << 32 | len(texts) - at))
+        self._texts, self._chunks, self._damaged = texts, {}, reader.damaged
+        # In order, or each would cut a segment of its own.
+        self._places = msgspec.json.encode(dict(sorted(places))).decode()
 
     def write(self) -> None:
         """Does nothing if another writer has changed its messages meanwhile."""
-        if sql.execute(f"{_WAITING} LIMIT ?", self._after, len(self._rows)).fetchall() == self._rows:
-            # One statement, which leaves the interpreter to the thread that prepares the next step.
-            sql.execute(
-                "INSERT INTO message_text (rowid, text) SELECT CAST(key AS INTEGER),"
-                " CAST(substr(?, (value >> 32) + 1, value & 0xFFFFFFFF) AS TEXT) FROM json_each(?)",
-                *self.prepare(),
-            )
-            sql.execute("DELETE FROM unindexed WHERE id > ? AND id <= ?", self._after, self.last)
-            if self._reader.damaged:
-                note_damage(self._reader.damaged)
+        if sql.execute(f"{_WAITING} LIMIT ?", self._after, len(self._rows)).fetchall() != self._rows:
+            return
+        self.prepare()
+        # One statement, which leaves the interpreter to the thread that prepares the next step.
+        sql.execute(
+            "INSERT INTO message_text (rowid, text) SELECT CAST(key AS INTEGER),"
+            " CAST(substr(?, (value >> 32) + 1, value & 0xFFFFFFFF) AS TEXT) FROM json_each(?)",
+            *(self._texts, self._places),
+        )
+        sql.execute("DELETE FROM unindexed WHERE id > ? AND id <= ?", self._after, self.last)
+        if self._damaged:
+            note_damage(self._damaged)
 
 
 def rebuild() -> None:

@@ -324,12 +324,13 @@ class SessionWriter:
             "hour_cache_write, fast, incomplete"
         )
         query = f"SELECT {columns} FROM usage WHERE session_id = ? AND key IN ()"
-        for row in sql.select_in(query, self._id, among=rows):
+        has_any = rows and sql.scalar("SELECT 1 FROM usage WHERE session_id = ?", self._id)
+        for row in sql.select_in(query, self._id, among=rows if has_any else ()):
             if rows[row[0]] == row[1:]:
                 del rows[row[0]]
         sql.execute_many(
             f"REPLACE INTO usage (session_id, {columns}) VALUES ({','.join('?' * 12)})",
-            [(self._id, key, *values) for key, values in rows.items()],
+            [(self._id, key, *values) for key, values in sorted(rows.items())],
         )
         self.changed |= bool(rows)
 

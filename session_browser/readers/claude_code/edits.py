@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from session_browser.diff.lines import split
+from session_browser.diff.lines import split, with_lf
 from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, UNKNOWN, Change, Content, Doubt, Kind, Side
 from session_browser.readers.claude_code.hunks import (
@@ -73,7 +73,7 @@ class EditResult(Struct):
     def original(self) -> bytes | None:
         for name in ("originalFile", "originalFileContents", "original_file"):
             if (text := self.data(self.details.get(name))) is not None:
-                return _with_lf(text)
+                return with_lf(text)
         return None
 
     def hunks(self) -> Hunks | None:
@@ -152,7 +152,7 @@ def shell_changes(
 
 
 def _text_side(data: bytes | None) -> Side:
-    return UNKNOWN if data is None else Side(Content.TEXT, _with_lf(data))
+    return UNKNOWN if data is None else Side(Content.TEXT, with_lf(data))
 
 
 def _encoding_doubt(before: Side, hunks: Hunks | None = None) -> tuple[Doubt, ...]:
@@ -168,7 +168,7 @@ def _as_recorded(side: Side) -> bytes | None:
     """A copy as the client would have recorded it."""
     if not side.whole:
         return None
-    return _with_lf(side.data if side.data.isascii() else side.data.decode(errors="replace").encode())
+    return with_lf(side.data if side.data.isascii() else side.data.decode(errors="replace").encode())
 
 
 def _shown_after(before: bytes, hunks: Hunks) -> bytes | None:
@@ -223,7 +223,7 @@ def _overwrite_change(path: str, content: bytes | None, result: EditResult, copy
     elif content is None:
         hunks = with_vague_indents(hunks)
     else:
-        hunks = with_tabs_from_content(hunks, _with_lf(content))
+        hunks = with_tabs_from_content(hunks, with_lf(content))
     doubts = (Doubt.LINE_ENDS,) if not proven and (before.known or hunks) else ()
     return Change(
         path, Kind.EDIT, before, after, hunks, bool(hunks), doubts=doubts + _encoding_doubt(before, hunks)
@@ -238,7 +238,7 @@ def _overwritten_side(
     def leads_to_content(before: bytes) -> bool:
         if content is None or hunks is None:
             return False
-        return _shown_after(before, hunks) == displayed(_with_lf(content))
+        return _shown_after(before, hunks) == displayed(with_lf(content))
 
     copied = _as_recorded(copy.side)
     if original is None:
@@ -258,11 +258,6 @@ def _notebook_change(path: str, result: EditResult, copy: FileCopy) -> Change:
         return Change(path, Kind.EDIT)
     before = copy.side if copy.fresh and _as_recorded(copy.side) == original else _text_side(original)
     return Change(path, Kind.EDIT, before, _text_side(updated), doubts=_encoding_doubt(before))
-
-
-def _with_lf(data: bytes) -> bytes:
-    """The text as the tools see it. Unlike line ends, a BOM survives."""
-    return data.replace(b"\r\n", b"\n")
 
 
 def _replay(before: bytes, replacements: Sequence[Replacement], shown: bytes | None) -> bytes | None:
@@ -322,7 +317,7 @@ def _with_line_ends(after: bytes, before: bytes, *, keeps_mixed: bool) -> bytes 
     if not keeps_mixed or len(old) != len(new) or before.endswith(b"\n") != after.endswith(b"\n"):
         return None
     # In a mixed file, only lines that were changed in place have an ending to inherit.
-    changed = [i for i, line in enumerate(old) if _with_lf(line) != new[i]]
+    changed = [i for i, line in enumerate(old) if with_lf(line) != new[i]]
     ends = [line.endswith(b"\r\n") for line in old]
     if any(below == above + 1 and ends[above] != ends[below] for above, below in pairwise(changed)):
         return None
@@ -345,7 +340,7 @@ def _whole_side(data: bytes | None) -> Side:
 
 def _shell_deletion(path: str, data: bytes | None, copy: FileCopy) -> Change:
     def comparable(text: bytes) -> bytes:
-        return displayed(text.replace(b"\r\n", b"\n"))
+        return displayed(with_lf(text))
 
     if data is not None and copy.fresh and copy.side.whole and comparable(copy.side.data) == comparable(data):
         doubts = (Doubt.MODE,) if copy.side.mode is None else ()
