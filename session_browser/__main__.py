@@ -1,12 +1,20 @@
 """Picks a front end, and imports only that one."""
 
+import atexit
+import gc
 import sys
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main(arguments: list[str] | None = None) -> int:
     from session_browser.hook import event
 
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        # Looking for cycles among modules, as they load and again at the end, is a fifth of a short command.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)
+        arguments = sys.argv[1:]
     if event.is_event(arguments):
         return event.run(arguments)
     from session_browser.cli import main as cli

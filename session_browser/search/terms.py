@@ -8,7 +8,7 @@ from string import ascii_lowercase
 from msgspec import Struct
 
 from session_browser.domain.text import valid
-from session_browser.store.text_index import PLAIN_LETTERS, THAI_MARKS, UNSPACED, spaced
+from session_browser.store.text_index import PLAIN_LETTERS, THAI_MARKS, has_unspaced, spaced
 
 _TERM = re.compile(r'"([^"]*)"|“([^”]*)”|(\S+)')
 WORD = re.compile(rf"[^\W_]+|[{THAI_MARKS}]")
@@ -78,16 +78,18 @@ class Term(Struct, frozen=True):
     def pattern(self, *, prefix: bool) -> str:
         """Finds it in unaccented text."""
         words = (re.escape(word.translate(UNACCENTED)) for word in self.words)
-        if self.quoted and not UNSPACED.search("".join(self.words)):
+        if self.quoted and not has_unspaced("".join(self.words)):
             return r"(?i:(?<![a-z0-9])" + r"[\W_]+".join(words) + r"(?![a-z0-9]))"
         return bounded(r"[\W_]*".join(words), self.words[0], "" if prefix else self.words[-1])
 
 
 def bounded(pattern: str, first: str, last: str) -> str:
     """Whole words, or whole parts of a name. Scripts without spaces have no such bounds."""
-    start = "" if UNSPACED.match(first) else r"(?:(?<![A-Za-z0-9])|(?=[A-Z])(?:(?<![A-Z])|(?=.[a-z])))"
+    start = "" if has_unspaced(first[:1]) else r"(?:(?<![A-Za-z0-9])|(?=[A-Z])(?:(?<![A-Z])|(?=.[a-z])))"
     end = (
-        "" if not last or UNSPACED.match(last) else r"(?:(?![A-Za-z0-9])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
+        ""
+        if not last or has_unspaced(last[:1])
+        else r"(?:(?![A-Za-z0-9])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
     )
     return f"{start}(?i:{pattern}){end}"
 

@@ -10,7 +10,7 @@ from session_browser.store.archive import Archive
 from session_browser.store.bodies import BodyWriter
 from session_browser.store.models import Chunk, Edit, Message, Recording, Session, Source, SourceSession
 
-_SAMPLE_BYTES = 2**23  # checking everything would make every import take as long as a scan
+_SAMPLE_BYTES = 2**21  # checking everything would make every import take as long as a scan
 
 
 def damaged_chunks(chunk_ids: Iterable[int] | None = None) -> list[int]:

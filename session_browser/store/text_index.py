@@ -9,6 +9,7 @@ import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from itertools import filterfalse
 
 import msgspec
@@ -28,18 +29,14 @@ TOKENIZER = f"tokenize = \"unicode61 remove_diacritics 2 tokenchars '{THAI_MARKS
 PLAIN_LETTERS = str.maketrans("ØøĐđŁł", "OoDdLl") | {
     ord(letter): ord(unicodedata.normalize("NFD", letter)[0]) for letter in "ЁёΆΈΉΊΌΎΏάέήίόύώϊϋΐΰ"
 }
-_MARKED = re.compile(f"[{''.join(map(chr, PLAIN_LETTERS))}]")
+_MARKED = "".join(map(chr, PLAIN_LETTERS))
 # Marks a part of a camelCase name, so that a phrase never takes it for a word. SQLite counts it as a letter.
 PART = "\ue000"
 # These scripts put no spaces between words, so each character is indexed as one: Thai, Lao, Tibetan,
 # Myanmar, Khmer, and those of China, Japan and Korea.
-UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
-    "\U00020000-\U0002ffff]"
-)
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0002ffff"
 # SQLite takes emoji that are newer than its tables for letters, and so the icons of terminal fonts.
-_PICTURES = re.compile("[\u20a0-\u20cf\u2190-\u2bff\ue000-\uf8ff\U0001f000-\U0001faff]")
-_SPECIAL = re.compile(f"[{''.join(each.pattern[1:-1] for each in (_MARKED, UNSPACED, _PICTURES))}]")
+_PICTURES = "\u20a0-\u20cf\u2190-\u2bff\ue000-\uf8ff\U0001f000-\U0001faff"
 # Each starts at a capital, which lets the search skip ahead. The second is for the text read backwards.
 _LATER_PART = re.compile(
     r"[A-Z](?:(?<=[A-Za-z0-9].)[a-z]{2,}|(?<=[a-z].)[A-Z]{2,7}(?![a-z])"
@@ -84,12 +81,22 @@ def _strings(value: object) -> Iterable[str]:
             yield from _strings(item)
 
 
+@cache
+def _any_of(*ranges: str) -> re.Pattern[str]:
+    """Made on first use, since ranges this wide take milliseconds."""
+    return re.compile(f"[{''.join(ranges)}]")
+
+
+def has_unspaced(text: str) -> bool:
+    return not text.isascii() and _any_of(_UNSPACED).search(text) is not None
+
+
 def spaced(text: str) -> str:
     text = text.replace("\0", " ")
-    if text.isascii() or not _SPECIAL.search(text):
+    if text.isascii() or not _any_of(_MARKED, _UNSPACED, _PICTURES).search(text):
         return text
-    text = _MARKED.sub(lambda found: found[0].translate(PLAIN_LETTERS), text)
-    return UNSPACED.sub(r" \g<0> ", _PICTURES.sub(" ", text))
+    text = _any_of(_MARKED).sub(lambda found: found[0].translate(PLAIN_LETTERS), text)
+    return _any_of(_UNSPACED).sub(r" \g<0> ", _any_of(_PICTURES).sub(" ", text))
 
 
 def text_of(part: Part) -> str:
