@@ -24,7 +24,7 @@ from session_browser.domain.urls import Url
 from session_browser.git.worktrees import main_folder
 from session_browser.ingest.discovery import Found, unreadable
 from session_browser.readers import sqlite
-from session_browser.readers.log import CHECKPOINT_BYTES
+from session_browser.readers.log import CHECKPOINT_BYTES, trusting_start
 from session_browser.store.packing import PackedBatch, pack_batch
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class Task(NamedTuple):
     cursor: bytes | None
     size: int
     has_grown: bool  # it was read to its end before, so that mostly just a line is new
+    is_trusted: bool = False  # not to have been rewritten
 
     @property
     def work(self) -> int:
@@ -135,7 +136,8 @@ def _weight(piece: Piece | Failure, source_bytes: int) -> int:
 def _pieces(share: Share) -> Iterator[Piece | Failure]:
     for index, task in share:
         try:
-            yield from _read(index, task)
+            with trusting_start(task.is_trusted):
+                yield from _read(index, task)
         except Exception as error:
             yield failure(index, task.found.path, error)
 

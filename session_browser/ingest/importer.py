@@ -27,6 +27,7 @@ from session_browser.store import damage, rewriting, sources, text_index, tombst
 from session_browser.store.archive import Archive, data_version
 
 _GAP_SECONDS = 0.005  # between commits, for a waiting writer to take the lock
+_LONG_LOG_BYTES = 2**24
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 1.0
 
 
@@ -34,6 +35,19 @@ class ChangedSource(NamedTuple):
     found: Found
     fingerprint: str
     size: int
+    is_trusted: bool = False
+
+    def hastily(self) -> "ChangedSource":
+        """Checking a long log for a rewrite would hold up its new line, so that waits for the next sweep."""
+        path, reader = self.found
+        if (
+            self.size < _LONG_LOG_BYTES
+            or isinstance(path, Url)
+            or path.suffix != ".jsonl"
+            or not reader.is_log(path)
+        ):
+            return self
+        return self._replace(fingerprint=f"{self.fingerprint} unchecked", is_trusted=True)
 
 
 class ImportWriter:
@@ -138,7 +152,7 @@ class ImportWriter:
 
     def _source(self, index: int) -> SourceImport:
         if index not in self._open:
-            found, fingerprint, _ = self._due[index]
+            found, fingerprint, *_ = self._due[index]
             known = self._known[index]
             self._open[index] = SourceImport(
                 found,
@@ -157,11 +171,11 @@ class ImportWriter:
 
 
 def _task(changed: ChangedSource, known: sources.SourceState | None) -> Task:
-    found, _, size = changed
+    found, _, size, is_trusted = changed
     if known is None or (known.agent, known.version) != (found.reader.agent, found.reader.version):
         return Task(found, None, size, has_grown=False)
     cursor = sources.cursor(known.id)
-    return Task(found, cursor, size, has_grown=bool(cursor and known.fingerprint))
+    return Task(found, cursor, size, has_grown=bool(cursor and known.fingerprint), is_trusted=is_trusted)
 
 
 class Progress(Struct, tag=True):
@@ -208,7 +222,7 @@ def run_import(
     _mark_missing(archive, known, present)
     outdated = list(_outdated(known, present)) if discovery.roots and not partial else []
     due = [
-        each
+        each.hastily() if partial else each
         for each in _changed_files(discovery.found + outdated, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]

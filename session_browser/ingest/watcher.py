@@ -22,7 +22,7 @@ from session_browser.store.archive import Archive
 
 log = logging.getLogger(__name__)
 
-_QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 30, 100, 500
+_QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 15, 100, 500
 # Network and WSL mounts send no notifications, so everything is also looked over now and then.
 _SWEEP_SECONDS, _RETRY_SECONDS = 20.0, 1.0
 _HOST_SECONDS, _POLL_SECONDS, _POLLED_FILES = 30, 0.25, 200

@@ -4,6 +4,8 @@ import hashlib
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -18,7 +20,8 @@ from session_browser.readers.thread import Thread
 from session_browser.readers.values import SHAPE_ERRORS, Json
 
 CHECKPOINT_BYTES = 1_500_000
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES, _END_BYTES = 2**20, 2**12
+_trusting = ContextVar("trusting", default=False)
 
 StateT = TypeVar("StateT", bound=Struct)
 ThreadT = TypeVar("ThreadT", bound=Thread)
@@ -64,6 +67,20 @@ class _Cursor(Struct, array_like=True):
     number: int
     checksum: int  # of all that was read, which a rewritten, shortened or scrubbed file will not match
     state: bytes
+    end_checksum: int = -1  # of the last bytes alone
+
+
+@contextmanager
+def trusting_start(is_trusted: bool) -> Iterator[None]:
+    """A read that resumes then checks only the last bytes before its cursor, and so starts at once.
+
+    The new cursor still stands for the bytes that were really read, so the next ordinary read sees a rewrite.
+    """
+    token = _trusting.set(is_trusted)
+    try:
+        yield
+    finally:
+        _trusting.reset(token)
 
 
 def read_log(
@@ -80,7 +97,9 @@ def read_log(
         parser = parser_type(path, state)
 
         def checkpoint() -> Checkpoint:
-            here = _Cursor(offset, number, checksum.up_to(offset), msgspec.json.encode(parser.state))
+            here = _Cursor(
+                offset, number, checksum.up_to(offset), msgspec.json.encode(parser.state), checksum.of_end
+            )
             return Checkpoint(msgspec.msgpack.encode(here))
 
         next_checkpoint = offset + CHECKPOINT_BYTES
@@ -103,15 +122,30 @@ class _Checksum:
     """Of a file's start. Asking for a longer one reads only the rest."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._size, self._value = file, 0, 0
+        self._file, self._size, self._value, self._end = file, 0, 0, b""
 
     def up_to(self, offset: int) -> int:
         """-1 if the file is shorter."""
         if offset < self._size:
-            self._size = self._value = self._file.seek(0)
+            self._size, self._value, self._end = self._file.seek(0), 0, b""
         while self._size < offset and (block := self._file.read(min(_BLOCK_BYTES, offset - self._size))):
             self._size, self._value = self._size + len(block), zlib.crc32(block, self._value)
+            self._end = (self._end + block[-_END_BYTES:])[-_END_BYTES:]
         return self._value if self._size == offset else -1
+
+    @property
+    def of_end(self) -> int:
+        """Of the last bytes that were read."""
+        return zlib.crc32(self._end)
+
+    def skip_to(self, saved: _Cursor) -> None:
+        """Takes its checksum on trust, if the bytes just before it are the same."""
+        start = self._file.seek(max(0, saved.offset - _END_BYTES))
+        end = self._file.read(saved.offset - start)
+        if zlib.crc32(end) == saved.end_checksum:
+            self._size, self._value, self._end = saved.offset, saved.checksum, end
+        else:
+            self._file.seek(0)
 
 
 def _resume(checksum: _Checksum, cursor: bytes, state_type: type[StateT]) -> tuple[int, int, StateT] | None:
@@ -121,6 +155,8 @@ def _resume(checksum: _Checksum, cursor: bytes, state_type: type[StateT]) -> tup
         state = msgspec.json.decode(saved.state, type=state_type)
     except msgspec.DecodeError:
         return None
+    if _trusting.get():
+        checksum.skip_to(saved)
     return (saved.offset, saved.number, state) if saved.checksum == checksum.up_to(saved.offset) else None
 
 

@@ -1,7 +1,7 @@
 """Stars, tags and notes. They are the user's own facts, so imports leave them and exports carry them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -12,6 +12,7 @@ from session_browser.domain.text import valid
 from session_browser.store import feed, sessions, sql, states
 from session_browser.store.facts import SESSION, VALUE, get, put
 from session_browser.store.models import FactValue, Session
+from session_browser.store.review import Review
 
 
 def _of(session_ids: Iterable[int]) -> dict[int, Labels]:
@@ -34,9 +35,9 @@ def _of(session_ids: Iterable[int]) -> dict[int, Labels]:
     }
 
 
-def attach(sessions: list[Session]) -> list[Session]:
+def attach(sessions: list[Session], reviews: Mapping[int, Review] | None = None) -> list[Session]:
     """Fill in each session's `labels` and `standing`."""
-    states.attach(sessions)
+    states.attach(sessions, reviews)
     by_id = {session.id: session for session in sessions}
     for session_id, labels in _of(by_id).items():
         by_id[session_id].labels = labels

@@ -46,13 +46,14 @@ class Entry(Struct, gc=False, array_like=True):
     kind: str
     size: int
     digest: int
-    mark: int = 0
+    mark: int
+    uncertain: int
 
 
 def turns(session: Session, last: int | None = None) -> list[Turn]:
     """In order; with `last`, only that many from the end."""
-    newest_first = Turn.select().where(Turn.session_id == session.id).order_by(Turn.number.desc())
-    return list(newest_first.limit(last))[::-1]
+    newest_first = "WHERE session_id = ? ORDER BY number DESC LIMIT ?"
+    return sql.models(Turn, newest_first, session.id, -1 if last is None else last)[::-1]
 
 
 def turn(session: Session, number: int) -> Turn:
@@ -61,9 +62,13 @@ def turn(session: Session, number: int) -> Turn:
     return found
 
 
-def outline(session: Session) -> list[Entry]:
-    source = "message WHERE session_id = ? ORDER BY position"
-    return sql.decoded(Entry, "id, turn_id, kind, size, digest, mark", source, session.id)
+def turns_after(session: Session, number: int) -> list[Turn]:
+    return sql.models(Turn, "WHERE session_id = ? AND number > ? ORDER BY number", session.id, number)
+
+
+def outline(session: Session, after: int = 0) -> list[Entry]:
+    source = "message WHERE session_id = ? AND position > ? ORDER BY position"
+    return sql.decoded(Entry, ", ".join(Entry.__struct_fields__), source, session.id, after)
 
 
 def with_parts(messages: Iterable[Message], reader: BodyReader | None = None) -> list[Message]:

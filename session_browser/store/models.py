@@ -105,6 +105,7 @@ class Session(BaseModel):
     )  # the id of the last message that the window has shown
 
     machine = TextField(null=True)  # the host that it was copied from
+    rewrites = IntegerField(default=0, constraints=_zero())  # see `growing.py`
 
     labels, standing = NO_LABELS, Standing()  # until `labels.attach` fills them in
 

@@ -18,6 +18,7 @@ from session_browser.store.models import Edit, FactValue, ProjectMark, Turn
 from session_browser.store.turn_summaries import Reverted, TurnSummary
 
 TurnFile = tuple[int, str]  # a turn's id and a path
+_PASSING = (Kind.CREATE, Kind.DELETE)  # the first and last edit of a file that has left no trace
 
 
 @dataclass
@@ -66,9 +67,9 @@ def of(session_id: int, summaries: Mapping[int, TurnSummary]) -> Review:
     review.turns = {turn_id for turn_id, own in edits.items() if own and all(map(review.covers, own))}
     standing = [e for each in summaries.values() if each.reverted is not Reverted.WHOLLY for e in each.edits]
     first, last = ({edit.path: edit.kind for edit in each} for each in (standing[::-1], standing))
-    standing = [e for e in standing if (first[e.path], last[e.path]) != (Kind.CREATE, Kind.DELETE)]
-    review.files = len({edit.path for edit in standing})
-    review.reviewed_files = review.files - len({edit.path for edit in standing if not review.covers(edit)})
+    files = {path for path in first if (first[path], last[path]) != _PASSING}
+    unreviewed = {edit.path for edit in standing if not review.covers(edit)} if review.marked else files
+    review.files, review.reviewed_files = len(files), len(files - unreviewed)
     for turn_id, known in stored.items():
         review.comments += [(turn_id, comment) for comment in _comments(known.get(Fact.COMMENTS))]
     return review

@@ -28,6 +28,7 @@ from session_browser.store.models import (
     Trace,
     Turn,
 )
+from session_browser.store.packing import body_digest, row_digest
 
 _TITLES = (Session.source_title, Session.custom_title, Session.first_prompt, Turn.title, Memory.title)
 _TEXTS = (
@@ -62,7 +63,9 @@ def erase_bodies(session_id: int, eraser: Eraser, result: Erasure) -> None:
         if (new := [eraser.part(part) for part in old]) != old:
             text_index.remove([(row.id, row.time, row.kind, old)])
             text_index.add([row.id], [(row.id, row.time, row.kind, new)])
-            _point(row, writer.add(bodies.encode(new)))
+            body = bodies.encode(new)
+            row.digest = row_digest(body_digest(body, row.role, row.kind, row.time, row.child), row.turn_id)
+            _point(row, writer.add(body))
             result.messages += 1
     for edit in list(Edit.select().where(Edit.session_id == session_id, sql.is_in(Edit.chunk_id, holding))):
         former = reader.change(edit.chunk_id, edit.start, edit.size)

@@ -10,7 +10,7 @@ from peewee import SqliteDatabase
 
 from session_browser.domain import clock, paths
 from session_browser.domain.errors import ArchiveError
-from session_browser.store import edit_index, sql, text_index
+from session_browser.store import edit_index, growing, sql, text_index
 from session_browser.store.binding import bound
 from session_browser.store.bodies import BodyReader
 from session_browser.store.models import (
@@ -120,6 +120,12 @@ def _digest_without_turns(migrator: "SqliteMigrator") -> Sequence["Operation"]:
     return []
 
 
+def _count_rewrites(migrator: "SqliteMigrator") -> Sequence["Operation"]:
+    sql.execute("ALTER TABLE session ADD COLUMN rewrites INTEGER NOT NULL DEFAULT 0")
+    growing.create_triggers()
+    return []
+
+
 # The first takes an archive from `BASELINE` to the version after it, and so on.
 MIGRATIONS: tuple[Migration, ...] = (
     _add_reverted_turns,
@@ -131,6 +137,7 @@ MIGRATIONS: tuple[Migration, ...] = (
     _widen_bare_rules,
     _rank_words,
     _digest_without_turns,
+    _count_rewrites,
 )
 
 
@@ -179,6 +186,7 @@ def _create(db: SqliteDatabase) -> None:
     db.create_tables(TABLES, safe=False)
     text_index.create()
     edit_index.create()
+    growing.create_triggers()
     ArchiveCreation.create(time=clock.now() // 1000 * 1000)
     db.execute_sql(f"PRAGMA application_id = {APPLICATION_ID}")
 

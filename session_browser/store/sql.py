@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
-from peewee import SQL, ColumnBase, Expression, Model, ModelSelect
+from peewee import SQL, BooleanField, ColumnBase, Expression, Model, ModelSelect
 
 from session_browser.store.binding import database
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Model)
 _BATCH = 500
 
 
@@ -37,6 +38,22 @@ def decoded(shape: type[T], columns: str, source: str, *values: object) -> list[
     """Many rows in one step, as array-like structs. Row by row, each would hand over the interpreter lock."""
     query = f"SELECT json_group_array(json_array({columns})) FROM (SELECT {columns} FROM {source})"
     return msgspec.json.decode(scalar(query, *values), type=list[shape])  # type: ignore[valid-type]
+
+
+def models(model: type[M], rest: str, *values: object) -> list[M]:
+    """As `decoded`, and four times as fast as peewee makes them. For a table of numbers and texts."""
+    fields = model._meta.sorted_fields
+    names, flags = (
+        [each.name for each in fields],
+        [each.name for each in fields if isinstance(each, BooleanField)],
+    )
+    found = []
+    for row in decoded(list, ", ".join(names), f"{model._meta.table_name} {rest}", *values):
+        found.append(made := model(__no_default__=True))
+        made.__data__ = data = dict(zip(names, row, strict=True))
+        for name in flags:
+            data[name] = bool(data[name])
+    return found
 
 
 def scalar(statement: str, *values: object) -> Any:

@@ -1,6 +1,6 @@
 """Whether a session is working, needs the person, has failed, awaits review, or is done."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from session_browser.domain import clock
 from session_browser.domain.annotations import Fact, Standing, State
@@ -15,8 +15,11 @@ _IN_INBOX = 7 * _DAY
 _LAST_MESSAGES = 12  # a question can be one of several calls made at once
 
 
-def attach(found: Sequence[Session]) -> None:
-    """Fill in each session's `standing`. Only the recent and the reviewed cost a query."""
+def attach(found: Sequence[Session], reviews: Mapping[int, review.Review] | None = None) -> None:
+    """Fill in each session's `standing`.
+
+    Only the recent and the reviewed cost a query, unless in `reviews`.
+    """
     now = clock.now()
     # A first import brings years of history, of which only the last day is news.
     since = max(now - _IN_INBOX, ArchiveCreation.get().time - _DAY)
@@ -30,7 +33,7 @@ def attach(found: Sequence[Session]) -> None:
             session.archived or session.is_subagent
         )
         if is_recent or session.id in reviewed:
-            progress = (
+            progress = (reviews or {}).get(session.id) or (
                 review.of(session.id, turn_summaries.by_turn(session)) if session.edits else review.Review()
             )
             state = _activity(session, now, session.id in running) if is_recent else None

@@ -34,7 +34,10 @@ _MARKED = "".join(map(chr, PLAIN_LETTERS))
 PART = "\ue000"
 # These scripts put no spaces between words, so each character is indexed as one: Thai, Lao, Tibetan,
 # Myanmar, Khmer, and those of China, Japan and Korea.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0002ffff"
+_UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0002ffff"
+)
 # SQLite takes emoji that are newer than its tables for letters, and so the icons of terminal fonts.
 _PICTURES = "\u20a0-\u20cf\u2190-\u2bff\ue000-\uf8ff\U0001f000-\U0001faff"
 # Each starts at a capital, which lets the search skip ahead. The second is for the text read backwards.

@@ -31,17 +31,29 @@ from session_browser.store.packing import (
     title_of,
 )
 
-_MESSAGE_COLUMNS = (
-    "id, position, session_id, turn_id, key, role, kind, time, child, uncertain, mark, digest,"
-    " chunk_id, start, size"
+
+def _upsert(table: str, fixed: str, key: str, changing: str) -> str:
+    """In place, because revert marks refer to an edit's row, and triggers have to see the change."""
+    marks = ", ".join("?" for _ in f"{fixed}, {changing}".split(", "))
+    given = ", ".join(f"excluded.{name}" for name in changing.split(", "))
+    return (
+        f"INSERT INTO {table} ({fixed}, {changing}) VALUES ({marks}) ON CONFLICT ({key}) DO UPDATE SET "
+        f"({changing}) = ({given})"
+    )
+
+
+_BODY = "digest, chunk_id, start, size"
+_PUT_MESSAGE = _upsert(
+    "message",
+    "id, position, session_id, key",
+    "id",
+    f"turn_id, role, kind, time, child, uncertain, mark, {_BODY}",
 )
-_INTO_MESSAGE = f"INTO message ({_MESSAGE_COLUMNS}) VALUES ({','.join('?' * 15)})"
-_EDIT_COLUMNS = "turn_id, time, original_path, kind, fidelity, added, removed, digest, chunk_id, start, size"
-# Updated in place, because revert marks refer to the row.
-_PUT_EDIT = (
-    f"INSERT INTO edit (session_id, call, path, position, {_EDIT_COLUMNS}) VALUES ({','.join('?' * 15)})"
-    f" ON CONFLICT (session_id, call, path) DO UPDATE SET ({_EDIT_COLUMNS})"
-    f" = ({', '.join('excluded.' + name for name in _EDIT_COLUMNS.split(', '))})"
+_PUT_EDIT = _upsert(
+    "edit",
+    "session_id, call, path, position",
+    "session_id, call, path",
+    f"turn_id, time, original_path, kind, fidelity, added, removed, {_BODY}",
 )
 _Row = tuple[Any, ...]
 
@@ -57,8 +69,8 @@ def _as_watched(record: MessageRecord) -> MessageRecord:
 
 
 def _columns(message: PackedMessage, turn_id: int | None) -> tuple[object, ...]:
-    """Its values for `_MESSAGE_COLUMNS` from `turn_id` to `digest`."""
-    return (turn_id, message.key, *astuple(message)[2:8], row_digest(message.digest, turn_id))
+    """Its values for `_PUT_MESSAGE` from `key` to `digest`."""
+    return (message.key, turn_id, *astuple(message)[2:8], row_digest(message.digest, turn_id))
 
 
 class SessionWriter:
@@ -159,7 +171,7 @@ class SessionWriter:
             places = [body_writer.add(new.body(*place)) for place in places]
             body_writer.flush()
         rows = [(*row, *place) for (_, row), place in zip((*messages, *edits), places, strict=True)]
-        sql.execute_many(f"REPLACE {_INTO_MESSAGE}", rows[: len(messages)])
+        sql.execute_many(_PUT_MESSAGE, rows[: len(messages)])
         text_index.add(
             [row[0] for _, row in messages],
             ((row[0], m.time, m.kind, new.parts(*m.place)) for m, row in messages),
@@ -199,7 +211,7 @@ class SessionWriter:
             chunk_id,
             *message.place[1:],
         )
-        message_id = sql.execute(f"INSERT {_INTO_MESSAGE}", None, *row).lastrowid
+        message_id = sql.execute(_PUT_MESSAGE, None, *row).lastrowid
         assert message_id is not None
         text_index.add([message_id], [(message_id, record.time, record.kind, record.parts)])
         session.messages += record.kind in SPOKEN

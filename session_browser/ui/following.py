@@ -93,12 +93,12 @@ class ArchiveFollower:
         window = self._window
         async with aclosing(self._browser.feed.changes()) as feed:
             async for uids in feed:
+                window.navigation.sessions_changed(uids or set())
                 await self._load(uids)
                 # With no session left, the memory archive and the history can still be read.
                 window.show_welcome(
                     not self._sessions.model.sessions and (uids is None or window.is_welcoming)
                 )
-                window.navigation.sessions_changed(uids or set())
                 window.side.archive_changed()
                 self._open_something(importing=self._tasks.is_running("import"))
                 listed.set()

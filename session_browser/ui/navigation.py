@@ -186,11 +186,10 @@ class Navigation(QObject):
         while self._stale and self.scope is not None:
             self._stale = False
             try:
-                view = await self._browser.session_view(self.scope.view.session.uid, exact=True)
+                view = await self._browser.refreshed(self.scope.view)
             except NotFound:
                 self._close()
                 return
-            view.first_new = self.scope.view.first_new
             if self._timeline.fits:  # with nothing to scroll, nobody could have scrolled to its end
                 self._timeline.at_end = True
             await self._pane.show_session(view)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -156,6 +157,7 @@ async def giant(archive, name, transcript):
             begun, rows = time.perf_counter(), timeline.row_count
             reply = {"role": "assistant", "content": [{"type": "text", "text": "One more."}]}
             line = {"type": "assistant", "uuid": f"n{number}", "sessionId": name, "message": reply}
+            line["timestamp"] = datetime.now(UTC).isoformat()  # a session that is at work costs the list more
             with open(transcript, "a") as file:
                 print(json.dumps(line), file=file)
             await until(lambda rows=rows: timeline.row_count > rows and timeline.block(rows) is not None)

@@ -125,8 +125,11 @@ class Browser:
     async def tags_in_use(self) -> list[str]:
         return await self._engine.read(labels.tags_in_use)
 
-    async def session_view(self, name: str, *, exact: bool = False) -> views.SessionView:
-        return await self._engine.read(lambda: views.session_view(name, exact=exact))
+    async def session_view(self, name: str) -> views.SessionView:
+        return await self._engine.read(lambda: views.session_view(name))
+
+    async def refreshed(self, view: SessionView) -> SessionView:
+        return await self._engine.read(lambda: views.refreshed(view))
 
     async def inspect(self, session: Session, turn_key: str | None) -> views.Inspection:
         return await self._engine.read(lambda: views.inspect(session, turn_key))

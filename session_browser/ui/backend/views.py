@@ -1,7 +1,7 @@
 """Fully loaded answers for the window, so that painting never has to query."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -34,10 +34,22 @@ from session_browser.markup.code import lexer_for_path, lexer_named
 from session_browser.revert import warnings
 from session_browser.revert.plan import with_other_names
 from session_browser.review.findings import Glance, glance
-from session_browser.store import edits, facts, journal, labels, messages, review, sessions, turn_summaries
+from session_browser.store import (
+    edits,
+    facts,
+    growing,
+    journal,
+    labels,
+    messages,
+    review,
+    sessions,
+    turn_summaries,
+)
 from session_browser.store.edits import EditInfo
+from session_browser.store.growing import Rows
 from session_browser.store.messages import Entry
 from session_browser.store.models import Message, Operation, Session, Turn
+from session_browser.store.packing import Uncertainty
 from session_browser.store.turn_summaries import TurnSummary
 from session_browser.usage.totals import SessionUsage
 
@@ -99,7 +111,8 @@ class SessionView:
     session: Session
     parent: Session | None
     children: dict[str, Session]  # by the agent's own id
-    turns: list[Turn]
+    stored_turns: Rows[Turn]
+    stored_entries: Rows[Entry]
     summaries: dict[int, TurnSummary]  # by turn id
     entries: list[Entry]
     edits_by_call: dict[str, list[EditInfo]]
@@ -115,6 +128,10 @@ class SessionView:
     first_new: int | None = None  # the id of the first message that had not been shown when it was opened
     usage: SessionUsage | None = None  # filled in once the session is on show
 
+    @property
+    def turns(self) -> list[Turn]:
+        return self.stored_turns.items
+
     @cached_property
     def paths(self) -> set[str]:
         return {edit.path for summary in self.summaries.values() for edit in summary.edits}
@@ -126,12 +143,22 @@ class SessionView:
         return changed[0] if len(changed) == 1 else name if "/" in name and not is_absolute(name) else None
 
 
-def session_view(name: str, *, exact: bool = False) -> SessionView:
-    """With `exact`, the id of a deleted session is never taken for the start of another's."""
-    if (session := sessions.by_uid(name) if exact else sessions.resolve(name)) is None:
+def session_view(name: str) -> SessionView:
+    return _view(sessions.resolve(name), None)
+
+
+def refreshed(earlier: SessionView) -> SessionView:
+    if (session := sessions.by_uid(earlier.session.uid)) is None:
         raise NotFound("That session has been deleted.")
-    labels.attach([session])
+    view = _view(session, earlier if session.id == earlier.session.id else None)
+    view.first_new = earlier.first_new
+    return view
+
+
+def _view(session: Session, earlier: SessionView | None) -> SessionView:
     by_turn = turn_summaries.by_turn(session)
+    progress = review.of(session.id, by_turn)
+    labels.attach([session], {session.id: progress})
     by_call: dict[str, list[EditInfo]] = defaultdict(list)
     by_maker: dict[tuple[int, int], list[EditInfo]] = defaultdict(list)
     for edit in (edit for summary in by_turn.values() for edit in summary.edits):
@@ -139,12 +166,15 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
             by_call[edit.call].append(edit)
         else:
             by_maker[edit.turn_id, edit.session_id].append(edit)
-    entries, summary, after = _shown_entries(session)
+    stored = growing.read("message", session, messages.outline, earlier.stored_entries if earlier else None)
+    entries, summary, after = _shown_entries(session, stored.items)
+    unrecorded = Uncertainty.UNRECORDED_COMMAND.value
     return SessionView(
         session,
         sessions.by_uid(sessions.uid_of(session.parent_id) or ""),
         {child.source_id: child for child in sessions.children(session)},
-        messages.turns(session),
+        growing.read("turn", session, messages.turns_after, earlier.stored_turns if earlier else None),
+        stored,
         by_turn,
         entries,
         dict(by_call),
@@ -153,22 +183,24 @@ def session_view(name: str, *, exact: bool = False) -> SessionView:
         facts.by_turn(session.id, (Fact.SCORE, Fact.FEEDBACK_TEXT, Fact.CONTEXT, Fact.GRAPH_ELEMENTS)),
         summary,
         after,
-        review.of(session.id, by_turn),
-        messages.unrecorded_commands(session),
+        progress,
+        Counter([entry.turn_id or 0 for entry in stored.items if entry.uncertain == unrecorded]),
         journal.reverts_in_force(session.uid, ()),
         checks.notices(session),
-        _first_new(session, entries),
+        None if earlier or not session.unread else _first_new(session, entries),
     )
 
 
 def _first_new(session: Session, entries: list[Entry]) -> int | None:
     seen = next((at for at, entry in enumerate(entries) if entry.id == session.seen), None)
-    return entries[seen + 1].id if session.unread and seen is not None and entries[seen + 1 :] else None
+    return entries[seen + 1].id if seen is not None and entries[seen + 1 :] else None
 
 
-def _shown_entries(session: Session) -> tuple[list[Entry], records.Summary | None, int | None]:
+def _shown_entries(
+    session: Session, entries: list[Entry]
+) -> tuple[list[Entry], records.Summary | None, int | None]:
     """The timeline's messages, without results that their calls show already, and the summary's place."""
-    entries, summary, after = messages.outline(session), summary_of(session), None
+    summary, after = summary_of(session), None
     hidden = MessageKind.RESULT.value
     if summary is not None and (boundary := messages.by_key(session, summary.boundary or "")):
         at = next(index for index, entry in enumerate(entries) if entry.id == boundary.id)

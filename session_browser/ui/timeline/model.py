@@ -85,13 +85,14 @@ class TimelineModel(ListModel[Row]):
     async def load(self, view: SessionView) -> None:
         """Show a session, with its first page ready so that it never opens blank."""
         if self.view is None or self.view.session.id != view.session.id:
-            brief, arranged = self._brief, outline(view, self._brief, (), self._open_runs)
+            brief = self._brief
+            arranged = await asyncio.to_thread(outline, view, brief, (), set(self._open_runs))
             self._keep(await self._fetch(_ids(arranged.rows[:_PAGE])))
             self.view, self._opened = view, set()
             self._arrange(arranged if brief == self._brief else None)
         else:
             self.view = view
-            self._arrange()
+            self._arrange(outline(view, self._brief, self._opened, self._open_runs, self.outline))
 
     def close(self) -> None:
         self.view = None
@@ -156,9 +157,9 @@ class TimelineModel(ListModel[Row]):
         self._keep(await self._fetch([message_id]))
         return self._messages.get(message_id)
 
-    def row_of(self, key: int) -> int | None:
+    def row_of(self, key: int, start: int = 0) -> int | None:
         """By a message's id, or any row's key."""
-        return next((at for at, item in enumerate(self.items) if row_key(item) == key), None)
+        return next((at for at, item in enumerate(self.items[start:], start) if row_key(item) == key), None)
 
     async def messages_in(self, first: int, last: int) -> dict[int, Message]:
         return {m.id: m for m in await self._browser.messages(_ids(self.items[first : last + 1]))}

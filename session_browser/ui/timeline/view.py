@@ -314,11 +314,8 @@ class TimelineCanvas(VirtualView):
         session, key, old_row = self._place or (0, 0, 0)
         self._session_id = self.model.view.session.id if self.model.view else 0
         same_session = self._session_id == session
-        row = (
-            next((at for at, item in enumerate(items) if row_key(item) == key), None)
-            if same_session
-            else None
-        )
+        kept = self.model.outline.kept
+        row = (old_row if old_row < kept else self.model.row_of(key, kept)) if same_session else None
         if row != old_row or (self.selection and self.selection.rows[1] >= len(items)):
             self.selection = None
         if row != old_row or (self.cursor_row or 0) >= len(items):
@@ -327,9 +324,11 @@ class TimelineCanvas(VirtualView):
             self.speak()
         self._blocks.clear()
         follows = self.at_end and same_session
-        self.set_rows(estimates(items), row or 0, 0 if row is None else self.top_offset)
+        self._heights, self._tops = self._heights[:kept] + estimates(items[kept:]), None
         if follows:
             self.scroll_to_end()
+        else:
+            self.scroll_to(row or 0, 0 if row is None else self.top_offset)
 
 
 class Timeline(TimelineCanvas):
