@@ -50,6 +50,21 @@ def create(path: StrPath, mode: int | None) -> BufferedWriter:
     return file
 
 
+def inherit(file: BufferedWriter, replaces: StrPath, mode: int | None) -> None:
+    """Give a finished file its mode, and as far as we may the owner and attributes of the one it replaces."""
+    file.flush()  # a later write would clear the set-user-id bit
+    if sys.platform != "win32":
+        with suppress(OSError):
+            status = os.stat(replaces if os.path.exists(replaces) else os.path.dirname(replaces))
+            os.chown(file.name, status.st_uid, status.st_gid)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            for name in os.listxattr(replaces):
+                os.setxattr(file.name, name, os.getxattr(replaces, name))
+    if mode is not None:
+        os.chmod(file.name, mode)
+
+
 def flush(file: BufferedWriter) -> None:
     file.flush()
     os.fsync(file.fileno())

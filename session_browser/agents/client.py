@@ -7,11 +7,8 @@ drop a whole tool call over one field that an agent gets wrong.
 import asyncio
 import os
 import re
-import shutil
-import sys
 import time
 import uuid
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +27,7 @@ from session_browser.domain import paths
 from session_browser.domain.changes import ABSENT, Side
 from session_browser.domain.errors import Refused
 from session_browser.domain.messages import Action
-from session_browser.files import PRIVATE, atomic_write
+from session_browser.files import PRIVATE, atomic_write, inherit
 from session_browser.runs import RunContext, RunError
 from session_browser.runs.supervisor import wait_uninterrupted
 from session_browser.workspace.files import Workspace, cause
@@ -259,15 +256,5 @@ def _write_text(workspace: Workspace, file: Path, text: str) -> tuple[Side, Side
     with atomic_write(file, mode=None if existing is None else PRIVATE) as stream:
         stream.write(data)
         if existing is not None:
-            stream.flush()  # a later write would clear the set-user-id bit
-            _copy_metadata(file, stream.name)
+            inherit(stream, file, existing.mode)
     return before, after
-
-
-def _copy_metadata(old: Path, new: str) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):
-            status = old.stat()
-            os.chown(new, status.st_uid, status.st_gid)
-    shutil.copystat(old, new)
-    os.utime(new)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from session_browser.domain.errors import NotFound
 from session_browser.readers.contract import Home
+from session_browser.recorder.agents import AGENTS
 from session_browser.recorder.install import own_words
 from session_browser.recorder.settings_file import SettingsFile
 
@@ -14,28 +15,33 @@ _NAME = "session-browser"
 
 class Client(NamedTuple):
     label: str
-    variable: str  # that moves its folder
-    folder: str
+    folder: tuple[str, str]  # the variable that moves it, and its place under the home
     file: str
     section: str = "mcpServers"
 
 
-CLIENTS = {
-    "claude-code": Client("Claude Code", "CLAUDE_CONFIG_DIR", ".", ".claude.json"),
-    "codex": Client("Codex", "CODEX_HOME", ".codex", "config.toml", "mcp_servers"),
-    "gemini-cli": Client("Gemini CLI", "GEMINI_CLI_HOME", ".", ".gemini/settings.json"),
-    "opencode": Client("OpenCode", "XDG_CONFIG_HOME", ".config", "opencode/opencode.json", "mcp"),
-    "copilot-cli": Client("Copilot CLI", "COPILOT_HOME", ".copilot", "mcp-config.json"),
-    "cursor": Client("Cursor", "", ".cursor", "mcp.json"),
-    "qwen-code": Client("Qwen Code", "QWEN_HOME", ".qwen", "settings.json"),
-}
+def _beside_hooks(agent: str, *place: str) -> tuple[str, Client]:
+    return agent, Client(AGENTS[agent].label, AGENTS[agent].folder, *place)
+
+
+CLIENTS = dict(
+    [
+        ("claude-code", Client("Claude Code", ("CLAUDE_CONFIG_DIR", "."), ".claude.json")),
+        _beside_hooks("codex", "config.toml", "mcp_servers"),
+        _beside_hooks("gemini-cli", ".gemini/settings.json"),
+        ("opencode", Client("OpenCode", ("XDG_CONFIG_HOME", ".config"), "opencode/opencode.json", "mcp")),
+        _beside_hooks("copilot-cli", "mcp-config.json"),
+        _beside_hooks("cursor", "mcp.json"),
+        _beside_hooks("qwen-code", "settings.json"),
+    ]
+)
 
 
 def settings_path(agent: str) -> str:
     if agent not in CLIENTS:
         raise NotFound(f"“{agent}” cannot be set up from here. These can: {', '.join(CLIENTS)}.")
     client = CLIENTS[agent]
-    return os.path.abspath(Home.current().folder(client.variable, client.folder) / client.file)
+    return os.path.abspath(Home.current().folder(*client.folder) / client.file)
 
 
 def is_registered(agent: str, archive: Path) -> bool:

@@ -40,6 +40,11 @@ def relative(path: str, workspace: str | None) -> str:
     return full[len(root) :] if inside else full
 
 
+def tree_order(path: str) -> tuple[list[str], str]:
+    """A key for sorting: a folder's own files, then its folders."""
+    return path.split("/")[:-1], path
+
+
 def project_name(workspace: str | None) -> str:
     return posixpath.basename(absolute(workspace, None)) or workspace if workspace else ""
 

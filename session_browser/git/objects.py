@@ -27,8 +27,7 @@ class Commit(NamedTuple):
     id: str
     tree: str
     parents: tuple[str, ...]
-    author_time: int  # in milliseconds, though git keeps only whole seconds
-    commit_time: int
+    commit_time: int  # in milliseconds, though git keeps only whole seconds
     subject: str
 
 
@@ -230,12 +229,12 @@ class SnapshotStore(Objects):
 def _parse_commit(object_id: str, data: bytes) -> Commit | None:
     head, _, message = data.decode(errors="replace").partition("\n\n")
     tree = re.match(r"tree (\w+)", head)
-    times = re.findall(r"^(?:author|committer) .* (-?\d{1,12}) \S+$", head, re.MULTILINE)
-    if tree is None or len(times) < 2:
+    time = re.search(r"^committer .* (-?\d{1,12}) \S+$", head, re.MULTILINE)
+    if tree is None or time is None:
         return None
     parents = tuple(re.findall(r"^parent (\w+)$", head, re.MULTILINE))
     subject = message.strip().partition("\n")[0].strip()
-    return Commit(object_id, tree[1], parents, int(times[0]) * 1000, int(times[1]) * 1000, subject)
+    return Commit(object_id, tree[1], parents, int(time[1]) * 1000, subject)
 
 
 def _parse_tree(data: bytes, id_bytes: int) -> dict[str, Entry]:

@@ -5,28 +5,24 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import watchfiles
 
-from session_browser.domain.errors import Busy, Invalid
-from session_browser.domain.records import Problem
-from session_browser.hosts import mirror
-from session_browser.hosts.host import Host, saved
+from session_browser.domain.errors import Busy
+from session_browser.hosts.following import HostFollower
 from session_browser.ingest.discovery import Discovery, Found, discover_own, sources_in_added_folder
 from session_browser.ingest.importer import Report, run_import
+from session_browser.ingest.polling import Poller
 from session_browser.recorder.spool import Spool
 from session_browser.store.archive import Archive
 
 log = logging.getLogger(__name__)
 
-_QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 15, 100, 500
+_QUIET_MS, _LONGEST_BURST_MS, _TICK_MS = 25, 100, 500
 # Network and WSL mounts send no notifications, so everything is also looked over now and then.
 _SWEEP_SECONDS, _RETRY_SECONDS = 20.0, 1.0
-_HOST_SECONDS, _POLL_SECONDS, _POLLED_FILES = 30, 0.25, 200
-_DATABASES = (".db", ".sqlite3", ".vscdb")
+_POLL_SECONDS = 0.25
 _REST_PER_SWEEP = 400  # times as long as an idle sweep took, which bounds the idle load
 
 
@@ -39,21 +35,10 @@ class Watcher:
         self._watch_failed = self._is_polling = False
         self._discovery = Discovery()
         self._sweep_is_due = threading.Event()
-        self._hosts_down: dict[str, Problem] = {}
-
-    def _follow_host(self, host: Host) -> None:
-        while not self._stop.is_set():
-            before = mirror.last_problem(host, self._archive.path)
-            arrived = mirror.refresh(host, self._archive.path, self._stop.is_set)
-            problem = mirror.last_problem(host, self._archive.path)
-            if arrived or problem != before or (problem and host.url not in self._hosts_down):
-                self._sweep_is_due.set()
-            self._stop.wait(_HOST_SECONDS * (4 if problem else 1))
+        self._hosts = HostFollower(archive.path, self._sweep_is_due.set, stop)
 
     def run(self) -> None:
-        with suppress(Invalid):  # the search reports bad settings
-            for host in saved():
-                threading.Thread(target=self._follow_host, args=[host]).start()
+        self._hosts.start()
         self._discovery = discover_own(self._archive.path)
         while not self._stop.is_set():
             try:
@@ -122,23 +107,9 @@ class Watcher:
             yield from self._polled(targets)
 
     def _polled(self, targets: Collection[str]) -> Iterator[set[str]]:
-        """The folders and the latest files each time, and the other files in turn, so that it stays cheap."""
-        stamps: dict[str, tuple[int, int]] = {}
-        listed, often, seldom = None, list[str](), list[str]()
-        for tick in count():
-            if listed is not self._discovery:
-                listed = self._discovery
-                files = [os.fspath(found.path) for found in listed.found if isinstance(found.path, Path)]
-                stamps |= {path: _stamp(path) for path in files if path not in stamps}
-                files.sort(key=stamps.__getitem__, reverse=True)
-                often, seldom = files[:_POLLED_FILES], files[_POLLED_FILES:]
-                folders = {os.fspath(folder) for path in often for folder in Path(path).parents[:3]}
-                inside = [each for each in folders if any(each.startswith(target) for target in targets)]
-                often += [*targets, *inside, *(f"{path}-wal" for path in often if path.endswith(_DATABASES))]
-            turns = len(seldom) // _POLLED_FILES + 1
-            now = {path: _stamp(path) for path in (*often, *seldom[tick % turns :: turns])}
-            changed = {path for path, stamp in now.items() if stamps.get(path, stamp) != stamp}
-            stamps |= now
+        poller = Poller(targets)
+        while True:
+            changed = poller.changes(self._discovery)
             if any(map(os.path.isdir, changed)):  # a new file has to join the list
                 self._sweep_is_due.set()
             yield changed
@@ -172,20 +143,9 @@ class Watcher:
         if report.added or report.updated or not partial:
             report.sessions = []
             if not partial:
-                down = {each.path: each for each in discovery.problems if each.path.startswith("ssh://")}
-                new = (each for url, each in down.items() if url not in self._hosts_down)
-                report.notices = [f"{each.path} {each.message}. Its sessions stay readable." for each in new]
-                self._hosts_down = down
+                report.notices = self._hosts.notices(discovery.problems)
             self._tell(report)
         return bool(report.added or report.updated)
-
-
-def _stamp(path: str) -> tuple[int, int]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return 0, 0
-    return status.st_mtime_ns, status.st_size
 
 
 def _names(path: str, links: dict[str, str]) -> Iterator[str]:

@@ -17,7 +17,6 @@ from session_browser.recorder.snapshots import Entry
 from session_browser.recorder.spool import EDITS, RUNS
 from session_browser.recorder.timeline import CallSpan, Interval, Timeline
 from session_browser.shell.effects import claim
-from session_browser.shell.quick import line_of
 from session_browser.store.recorded import Call, EditRow
 
 _CLOCK_SLACK = 3000  # some file systems keep times to two seconds
@@ -169,7 +168,7 @@ class Attribution:
         return path in spellings
 
     def _claim(self, call: Call | None, interval: Interval, delta: Delta) -> int:
-        return claim(call and line_of(call.tool), self._events[interval.first].root, delta.path)
+        return claim(call.tool if call else None, self._events[interval.first].root, delta.path)
 
     def _runs(self, span: CallSpan) -> bool:
         call = self._calls.get(span.key)

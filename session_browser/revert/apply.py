@@ -24,8 +24,7 @@ LOCK_SECONDS = 5.0
 
 def apply_plan(archive: Archive, plan: Plan) -> Operation | None:
     """The journal's entry, or None if there was nothing to write. Refuses a blocked or stale plan."""
-    if blocked := plan.blocked:
-        raise Refused(f"{blocked[0].path}: {blocked[0].reason}. Nothing was changed.")
+    plan.refuse_if_blocked()
     if not plan.writes:
         if plan.already_undone:
             close(archive, _record_intent(archive, plan, []), OperationState.DONE)

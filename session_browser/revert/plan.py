@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from session_browser.diff.net import same, spanning
 from session_browser.domain.changes import Change, FileState, Hunk, Kind, Replacement
+from session_browser.domain.errors import Refused
 from session_browser.history.entries import Version
 
 
@@ -229,6 +230,10 @@ class Plan:
     @property
     def blocked(self) -> list[FilePlan]:
         return [file for file in self.files if file.outcome.blocks]
+
+    def refuse_if_blocked(self) -> None:
+        if blocked := self.blocked:
+            raise Refused(f"{blocked[0].path}: {blocked[0].reason}. Nothing was changed.")
 
     @property
     def writes(self) -> list[Replacement]:

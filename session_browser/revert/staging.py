@@ -104,8 +104,7 @@ def apply_to_git(plan: Plan, message: str = "") -> str | None:
 
     A commit's work is staged first, so that a kill at any point leaves nothing worse than that.
     """
-    if blocked := plan.blocked:
-        raise Refused(f"{blocked[0].path}: {blocked[0].reason}. Nothing was changed.")
+    plan.refuse_if_blocked()
     with locked(Path(plan.workspace), LOCK_SECONDS):
         git = GitFiles(plan.workspace, plan.verb)
         for file in plan.writes:

@@ -19,7 +19,6 @@ from session_browser.recorder.compare import Comparer
 from session_browser.recorder.snapshots import Snapshot
 from session_browser.recorder.spool import Spool
 from session_browser.shell.effects import claim
-from session_browser.shell.quick import line_of
 from session_browser.store import bodies, edits, messages, sessions
 from session_browser.store.writer import SessionWriter
 
@@ -113,7 +112,7 @@ def store_changes(
     records = []
     for change in changes:
         command = max(
-            commands, key=lambda each: claim(line_of(each), session.folder or "/", change.path), default=None
+            commands, key=lambda each: claim(each, session.folder or "/", change.path), default=None
         )
         call = named.get(change.path) or named.get(change.old_path) or (command and command.id)
         if call is None and change.path not in written:

@@ -50,12 +50,17 @@ def scan_within(archive: Archive, query: Query, seconds: int) -> Iterator[Hit]:
             error.stdout or b"",
             f"The search was stopped after {seconds} s. Simplify the expression, or raise --timeout.",
         )
-    for line in output.split(b"\n")[:-1]:
-        if isinstance(update := msgspec.json.decode(line, type=Hit | str), str):
-            raise SessionBrowserError(update)
-        yield update
+    yield from map(hit_from, output.split(b"\n")[:-1])
     if failure:
         raise SessionBrowserError(failure)
+
+
+def hit_from(line: bytes) -> Hit:
+    """Of a line that the child wrote. Raises the failure that it may be."""
+    update: Hit | str = msgspec.json.decode(line, type=Hit | str)
+    if isinstance(update, str):
+        raise SessionBrowserError(update)
+    return update
 
 
 def _scan(archive: Archive, query: Query) -> Iterator[Hit]:

@@ -8,8 +8,10 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from session_browser.domain import paths
+from session_browser.domain.messages import ToolCall
 from session_browser.shell import programs, substitution
 from session_browser.shell.programs import Does
+from session_browser.shell.quick import folder_of, line_of
 from session_browser.shell.substitution import Substitution
 from session_browser.shell.syntax import UNKNOWN, Invocation, TooComplexError, invocations, resolve
 
@@ -62,10 +64,13 @@ def effects_of(line: str, folder: str, home: str) -> Effects:
     return analysis.effects
 
 
-def claim(line: str | None, folder: str, name: str) -> int:
+def claim(call: ToolCall | None, project: str, name: str) -> int:
     """For choosing among commands: 2 if it names the file, 1 if it can write it, else 0."""
-    effects = _cached_effects(line, folder, "~") if line else unknown_effects(folder)
-    path = paths.absolute(name, folder)
+    if call and (line := line_of(call)):
+        effects = _cached_effects(line, folder_of(call, project), "~")
+    else:
+        effects = unknown_effects(project)
+    path = paths.absolute(name, project)
     return max((1 + write.named for write in effects.writes if write.covers(path)), default=0)
 
 

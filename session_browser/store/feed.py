@@ -16,7 +16,5 @@ def latest() -> int:
 
 def since(position: int) -> tuple[int, set[str]]:
     """The new position, and the sessions that changed after the given one."""
-    changes = list(SessionChange.select().where(SessionChange.id > position).namedtuples())
-    return max((change.id for change in changes), default=position), {
-        change.session_uid for change in changes
-    }
+    changes = dict(sql.execute("SELECT id, session_uid FROM notice WHERE id > ?", position))
+    return max(changes, default=position), set(changes.values())

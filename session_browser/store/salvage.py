@@ -36,6 +36,7 @@ def repair(path: Path) -> Salvage:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.repair-") as scratch:
             copy = _working_copy(path, Path(scratch, "old.db"))
             with closing(sqlite3.connect(copy)) as old, Archive(Path(scratch, "new.db")) as new:
+                old.execute("PRAGMA writable_schema = ON")  # or one lost page of it would hide every table
                 _refuse_foreign(path, old)
                 _refuse_in_use(path)
                 damaged = _copy_tables(old, new)

@@ -171,6 +171,7 @@ def upgrade(db: SqliteDatabase, migrations: Sequence[Migration]) -> None:
     """Create the tables or run the pending migrations, all or nothing."""
     # Some migrations rebuild a table, and dropping the old one must not delete the rows that refer to it.
     db.execute_sql("PRAGMA foreign_keys = OFF")
+    db.execute_sql("PRAGMA legacy_alter_table = ON")  # nor fail on a trigger that names it meanwhile
     try:
         with db.atomic("IMMEDIATE"), bound(db):
             if version := stored_version(db, migrations):
@@ -179,6 +180,7 @@ def upgrade(db: SqliteDatabase, migrations: Sequence[Migration]) -> None:
                 _create(db)
             db.execute_sql(f"PRAGMA user_version = {latest_version(migrations)}")
     finally:
+        db.execute_sql("PRAGMA legacy_alter_table = OFF")
         db.execute_sql("PRAGMA foreign_keys = ON")
 
 

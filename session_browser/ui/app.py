@@ -1,7 +1,6 @@
 """Runs the window on the qasync loop, from start to a clean exit."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import qasync
-from PySide6.QtCore import QObject, QTimer, qInstallMessageHandler
+from PySide6.QtCore import qInstallMessageHandler
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -27,6 +26,7 @@ from session_browser.locations import archive_path, log_path, resource
 from session_browser.signals import stop_signals
 from session_browser.ui import dialogs
 from session_browser.ui.backend.browser import Browser
+from session_browser.ui.garbage import Collector
 from session_browser.ui.launch import Launch
 from session_browser.ui.settings import Preferences
 from session_browser.ui.tasks import Tasks
@@ -38,9 +38,6 @@ from session_browser.ui.window import MainWindow
 log = logging.getLogger(__name__)
 _LOG_BYTES = 2**20
 _FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
-# Collections pause the window, so they are rarer than Python's own. Youngest generation first.
-_THRESHOLDS = (20_000, 20, 50)
-_CHECK_MILLISECONDS = 250
 T = TypeVar("T")
 SCREENSHOT_SIZE = (1440, 900)
 
@@ -105,25 +102,6 @@ def reporting_errors(window: QWidget, tasks: Tasks) -> Iterator[None]:
         handlers[0].close()
 
 
-def collect_on_thread_of(owner: QObject) -> None:
-    """Collect reference cycles on the window's thread only.
-
-    Python collects on whichever thread happens to allocate, and a Qt object destroyed on a worker leaves its
-    timers behind, which crashes the program.
-    """
-    gc.freeze()  # all that is loaded by now stays anyway
-    gc.disable()
-    timer = QTimer(owner)
-    timer.timeout.connect(_collect_if_due)
-    timer.start(_CHECK_MILLISECONDS)
-
-
-def _collect_if_due() -> None:
-    counts = gc.get_count()
-    if due := [generation for generation, limit in enumerate(_THRESHOLDS) if counts[generation] > limit]:
-        gc.collect(max(due))
-
-
 def run(options: Launch) -> int:
     if options.screenshot is not None:
         qInstallMessageHandler(_without_offscreen_warnings)
@@ -140,7 +118,7 @@ def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     saved = Preferences()
     theme.install(saved.text("appearance"))
     theme.set_zoom(next((zoom for zoom in ZOOMS if str(zoom) == saved.text("zoom")), 100))
-    collect_on_thread_of(application)
+    Collector(application)
     with qasync.QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         result: T = loop.run_until_complete(work)

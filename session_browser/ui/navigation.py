@@ -188,6 +188,7 @@ class Navigation(QObject):
             try:
                 view = await self._browser.refreshed(self.scope.view)
             except NotFound:
+                await self._browser.feed.caught_up()  # so that the list no longer offers what has gone
                 self._close()
                 return
             if self._timeline.fits:  # with nothing to scroll, nobody could have scrolled to its end

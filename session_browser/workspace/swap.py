@@ -9,7 +9,7 @@ from pathlib import Path
 
 from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.errors import Refused
-from session_browser.files import PRIVATE, create, discard, flush, refuse_read_only, remove, replace
+from session_browser.files import PRIVATE, create, discard, flush, inherit, refuse_read_only, remove, replace
 from session_browser.workspace.files import Workspace, cause
 
 TEMPORARY_PREFIX = ".session-browser-"
@@ -155,20 +155,5 @@ def _write(path: Path, state: FileState, replaces: Path) -> None:
     # Private until it has its owner and mode, in case it holds secrets.
     with create(path, None if state.mode is None else PRIVATE) as file:
         file.write(state.data)
-        file.flush()
-        _inherit(path, replaces)
-        if state.mode is not None:
-            os.chmod(path, state.mode)
+        inherit(file, replaces, state.mode)
         flush(file)
-
-
-def _inherit(path: Path, replaces: Path) -> None:
-    """Carry over owner and extended attributes, as far as we are allowed."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            status = (replaces if replaces.exists() else replaces.parent).stat()
-            os.chown(path, status.st_uid, status.st_gid)
-    if sys.platform == "linux":
-        with suppress(OSError):
-            for name in os.listxattr(replaces):
-                os.setxattr(path, name, os.getxattr(replaces, name))

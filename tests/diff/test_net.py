@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from session_browser.diff.lines import split
+from session_browser.diff.lines import count_changed, count_lines, diff, split
 from session_browser.diff.net import hunks_of, net_changes
 from session_browser.domain.changes import Kind, Side
 from tests.diff.histories import Author
@@ -68,3 +68,12 @@ def test_a_hand_edit_between_two_edits_is_left_out_and_flagged(record):
     (net,) = net_changes([first, second])
     assert (net.gaps, net.change.after.data) == (True, numbered(30, l2="x", l28="y"))
     assert len(hunks_of(net.change)) == 2
+
+
+_TEXTS = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"\n", b"d\n", b"e"]), max_size=8).map(b"".join)
+
+
+@given(_TEXTS, _TEXTS, _TEXTS, _TEXTS)
+def test_lines_are_counted_as_the_diff_has_them(above, old, new, below):
+    old, new = above + old + below, above + new + below
+    assert count_changed(old, new) == count_lines(diff(old, new))

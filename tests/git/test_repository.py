@@ -30,7 +30,7 @@ def test_commits_and_files_are_read(tmp_path, object_format):
 
     new, old = repository.commit(second[:7]), repository.commit(first)
 
-    assert (new.id, new.parents, new.subject, new.author_time) == (second, (first,), "Next", 2_000_000)
+    assert (new.id, new.parents, new.subject, new.commit_time) == (second, (first,), "Next", 2_000_000)
     assert repository.file(old.tree, "src/a.txt") == Side.of(b"one\n", 0o644)
     assert repository.file(new.tree, "b.txt") == ABSENT
     assert repository.difference(old.tree, new.tree).files == {

@@ -100,7 +100,9 @@ def contents(archive):
 
 def _session(session):
     facts = {
-        name: value for name, value in session.__data__.items() if name not in ("id", "file_id", "unread")
+        name: value
+        for name, value in session.__data__.items()
+        if name not in ("id", "file_id", "unread", "rewrites")
     }
     return facts | {
         "parent_id": sessions.uid_of(session.parent_id),

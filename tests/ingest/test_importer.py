@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 
 from session_browser.export.formats import export_to_file
+from session_browser.ingest import read_ahead
 from session_browser.readers import contract, registry
 from session_browser.revert.apply import apply_plan
 from session_browser.revert.plan import RevertRequest
@@ -294,3 +295,15 @@ def test_records_separated_by_cr_alone_are_read(archive, tmp_path):
     report = take_in(archive, write(tmp_path / "one.jsonl", b"\r".join(turns(1, 2).splitlines())))
     with archive.reading():
         assert (report.problems, sessions.resolve(report.sessions[0]).turns) == ([], 2)
+
+
+@pytest.mark.parametrize("cores", [2, 8])
+def test_any_number_of_readers_stores_the_same(new_archive, tmp_path, monkeypatch, cores):
+    for number in range(12):
+        write(tmp_path / "logs" / f"{number}.jsonl", turns(*range(1, number + 2), session=f"s{number}"))
+    take_in(alone := new_archive(), tmp_path / "logs")
+    monkeypatch.setattr(read_ahead, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(read_ahead, "_SHARE_BYTES", 5000)
+    monkeypatch.setattr(read_ahead.os, "cpu_count", lambda: cores)
+    assert take_in(shared := new_archive(), tmp_path / "logs").added == 12
+    assert contents(shared) == contents(alone)

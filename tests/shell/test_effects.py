@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from session_browser.domain.messages import Effects
+from session_browser.domain.messages import Action, Effects, ToolCall
 from session_browser.shell import programs
-from session_browser.shell.effects import effects_of
+from session_browser.shell.effects import claim, effects_of
 from session_browser.shell.programs import Does
 from session_browser.shell.quick import command_effects
 
@@ -98,3 +98,8 @@ def test_the_quick_check_never_clears_what_the_parser_does_not():
     cleared = [line for line in lines if command_effects(line) is Effects.NONE]
     assert len(cleared) > 100
     assert [line for line in cleared if writes(line)] == []
+
+
+def test_a_command_claims_a_file_from_the_folder_that_it_ran_in():
+    call = ToolCall("exec_command", None, {"cmd": "rm old.py", "workdir": "src"}, action=Action.RUN)
+    assert [claim(call, "/p", name) for name in ("src/old.py", "old.py")] == [2, 0]

@@ -8,8 +8,11 @@ from contextlib import closing
 import pytest
 
 from session_browser.api import Store
-from session_browser.store import labels, maintenance, messages, review, sessions, turn_summaries
+from session_browser.domain.messages import MessageKind
+from session_browser.domain.records import EditRecord, MessageRecord
+from session_browser.store import edits, labels, maintenance, messages, review, sessions, turn_summaries
 from session_browser.store.archive import Archive
+from session_browser.store.writer import SessionWriter
 from tests.cli.running import CommandLine
 from tests.revert.builders import FIXTURES, tree
 
@@ -111,3 +114,24 @@ def test_a_json_export_imports_whole(tmp_path, capsys, name):
     assert contains(exported["sessions"][0] | {"id": original["id"]}, original)
     if name == "imported.json":
         assert_reviewed(cli.archive)
+
+
+def test_an_upgraded_row_is_not_written_again_by_the_same_record(cli):
+    with Archive(cli.archive) as archive, archive.writing():
+        session = sessions.resolve(IMPORTED)
+        keys = {turn.id: turn.key for turn in messages.turns(session)}
+        stored = [
+            MessageRecord(
+                "", m.key, keys.get(m.turn_id), m.role, MessageKind(m.kind), m.parts, m.time, m.child
+            )
+            for m in messages.with_parts(messages.of_session(session))
+        ]
+        changes = [
+            EditRecord("", keys[e.info.turn_id], e.info.call, e.change, e.info.time)
+            for e in edits.load(edits.of_turns(session))
+            if e.info.session_id == session.id
+        ]
+        (writer := SessionWriter(session)).put_content(stored, changes)
+        assert stored
+        assert changes
+        assert not writer.changed

@@ -2,14 +2,20 @@
 
 import json
 import shutil
+from dataclasses import replace
 
+import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from session_browser import settings
-from tests.ingest.support import turns, write
+from session_browser.ingest.discovery import discover_own
+from session_browser.ingest.importer import run_import
+from session_browser.store.archive import Archive
+from session_browser.ui.timeline.outline import outline
+from tests.ingest.support import turn, turns, write
 from tests.ui.driver import LEFT, PLAIN, press, texts, until
 
 
@@ -129,3 +135,29 @@ async def test_a_folder_that_is_deleted_and_made_again_is_still_followed(launch_
     write(transcript(home, "two"), turns(2, session="two", prompt="Second"))
 
     await until(lambda: app.listed() == ["Second", "First"])
+
+
+async def test_erased_text_leaves_the_open_timeline(launch, home):
+    write(transcript(home, "one"), turns(1, reply="The key is sesame12"))
+    app = await launch()
+    assert "sesame12" in app.timeline_text()
+    await app.window.browser.erase_text("sesame12")
+    await until(lambda: "The key is [erased]" in app.timeline_text())
+
+
+@pytest.mark.parametrize("brief", [False, True])
+async def test_a_long_session_that_grows_has_the_rows_of_one_opened_anew(launch, home, tmp_path, brief):
+    log = write(transcript(home, "one"), turns(*range(1, 120)))
+    app = await launch()
+    model = app.window.conversation.model
+    model.set_brief(brief)
+    for line in (*turn(120), *turn(121)):
+        append(log, line)
+        with Archive(tmp_path / "archive.db") as archive:
+            run_import(archive, discover_own(archive.path))
+        await app.window.caught_up()
+        await app.settle()
+        anew = outline(await app.window.browser.session_view("one"), brief, (), set())
+        assert model.outline.kept > 100
+        assert replace(model.outline, kept=0) == anew
+        assert app.window.conversation.timeline.row_count == len(anew.rows)

@@ -17,7 +17,7 @@ from session_browser.diff.lines import BOM
 from session_browser.diff.net import same
 from session_browser.domain import paths
 from session_browser.domain.changes import UNKNOWN, Change, Doubt, Kind
-from session_browser.domain.messages import Action
+from session_browser.domain.messages import Action, ToolCall
 from session_browser.domain.records import EditRecord
 from session_browser.git.objects import Difference, SnapshotStore
 from session_browser.readers.opencode import tool_edits
@@ -25,7 +25,6 @@ from session_browser.readers.opencode.database import Header, Message
 from session_browser.readers.opencode.file_steps import FileStep, RelatedSessions, change_of, fill_in_sides
 from session_browser.readers.opencode.tool_edits import changes_of
 from session_browser.readers.opencode.tools import Call, Step, root_of, steps_of
-from session_browser.readers.values import as_text
 from session_browser.shell.effects import claim
 
 _Texts = dict[str, tuple[bytes, bytes] | None]
@@ -119,7 +118,10 @@ class Edits:
         if len(commands) == 1:
             return commands[0]
         folder = self._header.directory or "/"
-        return max(commands, key=lambda call: claim(as_text(call.input.get("command")), folder, path) > 0)
+        return max(
+            commands,
+            key=lambda call: claim(ToolCall("bash", None, call.input, action=Action.RUN), folder, path) > 0,
+        )
 
     def _changed(self, step: Step, found: Difference) -> set[str]:
         files = {paths.absolute(name, self._root): presence for name, presence in found.files.items()}

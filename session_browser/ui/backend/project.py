@@ -9,6 +9,7 @@ from session_browser.diff import notices
 from session_browser.diff.lines import count_lines
 from session_browser.domain import paths
 from session_browser.domain.annotations import Comment
+from session_browser.domain.paths import tree_order
 from session_browser.domain.text import one_line
 from session_browser.git.tree_diff import branches
 from session_browser.history import project
@@ -79,7 +80,7 @@ class ProjectDiff:
 
 def project_diff(folder: str | None, base: str | None) -> ProjectDiff:
     changes = project_changes(folder, base)
-    changes.files.sort(key=lambda file: (file.change.path.split("/")[:-1], file.change.path))
+    changes.files.sort(key=lambda file: tree_order(file.change.path))
     with closing(repository_at(folder)) as repository:
         bases = [name for name in branches(repository) if name != changes.branch][:30]
     return ProjectDiff(changes, list(map(_shown, changes.files)), bases)

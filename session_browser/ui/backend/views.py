@@ -23,7 +23,7 @@ from session_browser.domain.annotations import Fact, Todo, TraceStep
 from session_browser.domain.changes import Change, Hunk
 from session_browser.domain.errors import NotFound
 from session_browser.domain.messages import SPOKEN, MessageKind, Text
-from session_browser.domain.paths import is_absolute, relative
+from session_browser.domain.paths import is_absolute, relative, tree_order
 from session_browser.domain.text import listing
 from session_browser.git.repository import Repository
 from session_browser.history import entries as history_entries
@@ -276,8 +276,7 @@ def net_diff(
         file.first_hunk = first
     if turn_ids is not None:
         _note_reverted(files, [edit_id for entry in entries for edit_id in entry.edit_ids])
-    # The same order as a tree's: a folder's own files, then its folders.
-    files.sort(key=lambda file: (file.change.path.split("/")[:-1], file.change.path))
+    files.sort(key=lambda file: tree_order(file.change.path))
     return DiffView(files, shown.notes + warnings.about_commands(shown.history.unrecorded), len(changes))
 
 

@@ -17,8 +17,7 @@ from session_browser.search import scan
 from session_browser.search.hits import Hit
 from session_browser.search.query import Query
 
-_decode = msgspec.json.Decoder(Hit | str).decode
-_importing_decode = msgspec.json.Decoder(worker.Update).decode
+_decode = msgspec.json.Decoder(worker.Update).decode
 
 
 class ChildProcess:
@@ -67,19 +66,14 @@ class ChildProcess:
 
 
 async def scan_archive(archive: Path, query: Query, found: Callable[[Hit], None]) -> None:
-    loop, failures = asyncio.get_running_loop(), []
+    loop = asyncio.get_running_loop()
 
     def take(line: bytes) -> None:
-        if isinstance(update := _decode(line), Hit):
-            loop.call_soon_threadsafe(found, update)
-        else:
-            failures.append(update)
+        loop.call_soon_threadsafe(found, scan.hit_from(line))
 
-    code = await ChildProcess(scan.__name__).run(
-        msgspec.json.encode(scan.Job(os.fsencode(archive), query)), take
-    )
-    if code or failures:
-        raise SessionBrowserError(*failures or [f"The search stopped unexpectedly (exit code {code})."])
+    job = msgspec.json.encode(scan.Job(os.fsencode(archive), query))
+    if code := await ChildProcess(scan.__name__).run(job, take):
+        raise SessionBrowserError(f"The search stopped unexpectedly (exit code {code}).")
 
 
 class ImportProcess:
@@ -113,7 +107,7 @@ class ImportProcess:
 
         def take(line: bytes) -> None:
             nonlocal last
-            if isinstance(last := _importing_decode(line), Progress):
+            if isinstance(last := _decode(line), Progress):
                 loop.call_soon_threadsafe(progress, last)
             elif isinstance(last, Report):
                 loop.call_soon_threadsafe(on_report, last)

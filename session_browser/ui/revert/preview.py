@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QKeySequence, QShortcut
@@ -162,12 +162,8 @@ class Preview(QDialog):
         self._files_panel = self.files.framed()
         self.files.chosen.connect(self.diff.show_file)
         self.diff.file_reached.connect(self.files.follow)
-        self.merge, self._pages, self._tabs = (
-            MergeView(self._decide),
-            QStackedWidget(),
-            Segments("Conflicts", "Result"),
-        )
-        self._pages.addWidget(self.merge)
+        self._pages, self._tabs, self._merging = QStackedWidget(), Segments("Conflicts", "Result"), column()
+        self._pages.addWidget(panel("", self._merging))
         self._pages.addWidget(panel("frame", column(self._files_panel, self.diff, spacing=0)))
         self._tabs.chosen.connect(self._pages.setCurrentIndex)
         self._prompt, self.message = ElidedLabel(), QPlainTextEdit()
@@ -193,6 +189,12 @@ class Preview(QDialog):
         self._show(planned)
         self.cancel.setDefault(True)
         self.cancel.setFocus()
+
+    @cached_property
+    def merge(self) -> MergeView:
+        """Made when first needed, since it would double the time that the dialog takes to open."""
+        self._merging.addWidget(view := MergeView(self._decide))
+        return view
 
     def done(self, result: int) -> None:
         self._tasks.cancel("replan")
@@ -225,7 +227,8 @@ class Preview(QDialog):
         self._prompt.setText(f"“{one_line(plan.prompt or '', 200)}”")
         self._prompt.setVisible(bool(plan.prompt))
         conflicts = [conflict for file in plan.files for conflict in file.conflicts]
-        self.merge.show_conflicts(plan.files, self.decisions)
+        if conflicts:
+            self.merge.show_conflicts(plan.files, self.decisions)
         self._tabs.setVisible(bool(conflicts))
         self._tabs.buttons[all(conflict.choice for conflict in conflicts)].click()
         self._notes.share = 0.25 if conflicts else 0.52
