@@ -1,4 +1,4 @@
-"""Collects reference cycles on the window's thread, at moments when nobody waits for it.
+"""Collects reference cycles on the window's thread, in short pauses.
 
 Python collects on whichever thread happens to allocate, and a Qt object destroyed on a worker leaves its
 timers behind, which crashes the program.
@@ -9,25 +9,31 @@ import time
 
 from PySide6.QtCore import QObject, QTimer
 
-# Youngest generation first. Objects move on in small lots, since a lot's size is the length of a pause.
-_THRESHOLDS = (20_000, 2, 500)
-_OVERDUE = 500_000  # objects
-_CHECK_SECONDS, _QUIET_SHARE = 0.5, 0.1
+_LOT = 3000  # new objects. A pause is as long as its lot is large
+_BUSY_MS, _IDLE_MS = 30, 200
+_LOTS_DUE, _LOTS_OVERDUE = 50, 5000  # since all objects were last looked at
+_QUIET_SECONDS = 3
 
 
 class Collector(QTimer):
+    """Looks at new objects often, and at all of them only once little has happened for a while."""
+
     def __init__(self, owner: QObject) -> None:
         super().__init__(owner)
         gc.freeze()  # all that is loaded by now stays anyway
         gc.disable()
-        self._worked = time.process_time()
+        self._busy_at, self._seen = time.monotonic(), 0
         self.timeout.connect(self._collect_if_due)
-        self.start(int(_CHECK_SECONDS * 1000))
+        self.start(_BUSY_MS)
 
     def _collect_if_due(self) -> None:
-        """Work under way holds many objects that will go by themselves, and each would lengthen the pause."""
-        before, self._worked = self._worked, time.process_time()
-        counts, is_quiet = gc.get_count(), self._worked - before < _CHECK_SECONDS * _QUIET_SHARE
-        due = [generation for generation, limit in enumerate(_THRESHOLDS) if counts[generation] > limit]
-        if due and (is_quiet or counts[0] > _OVERDUE):
-            gc.collect(max(due))
+        new, _, lots = gc.get_count()
+        if abs(new - self._seen) > _LOT // 10:
+            self._busy_at = time.monotonic()
+        is_quiet = time.monotonic() - self._busy_at > _QUIET_SECONDS
+        if lots > (_LOTS_DUE if is_quiet else _LOTS_OVERDUE):
+            gc.collect()
+        elif new > _LOT:
+            gc.collect(1)
+        self._seen = gc.get_count()[0]
+        self.setInterval(_IDLE_MS if is_quiet else _BUSY_MS)

@@ -317,8 +317,8 @@ class SearchPane(QFrame):
         return hits
 
     def _show(self, groups: list[Group], keep_place: bool) -> None:
-        model, wanted = self._sessions.model, {group.session for group in groups}
-        sessions = {each.uid: model.sessions[key] for key, each in model.listed.items() if each.uid in wanted}
+        found = (self._sessions.model.by_uid(group.session) for group in groups)
+        sessions = {session.uid: session for session in found if session}
         self.results.show_groups(groups, sessions, keep_place=keep_place)
 
     def _say(self, text: str, notice: str = "", *, more: bool = False, busy: bool = False) -> None:

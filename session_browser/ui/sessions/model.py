@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
@@ -54,6 +56,13 @@ def in_words(labels: Labels) -> str:
     )
 
 
+class SessionRow(NamedTuple):
+    session: Session
+    depth: int
+    children: int
+    expanded: bool
+
+
 class ListedSession(NamedTuple):
     """What ordering and filtering need of a session, worked out once: a model's fields are slow to read."""
 
@@ -73,6 +82,7 @@ class ListedSession(NamedTuple):
     state: State
     id: int
     machine: str
+    alone: SessionRow  # its row while it has neither a parent nor children
 
     @classmethod
     def of(cls, s: Session) -> "ListedSession":
@@ -97,6 +107,7 @@ class ListedSession(NamedTuple):
             s.standing.state,
             s.id,
             s.machine or "",
+            SessionRow(s, 0, 0, True),
         )
 
 
@@ -140,11 +151,10 @@ class Filter:
         return each.labels.starred if self.only == STARRED else bool(each.labels.note)
 
 
-class SessionRow(NamedTuple):
-    session: Session
-    depth: int
-    children: int
-    expanded: bool
+@lru_cache(maxsize=2**13)
+def _day_of(time: int, _today: date) -> tuple[int, str]:
+    """Its start and its name. A long list needs thousands whenever it changes."""
+    return start_of_day(time) if time else 0, day_name(time or None)
 
 
 class SessionModel(ListModel[SessionRow | str]):
@@ -154,15 +164,17 @@ class SessionModel(ListModel[SessionRow | str]):
         super().__init__()
         self.sessions: dict[int, Session] = {}
         self.listed: dict[int, ListedSession] = {}
+        self._ids: dict[str | None, int] = {}  # by uid
         self.being_read: str | None = None  # stays among the unread, or choosing it would remove it
         self._filter = Filter()
         self._expanded: dict[int, bool] = {}
 
     def update(self, loaded: Iterable[Session], asked: Collection[str] = ()) -> None:
         """Take in fresh rows; a session that was asked for and did not come has been deleted."""
-        for key in [key for key, old in self.listed.items() if old.uid in asked]:
+        for key in [self._ids.pop(uid) for uid in asked if uid in self._ids]:
             del self.sessions[key], self.listed[key]
         for session in loaded:
+            self._ids[session.uid] = session.id
             self.sessions[session.id], self.listed[session.id] = session, ListedSession.of(session)
         self._rebuild()
 
@@ -198,8 +210,11 @@ class SessionModel(ListModel[SessionRow | str]):
         if is_folded:
             self._rebuild()
 
+    def by_uid(self, uid: str | None) -> Session | None:
+        return self.sessions.get(self._ids.get(uid, 0))
+
     def row_of(self, uid: str | None) -> int | None:
-        session = next((self.sessions[key] for key, each in self.listed.items() if each.uid == uid), None)
+        session = self.by_uid(uid)
         rows = (at for at, item in enumerate(self.items) if not isinstance(item, str) and item[0] is session)
         return next(rows, None)
 
@@ -222,25 +237,29 @@ class SessionModel(ListModel[SessionRow | str]):
         return Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
     def _rebuild(self) -> None:
-        latest = self._matching()
+        latest, listed = self._matching(), self.listed
         children: dict[int | None, list[int]] = defaultdict(list)
         for key in latest:
-            parent_id = self.listed[key].parent_id
+            parent_id = listed[key].parent_id
             children[parent_id if parent_id in latest else None].append(key)
+        by_state: dict[State, list[int]] = {state: [] for state in State}
+        for root in sorted(sorted(children[None], reverse=True), key=latest.__getitem__, reverse=True):
+            by_state[self._state_of(root, children) if root in children else listed[root].state].append(root)
         rows: list[SessionRow | str] = []
-        day_began = None
-        states = {root: self._state_of(root, children) for root in children[None]}
-        order = sorted(((latest[key], key) for key in children[None]), reverse=True)
         for state, name in STATE_NAMES.items():
-            if roots := [root for _, root in order if states[root] is state]:
-                rows.append(f"{name}  {len(roots):,}")
-            for root in roots:
+            if by_state[state]:
+                rows.append(f"{name}  {len(by_state[state]):,}")
+            for root in by_state[state]:
                 self._add_branch(rows, root, 0, children)
-        for time, root in (each for each in order if states[each[1]] is State.DONE):
-            if day_began is None or time < day_began:
-                rows.append(day_name(time or None))
-                day_began = start_of_day(time) if time else 0
-            self._add_branch(rows, root, 0, children)
+        day_began, today = None, date.today()
+        for root in by_state[State.DONE]:
+            if day_began is None or latest[root] < day_began:
+                day_began, name = _day_of(latest[root], today)
+                rows.append(name)
+            if root in children:
+                self._add_branch(rows, root, 0, children)
+            else:
+                rows.append(listed[root].alone)
         self.replace(rows)
 
     def _state_of(self, key: int, children: dict[int | None, list[int]]) -> State:
@@ -261,8 +280,9 @@ class SessionModel(ListModel[SessionRow | str]):
     def _matching(self) -> dict[int, int]:
         """The sessions that pass the filter and their ancestors, each with its family's latest time."""
         latest: dict[int, int] = {}
+        is_all = self._filter == Filter(archived=self._filter.archived)
         for key, each in self.listed.items():
-            member = each if self._filter.matches(each, self.being_read) else None
+            member = each if is_all or self._filter.matches(each, self.being_read) else None
             while member is not None and not self._is_hidden(member):
                 if key not in latest or latest[key] < each.time:
                     latest[key] = each.time

@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QCompleter, QFrame, QLineEdit, QPlainTextEdit, QWidget
 
 from session_browser.agents.programs import require_safe_id, resume_command
-from session_browser.domain.annotations import Standing, State, tidy_tags
+from session_browser.domain.annotations import NO_LABELS, Standing, State, tidy_tags
 from session_browser.domain.paths import project_name
 from session_browser.domain.shell import command_line
 from session_browser.domain.text import count, one_line
@@ -120,6 +120,8 @@ def _height(item: SessionRow | str) -> int:
     if isinstance(item, str):
         return _DAY_HEIGHT
     labels = item.session.labels
+    if labels is NO_LABELS and item.session.standing is Session.standing:  # as for nearly all of a long list
+        return _CHILD_HEIGHT if item.depth else _SESSION_HEIGHT
     return (
         _CHILD_HEIGHT if item.depth else _SESSION_HEIGHT + _PROGRESS_HEIGHT * _shows_progress(item.session)
     ) + (_LABELS_HEIGHT if labels.tags or labels.note else 0)
