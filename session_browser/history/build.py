@@ -16,7 +16,7 @@ from session_browser.domain.messages import Effects
 from session_browser.history import moves
 from session_browser.history.branch import done_elsewhere
 from session_browser.history.commands import SLACK, Command, Commands
-from session_browser.history.entries import Entry, Source, Version
+from session_browser.history.entries import Entry, Source
 from session_browser.history.gaps import FORMATTERS, GapAuthors
 from session_browser.history.observed import ObservedAuthors
 from session_browser.history.overwrites import Overwrite
@@ -112,9 +112,9 @@ class _Builder:
                 self._by_name[name].append(info)
         self._rank = {info.id: rank for rank, info in enumerate(self._stored)}
         has_hook = cache(lambda: workspace is not None and agent_files.has_formatting_hook(workspace.root))
-        self._gaps = GapAuthors(self._commands, has_hook, self._is_own_commit)
+        self._own_commits = own_commits = set[str]()
+        self._gaps = GapAuthors(self._commands, has_hook, lambda version: version.commit in own_commits)
         self._observed = ObservedAuthors(self._commands, versions, has_hook)
-        self._own_commits: set[str] = set()
         self._known: set[str] = set()  # files whose state is known from before the turns until after them
 
     def build(self, among: Collection[str] | None) -> History:
@@ -209,9 +209,6 @@ class _Builder:
             if any(w.covers(paths.absolute(name, writers[0].workspace)) for w in writes)
         )
         return found | set(list(covered)[:_MAX_FILES])
-
-    def _is_own_commit(self, version: Version) -> bool:
-        return version.commit in self._own_commits
 
     def _first_touched(self, name: str) -> tuple[int, str]:
         ranks = (

@@ -74,6 +74,11 @@ class Fates:
 
     def close(self) -> None:
         self._versions.close()
+        del (
+            self._disk,
+            self._touches,
+            self._hunks,
+        )  # they refer to this object, which would keep all their text
 
     def of_turns(self, turn_ids: Collection[int]) -> dict[int, Fate]:
         if self._workspace is None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from peewee import Expression, fn
+from peewee import Expression, Model, fn
 
 from session_browser.domain.changes import FileState, Replacement
 from session_browser.domain.records import Relation
@@ -108,8 +108,15 @@ def _replacement(row: OperationFile) -> Replacement:
     return Replacement(row.path, state(row.before, row.before_mode), state(row.after, row.after_mode))
 
 
+def _is_empty(table: type[Model]) -> bool:
+    """Worth asking first, since the queries below take milliseconds to build."""
+    return sql.scalar(f"SELECT 1 FROM {table._meta.table_name}") is None
+
+
 def marks(edit_ids: Collection[int]) -> list[Mark]:
     """The reverts in force on these edits."""
+    if _is_empty(RevertMark):
+        return []
     # A revert that completed an edit covers only a part again once an earlier part has been undone.
     part, undo = RevertMark.alias(), Operation.alias()
     undone_part = (
@@ -174,6 +181,8 @@ def writes_to(workspace: str, names: Collection[str], since: int) -> list[tuple[
 
 def reverted_turns(turn_ids: Collection[int]) -> set[int]:
     """Those that one revert took back whole. Their stored edits may be more than their own work, or less."""
+    if _is_empty(RevertedTurn):
+        return set()
     partly_back = (
         RevertMark.select()
         .join(Edit, on=Edit.id == RevertMark.edit_id)
@@ -207,6 +216,8 @@ def reapplied_paths(operation_id: int) -> set[str]:
 
 def reverts_in_force(session_uid: str, also: Collection[int]) -> list[int]:
     """The ids of a session's reverts and of those in `also`, oldest first."""
+    if _is_empty(Operation):
+        return []
     wanted = (Operation.session_uid == session_uid) | sql.is_in(Operation.id, also)
     marked = RevertMark.select().where(RevertMark.operation_id == Operation.id)
     stands = ~fn.EXISTS(marked) | fn.EXISTS(marked.where(_stands(RevertMark, "edit_id")))

@@ -68,7 +68,7 @@ def _summaries(infos: list[EditInfo]) -> dict[int, TurnSummary]:
     summaries: dict[int, TurnSummary] = defaultdict(TurnSummary)
     for info in infos:
         summaries[info.turn_id].edits.append(info)
-    marks = journal.marks([info.id for info in infos]) if RevertMark.select().exists() else []
+    marks = journal.marks([info.id for info in infos])
     touched, whole = {mark.edit_id for mark in marks}, {mark.edit_id for mark in marks if not mark.partial}
     for summary in summaries.values() if marks else ():
         ids = {edit.id for edit in summary.edits}

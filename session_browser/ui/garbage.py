@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer
 _LOT = 3000  # new objects. A pause is as long as its lot is large
 _BUSY_MS, _IDLE_MS = 30, 200
 _LOTS_DUE, _LOTS_OVERDUE = 50, 5000  # since all objects were last looked at
-_QUIET_SECONDS = 3
+_QUIET_SECONDS, _QUIET_SHARE = 3, 0.15  # of a core
 
 
 class Collector(QTimer):
@@ -22,18 +22,19 @@ class Collector(QTimer):
         super().__init__(owner)
         gc.freeze()  # all that is loaded by now stays anyway
         gc.disable()
-        self._busy_at, self._seen = time.monotonic(), 0
+        self._checked_at = self._busy_at = time.monotonic()
+        self._worked = time.process_time()
         self.timeout.connect(self._collect_if_due)
         self.start(_BUSY_MS)
 
     def _collect_if_due(self) -> None:
-        new, _, lots = gc.get_count()
-        if abs(new - self._seen) > _LOT // 10:
-            self._busy_at = time.monotonic()
-        is_quiet = time.monotonic() - self._busy_at > _QUIET_SECONDS
+        now, worked = time.monotonic(), time.process_time()
+        if worked - self._worked > (now - self._checked_at) * _QUIET_SHARE:
+            self._busy_at = now
+        self._checked_at, self._worked = now, worked
+        (new, _, lots), is_quiet = gc.get_count(), now - self._busy_at > _QUIET_SECONDS
         if lots > (_LOTS_DUE if is_quiet else _LOTS_OVERDUE):
             gc.collect()
         elif new > _LOT:
             gc.collect(1)
-        self._seen = gc.get_count()[0]
         self.setInterval(_IDLE_MS if is_quiet else _BUSY_MS)

@@ -338,7 +338,8 @@ class BlockBuilder(CallStack):
             self._steps(outline.steps[row])
         if row in outline.files:
             self._files(outline.files[row])
-        return Block(self._pieces, max(1, self._y), source)
+        pieces, self._pieces = self._pieces, []  # they refer to this builder, so they would form a cycle
+        return Block(pieces, max(1, self._y), source)
 
     def _summary(self) -> None:
         if (summary := self._view.summary) is None:
