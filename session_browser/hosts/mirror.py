@@ -1,5 +1,6 @@
 """Keeps the copy of a host's session files up to date, and free of what was deleted or erased here."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -139,24 +140,32 @@ def _take(link: Link, copy: Path, start: int, listed: Listed) -> None:
     os.utime(copy, (listed.modified, listed.modified))
 
 
-def begin_import(archive: Path, found: Collection[str], due: Collection[str]) -> list[str]:
-    """Gives the copies for `finish_import`. After one that was cut off, those are all of that host's."""
-    copies: list[str] = []
+def _unscrubbed(home: Path) -> set[str]:
+    with suppress(OSError, ValueError):
+        return set(json.loads(files.read(home.with_name(_UNSCRUBBED))))
+    return set()
+
+
+def _note_unscrubbed(home: Path, names: set[str]) -> None:
+    if names:
+        files.write_private(home.with_name(_UNSCRUBBED), json.dumps(sorted(names)).encode())
+    else:
+        home.with_name(_UNSCRUBBED).unlink(missing_ok=True)
+
+
+def begin_import(archive: Path, due: Collection[str]) -> None:
+    """Notes the copies among these, so that a later import scrubs them if this one is cut off."""
     for home in all_mirrors(archive):
-        marker, start = home.with_name(_UNSCRUBBED), f"{home}{os.sep}"
-        if own := [name for name in (found if marker.exists() else due) if name.startswith(start)]:
-            files.write_private(marker, b"")
-            copies += own
-    return copies
+        if own := {name for name in due if name.startswith(f"{home}{os.sep}")}:
+            _note_unscrubbed(home, own | _unscrubbed(home))
 
 
-def finish_import(archive: Archive, copies: list[str]) -> None:
-    """Not before all are read, since a copy that is removed comes again only when it changes."""
-    if copies:
-        scrub(archive, copies)
-        for home in all_mirrors(archive.path):
-            if any(name.startswith(f"{home}{os.sep}") for name in copies):
-                home.with_name(_UNSCRUBBED).unlink(missing_ok=True)
+def finish_import(archive: Archive, found: set[str]) -> None:
+    """Not before all of `found` are read, since a copy that is removed comes again only when it changes."""
+    for home in all_mirrors(archive.path):
+        if read := _unscrubbed(home) & found:
+            scrub(archive, sorted(read))
+            _note_unscrubbed(home, set(filter(os.path.exists, _unscrubbed(home) - read)))
 
 
 def scrub(archive: Archive, just_read: list[str] | None = None, eraser: Eraser | None = None) -> int:

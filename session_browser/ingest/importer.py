@@ -47,7 +47,7 @@ class ChangedSource(NamedTuple):
             or not reader.is_log(path)
         ):
             return self
-        return self._replace(fingerprint=f"{self.fingerprint} unchecked", is_trusted=True)
+        return self._replace(fingerprint=self.fingerprint + sources.UNCHECKED, is_trusted=True)
 
 
 class ImportWriter:
@@ -226,7 +226,7 @@ def run_import(
         for each in _changed_files(discovery.found + outdated, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]
-    copies = mirror.begin_import(archive.path, present, [str(d.found.path) for d in due])
+    mirror.begin_import(archive.path, [str(each.found.path) for each in due])
     writing = ImportWriter(archive, due, known, tally)
     stopped = writing.run(lambda done: progress(Progress(done, len(due))), cancelled)
     failed |= {due[index].found: due[index].fingerprint for index in writing.failures}
@@ -234,7 +234,7 @@ def run_import(
     if tally.scrubbed:
         rewriting.purge(archive)
     if not stopped:
-        mirror.finish_import(archive, copies)
+        mirror.finish_import(archive, present)
     recorded = import_recorded(archive, tally.changed, cancelled)
     tally.add(ImportCounts(seen=recorded.changed, changed=recorded.changed, problems=recorded.problems))
     stopped = stopped or writing.index(lambda: progress(Progress(len(due), len(due))), cancelled)

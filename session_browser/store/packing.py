@@ -23,6 +23,8 @@ from session_browser.domain.text import one_line
 from session_browser.store import bodies, edit_index
 from session_browser.store.bodies import BodyPacker, BodyReader
 
+_LARGE_ODD = 0x9E3779B97F4A7C15
+
 
 class Uncertainty(IntEnum):
     """What a message leaves open about the files, kept in its row so that a revert need not load bodies."""
@@ -148,8 +150,11 @@ def body_digest(body: bytes | memoryview, *values: object) -> int:
 
 
 def row_digest(digest: int, turn_id: int | None) -> int:
-    """Only the writer knows a turn's id."""
-    return digest ^ (turn_id or 0)
+    """Only the writer knows a turn's id.
+
+    It is spread over all bits, so that sums of digests change with it.
+    """
+    return digest ^ ((turn_id or 0) * _LARGE_ODD % 2**63)
 
 
 def _pack_message(record: MessageRecord, packer: BodyPacker) -> PackedMessage:

@@ -15,6 +15,7 @@ from session_browser.store import bodies, edit_index, edits, messages, sessions,
 from session_browser.store.erased import Eraser
 from session_browser.store.models import Edit, Message, Recording, RevertMark, Session, Source, UnfinishedTurn
 from session_browser.store.packing import Uncertainty
+from session_browser.store.sources import UNCHECKED
 from session_browser.store.writer import SessionWriter
 
 _SELECT_MESSAGES = "SELECT session_id, position, key, turn_id, time, kind, chunk_id, start, size FROM message"
@@ -103,7 +104,9 @@ def rows(session_ids: Collection[int]) -> list[EditRow]:
 def transcript(session: Session) -> tuple[Path | None, str | None]:
     """Its file, and the fingerprint that this had when it was last read to its end."""
     source = Source.select(Source.path, Source.fingerprint).where(Source.id == session.file_id).first()
-    return (Path(os.fsdecode(source.path)), source.fingerprint) if source else (None, None)
+    if source is None:
+        return None, None
+    return Path(os.fsdecode(source.path)), source.fingerprint and source.fingerprint.removesuffix(UNCHECKED)
 
 
 def transcript_stamp(session: Session) -> str:

@@ -14,6 +14,7 @@ from session_browser.store import bodies, sessions, sql
 from session_browser.store.erased import Eraser
 from session_browser.store.models import Session, Source, SourceProblem
 
+UNCHECKED = " unchecked"  # ends the fingerprint of a log whose start was taken on trust
 _KEPT_PROBLEMS = 100  # per file, and per session in it
 
 

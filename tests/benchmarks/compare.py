@@ -174,6 +174,7 @@ def measure(keep, options):
         large = Corpus(keep / "tenfold", 4400)
         with tempfile.TemporaryDirectory() as scratch:
             note("session-browser, 10×", our_history(large, scratch))
+            note("session-browser, 10×", window("first_import", large.home(scratch)))
             if program and options.tenfold > 1:
                 note("agentsview, 10×", their_history(program, large, scratch))
     return columns

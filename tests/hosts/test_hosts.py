@@ -159,7 +159,8 @@ def test_an_import_that_is_cut_off_leaves_erased_text_only_until_the_next(devbox
     with Archive(cli.archive) as archive:
         report = run_import(archive, discover_own(cli.archive), seen.append, lambda: len(seen) > 1)
     assert (report.cancelled, report.updated, report.added) == (True, 1, 0)
-    assert cli.json("import")["added"] == 1
+    assert cli.json("import", next(Path(f"{cli.archive}.hosts").rglob("*9.jsonl")))["added"] == 1
+    cli.json("import")
     assert not any(b"sesame" in data for data in copies(cli).values())
     assert "unscrubbed" not in copies(cli)
 

@@ -1,10 +1,12 @@
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from session_browser.domain.changes import Content, Fidelity, Kind
 from session_browser.recorder.snapshots import Limits, Snapshots
-from tests.recorder.acting import Agent
+from tests.ingest.support import take_in
+from tests.recorder.acting import Agent, stored
 from tests.revert.builders import numbered
 
 UNRECORDED, UNEXPLAINED, NO_END = "were not recorded", "no tool call explains", "The end of 1 turn"
@@ -270,3 +272,19 @@ def test_a_change_of_mode_alone_reverts(agent, project):
     agent.stop()
     agent.revert(1)
     assert project.mode("a") == 0o644
+
+
+def test_a_long_live_log_counts_as_read_when_prompts_are_matched_by_their_words(agent, project, monkeypatch):
+    monkeypatch.setattr("session_browser.ingest.importer._LONG_LOG_BYTES", 0)
+    project.write("a", b"1\n")
+    agent.calls_reported = False
+    agent.prompt("First")
+    agent.stop()
+    agent.load()
+    agent.prompt("Second", timestamp=(datetime.now(UTC) + timedelta(hours=1)).isoformat())
+    agent.run("sed", "a", b"2\n")
+    agent.stop()
+    take_in(project.archive, agent.transcript, partial=True)
+    assert [(turn, call, change.path) for turn, call, change in stored(project, agent.id)] == [
+        (2, "sed", "a")
+    ]

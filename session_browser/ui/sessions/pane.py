@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
@@ -16,7 +17,7 @@ from PySide6.QtGui import (
     QShortcut,
     QTextCursor,
 )
-from PySide6.QtWidgets import QCompleter, QFrame, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCompleter, QFrame, QGridLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from session_browser.agents.programs import require_safe_id, resume_command
 from session_browser.domain.annotations import NO_LABELS, Standing, State, tidy_tags
@@ -283,10 +284,10 @@ class SessionPane(QFrame):
         self.agents, self.projects = Choices("Agent"), Choices("Project")
         self.only, self.tags = Choices("Show"), Choices("Tag")
         self.only.offer([("All sessions", None), *((kind, kind) for kind in (STARRED, UNREAD, NOTED))])
-        self.tags.hide()
-        self.users, self.machines = Choices("User"), Choices("Machine")
-        self.machines.hide()
-        self.users.hide()
+        self.machines, self.users = Choices("Machine"), Choices("User")
+        for each in (self.tags, self.machines, self.users):
+            each.setParent(self)
+            each.hide()
         self._archived = False
         self._ids: frozenset[int] | None = None
         self._subset = button("", lambda: self.show_only("", None), "link")
@@ -297,17 +298,18 @@ class SessionPane(QFrame):
             "No session matches. Archived ones are listed from the View menu.", tone="muted", wrap=True
         )
         self._nothing.hide()
+        self._choices, self._placed = QGridLayout(), list[Choices]()
+        self._choices.setSpacing(6)
         filters = column(
             self.text,
-            row(self.agents, self.projects, spacing=6),
-            row(self.only, self.tags, spacing=6),
-            row(self.machines, self.users, spacing=6),
+            self._choices,
             row(self._subset, None),
             margins=(10, 12, 10, 2),
             spacing=6,
         )
         self._column = column(filters, row(self._nothing, margins=(16, 4, 16, 0)), self.list, spacing=0)
         self.setLayout(self._column)
+        self._place_choices()
         for changed in (
             self.text.textChanged,
             self.agents.currentIndexChanged,
@@ -334,7 +336,20 @@ class SessionPane(QFrame):
             self._offered = set(tops)
             self._offer([self.model.sessions[key] for key in tops.values()])
         self._offer_tags({tag for _, s in listed for tag in s.labels.tags})
+        self._place_choices()
         self._filter()
+
+    def _place_choices(self) -> None:
+        """Two to a row, of those that have something to offer."""
+        optional = (self.tags, self.machines, self.users)
+        shown = [self.agents, self.projects, self.only, *(each for each in optional if not each.isHidden())]
+        if shown != self._placed:
+            self._placed = shown
+            for at, each in enumerate(shown):
+                self._choices.removeWidget(each)
+                self._choices.addWidget(each, *divmod(at, 2), 1, 2 - at % 2 if each is shown[-1] else 1)
+            for one, following in pairwise([self.text, *shown]):
+                self.setTabOrder(one, following)
 
     def _offer_tags(self, used: set[str]) -> None:
         tags = sorted(tidy_tags(sorted(used)), key=str.casefold)

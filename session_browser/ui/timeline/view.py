@@ -324,11 +324,11 @@ class TimelineCanvas(VirtualView):
             self.speak()
         self._blocks.clear()
         follows = self.at_end and same_session
-        self._heights, self._tops = self._heights[:kept] + estimates(items[kept:]), None
+        self.set_rows(
+            self._heights[:kept] + estimates(items[kept:]), row or 0, 0 if row is None else self.top_offset
+        )
         if follows:
             self.scroll_to_end()
-        else:
-            self.scroll_to(row or 0, 0 if row is None else self.top_offset)
 
 
 class Timeline(TimelineCanvas):
