@@ -110,11 +110,7 @@ class Browser:
         return await self._engine.write(journal.purge, erases=True)
 
     async def sessions(self, uids: Collection[str] | None = None) -> list[Session]:
-        return await self._engine.read(
-            lambda: labels.attach(
-                sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
-            )
-        )
+        return await self._engine.read(lambda: views.listed(uids))
 
     async def toggle_star(self, session: Session) -> bool:
         return await self._engine.write(lambda: labels.toggle_star(session))

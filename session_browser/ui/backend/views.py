@@ -31,6 +31,7 @@ from session_browser.history.shown import shown_changes
 from session_browser.history.status import Fate, Fates, Status
 from session_browser.ingest import checks
 from session_browser.markup.code import lexer_for_path, lexer_named
+from session_browser.readers import registry
 from session_browser.revert import warnings
 from session_browser.revert.plan import with_other_names
 from session_browser.review.findings import Glance, glance
@@ -141,6 +142,13 @@ class SessionView:
         name = relative(name, self.session.workspace)
         changed = [path for path in self.paths if f"/{path}".endswith(f"/{name}")]
         return changed[0] if len(changed) == 1 else name if "/" in name and not is_absolute(name) else None
+
+
+def listed(uids: Collection[str] | None) -> list[Session]:
+    found = sessions.listing(everything=True) if uids is None else sessions.by_uids(uids)
+    for agent in {session.agent for session in found}:
+        registry.reader_of(agent)  # it has the agent's name, and is loaded here, off the window's thread
+    return labels.attach(found)
 
 
 def session_view(name: str) -> SessionView:

@@ -1,5 +1,6 @@
 """The steps of a revert, an undo or a commit: plan, ask, apply, report."""
 
+import asyncio
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -127,6 +128,7 @@ class RevertFlow(QObject):
             Preview(self._window, self._tasks, planned, request.decisions, replan, remark, then)
         ) as preview:
             preview.message.setPlainText(self._message)
+            await asyncio.sleep(0.001)  # making it and showing it each take a frame or two
             if not await dialogs.accepted(preview):
                 return None
             self._message = preview.message.toPlainText().strip()

@@ -86,6 +86,10 @@ class TimelinePane(QFrame):
         self.labels.show_labels(labels)
 
     async def show_session(self, view: SessionView) -> None:
+        if (
+            view.entries and self.model.view is None
+        ):  # it gets its width now, or its rows would be laid out twice
+            self._stack.setCurrentWidget(self.timeline)
         await self.model.load(view)
         self.usage.show_session(view)
         session = view.session
