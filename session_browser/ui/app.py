@@ -1,6 +1,7 @@
 """Runs the window on the qasync loop, from start to a clean exit."""
 
 import asyncio
+import builtins
 import logging
 import signal
 import sys
@@ -109,6 +110,9 @@ def run(options: Launch) -> int:
 
 
 def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
+    # PySide inspects each module that is imported, for a feature that we do not use. That is not safe with
+    # threads, and now and then broke the import of pydantic on a worker.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     # Each time Qt lets go of the interpreter, the window may wait this long for a worker to hand it back.
     sys.setswitchinterval(0.0005)
     application = QApplication(["session-browser"])

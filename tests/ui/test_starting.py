@@ -14,6 +14,7 @@ from session_browser.ui.app import repair, sample_window
 from session_browser.ui.revert.preview import Preview
 from session_browser.ui.theme import Colours, theme
 from session_browser.ui.window import MainWindow
+from tests.ingest.support import ROOT
 from tests.revert.builders import tree
 from tests.ui.driver import FIXTURES, Driver, apply, install, press, texts, until
 
@@ -158,3 +159,19 @@ async def test_a_damaged_archive_offers_its_repair(project, launch_live, show):
 
     assert app.window.wants_repair
     assert (await repair(path)).startswith("Saved 1 session")
+
+
+def test_qt_does_not_look_into_the_modules_that_a_running_window_imports(tmp_path):
+    (tmp_path / "touchy.py").write_text("def __getattr__(name):\n    print(name)\n    raise AttributeError\n")
+    program = f"""
+import sys
+from session_browser.ui.app import run_with_qt
+sys.path.append({str(tmp_path)!r})
+async def main():
+    import touchy
+run_with_qt(main())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, done.stdout) == (0, "")
