@@ -11,7 +11,7 @@ def main(arguments: list[str] | None = None) -> int:
     from session_browser.hook import event
 
     if arguments is None:
-        # Looking for cycles among modules, as they load and again at the end, is a fifth of a short command.
+        # Looking for cycles among modules, as they load and again at the end, slows a short command.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         atexit.register(gc.freeze)
         arguments = sys.argv[1:]

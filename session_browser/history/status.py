@@ -74,11 +74,8 @@ class Fates:
 
     def close(self) -> None:
         self._versions.close()
-        del (
-            self._disk,
-            self._touches,
-            self._hunks,
-        )  # they refer to this object, which would keep all their text
+        # These refer to this object, and the cycle would keep all their text.
+        del self._disk, self._touches, self._hunks
 
     def of_turns(self, turn_ids: Collection[int]) -> dict[int, Fate]:
         if self._workspace is None:

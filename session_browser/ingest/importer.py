@@ -35,19 +35,14 @@ class ChangedSource(NamedTuple):
     found: Found
     fingerprint: str
     size: int
-    is_trusted: bool = False
 
-    def hastily(self) -> "ChangedSource":
+    def unchecked_if_long(self) -> "ChangedSource":
         """Checking a long log for a rewrite would hold up its new line, so that waits for the next sweep."""
         path, reader = self.found
-        if (
-            self.size < _LONG_LOG_BYTES
-            or isinstance(path, Url)
-            or path.suffix != ".jsonl"
-            or not reader.is_log(path)
-        ):
-            return self
-        return self._replace(fingerprint=self.fingerprint + sources.UNCHECKED, is_trusted=True)
+        is_plain_log = isinstance(path, Path) and path.suffix == ".jsonl" and reader.is_log(path)
+        if is_plain_log and self.size >= _LONG_LOG_BYTES:
+            return self._replace(fingerprint=self.fingerprint + sources.UNCHECKED)
+        return self
 
 
 class ImportWriter:
@@ -152,7 +147,7 @@ class ImportWriter:
 
     def _source(self, index: int) -> SourceImport:
         if index not in self._open:
-            found, fingerprint, *_ = self._due[index]
+            found, fingerprint, _ = self._due[index]
             known = self._known[index]
             self._open[index] = SourceImport(
                 found,
@@ -171,10 +166,10 @@ class ImportWriter:
 
 
 def _task(changed: ChangedSource, known: sources.SourceState | None) -> Task:
-    found, _, size, is_trusted = changed
+    found, fingerprint, size = changed
     if known is None or (known.agent, known.version) != (found.reader.agent, found.reader.version):
         return Task(found, None, size, has_grown=False)
-    cursor = sources.cursor(known.id)
+    cursor, is_trusted = sources.cursor(known.id), fingerprint.endswith(sources.UNCHECKED)
     return Task(found, cursor, size, has_grown=bool(cursor and known.fingerprint), is_trusted=is_trusted)
 
 
@@ -222,7 +217,7 @@ def run_import(
     _mark_missing(archive, known, present)
     outdated = list(_outdated(known, present)) if discovery.roots and not partial else []
     due = [
-        each.hastily() if partial else each
+        each.unchecked_if_long() if partial else each
         for each in _changed_files(discovery.found + outdated, known, tally)
         if failed.get(each.found) != each.fingerprint
     ]

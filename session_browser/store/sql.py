@@ -41,7 +41,7 @@ def decoded(shape: type[T], columns: str, source: str, *values: object) -> list[
 
 
 def models(model: type[M], rest: str, *values: object) -> list[M]:
-    """As `decoded`, and four times as fast as peewee makes them. For a table of numbers and texts."""
+    """As `decoded`, and without peewee's work for each row. For a table of numbers and texts."""
     fields = model._meta.sorted_fields
     names, flags = (
         [each.name for each in fields],

@@ -114,7 +114,7 @@ def text_of(part: Part) -> str:
 def indexed_text(text: str) -> str:
     """Its words, and then the parts of its camelCase names."""
     text = spaced(text)
-    # Leaving out the lines without a capital is several times as fast as letting the patterns pass over them.
+    # Leaving out the lines without a capital is quicker than letting the patterns pass over them.
     lines = set(filterfalse(bytes.islower, text.encode().split(b"\n")))
     capitalised = b"\n".join(lines).decode()
     if later := _LATER_PART.findall(capitalised):

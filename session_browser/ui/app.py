@@ -111,7 +111,7 @@ def run(options: Launch) -> int:
 
 def run_with_qt(work: Coroutine[Any, Any, T]) -> T:
     # PySide inspects each module that is imported, for a feature that we do not use. That is not safe with
-    # threads, and now and then broke the import of pydantic on a worker.
+    # threads, and can break the import of pydantic on a worker.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     # Each time Qt lets go of the interpreter, the window may wait this long for a worker to hand it back.
     sys.setswitchinterval(0.0005)

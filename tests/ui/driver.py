@@ -9,6 +9,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLabel, QLineEdit, QMenu
 
+from session_browser.export.formats import export_to_file
 from session_browser.ui.diff.rows import RowKind, line_text
 from session_browser.ui.timeline.items import LinePiece, TextPiece
 
@@ -120,6 +121,11 @@ class Driver:
         self.choose(*names)
         await until(lambda: self.window.is_idle)
         await self.settle()
+
+    async def export(self, format_name, path):
+        """The open session, without the dialog."""
+        uid = self.window.navigation.scope.view.session.uid
+        await self.window.browser.exporting(lambda archive: export_to_file(archive, uid, format_name, path))
 
     async def status(self, start):
         await until(lambda: self.window.status.message.text().startswith(start))

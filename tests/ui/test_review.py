@@ -1,12 +1,9 @@
 """Marks, comments and ranges of turns."""
 
-from functools import partial
-
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from session_browser.export.formats import export_to_file
 from session_browser.store.archive import Archive
 from session_browser.ui.backend import views
 from session_browser.ui.diff.review_commands import WRITING
@@ -138,14 +135,7 @@ async def test_marks_and_comments_travel_in_the_json_export(launch, project, tmp
     await app.keys("Ctrl+K")
     await write(app, "Keep")
     await keys(app, "Ctrl+M")
-    await app.window.browser.exporting(
-        partial(
-            export_to_file,
-            session_name=app.window.navigation.scope.view.session.uid,
-            format_name="json",
-            path=tmp_path / "out.json",
-        )
-    )
+    await app.export("json", tmp_path / "out.json")
     other.load(tmp_path / "out.json")
     with other.archive.reading():
         view = views.session_view(session.id)

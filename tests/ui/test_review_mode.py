@@ -1,9 +1,6 @@
-from functools import partial
-
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
-from session_browser.export.formats import export_to_file
 from session_browser.ui.diff.rows import RowKind
 from session_browser.ui.revert.preview import Preview
 from tests.revert.builders import numbered
@@ -60,14 +57,7 @@ async def test_a_comment_is_listed_resolved_and_exported(launch, project, tmp_pa
     await app.settle()
     await keys(app, "Ctrl+Alt+K")
     assert app.window.navigation.scope.view.review.open_comments == []
-    await app.window.browser.exporting(
-        partial(
-            export_to_file,
-            session_name=app.window.navigation.scope.view.session.uid,
-            format_name="md",
-            path=tmp_path / "out.md",
-        )
-    )
+    await app.export("md", tmp_path / "out.md")
     assert "Say more" in (tmp_path / "out.md").read_text()
 
 

@@ -192,7 +192,7 @@ class Preview(QDialog):
 
     @cached_property
     def merge(self) -> MergeView:
-        """Made when first needed, since it would double the time that the dialog takes to open."""
+        """Made when first needed, so that a preview without conflicts opens sooner."""
         self._merging.addWidget(view := MergeView(self._decide))
         return view
 

@@ -244,7 +244,7 @@ class SessionModel(ListModel[SessionRow | str]):
             children[parent_id if parent_id in latest else None].append(key)
         by_state: dict[State, list[int]] = {state: [] for state in State}
         for root in sorted(sorted(children[None], reverse=True), key=latest.__getitem__, reverse=True):
-            by_state[self._state_of(root, children) if root in children else listed[root].state].append(root)
+            by_state[self._state_of(root, children)].append(root)
         rows: list[SessionRow | str] = []
         for state, name in STATE_NAMES.items():
             if by_state[state]:

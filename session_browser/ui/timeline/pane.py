@@ -86,9 +86,8 @@ class TimelinePane(QFrame):
         self.labels.show_labels(labels)
 
     async def show_session(self, view: SessionView) -> None:
-        if (
-            view.entries and self.model.view is None
-        ):  # it gets its width now, or its rows would be laid out twice
+        # The timeline gets its width now, or its rows would be laid out twice.
+        if view.entries and self.model.view is None:
             self._stack.setCurrentWidget(self.timeline)
         await self.model.load(view)
         self.usage.show_session(view)
